@@ -1,0 +1,29 @@
+"""One way to show a result: in the terminal, in a notebook and as an analysis folder."""
+
+from .analysis import Analysis, Provenance
+from .blocks import Block, Html, Methods, Note, Plot, Section, Tabulation, Text
+from .formats import format_effect, format_number, format_p, plural
+from .page import image_url, render_template
+from .style import COLOURS, GREY, new_figure
+
+__all__ = [
+    "COLOURS",
+    "GREY",
+    "Analysis",
+    "Block",
+    "Html",
+    "Methods",
+    "Note",
+    "Plot",
+    "Provenance",
+    "Section",
+    "Tabulation",
+    "Text",
+    "format_effect",
+    "format_number",
+    "format_p",
+    "image_url",
+    "new_figure",
+    "plural",
+    "render_template",
+]

@@ -1,0 +1,171 @@
+"""The base of every result, and the analysis folder that it saves."""
+
+import platform
+import shlex
+import sys
+from abc import ABC, abstractmethod
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass, field
+from datetime import date
+from functools import cached_property
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import orjson
+import pandas as pd
+
+from plumbing import hash_input, whole_folder, write_table
+
+from .blocks import Plot, Section
+from .formats import format_table
+from .page import render_template
+
+FORMAT_VERSION = 1
+_LIBRARIES = ("sketchcomm", "numpy", "scipy", "pandas", "torch")
+
+
+@dataclass(frozen=True)
+class Provenance:
+    """How a result was made."""
+
+    analysis: str
+    command: str
+    seed: int | None
+    versions: dict[str, str]
+    inputs: dict[str, str]
+    settings: dict[str, Any] = field(default_factory=dict)
+
+    @classmethod
+    def record(
+        cls, analysis: str, *, inputs: Iterable[object] = (), seed: object = None, **settings: Any
+    ) -> "Provenance":
+        """Hash those `inputs` that are paths, and note the command line if there was one."""
+        from_shell = (
+            "sketchcomm" in Path(sys.argv[0]).parts[-2:] and "sketchcomm.main" in sys.modules
+        )
+        paths = [Path(source) for source in inputs if isinstance(source, str | Path)]
+        return cls(
+            analysis=analysis,
+            command=shlex.join(["sketchcomm", *sys.argv[1:]])
+            if from_shell
+            else f"{analysis} (Python)",
+            seed=seed if isinstance(seed, int) else None,
+            versions={"python": platform.python_version()} | {n: version(n) for n in _LIBRARIES},
+            inputs={str(path): hash_input(path) for path in paths if path.exists()},
+            settings=settings,
+        )
+
+
+class Analysis(ABC):
+    """A result that prints as a table, displays in a notebook and saves as a folder."""
+
+    title: str
+    provenance: Provenance
+    simulated: bool = False
+
+    @abstractmethod
+    def summary(self) -> pd.DataFrame:
+        """The few rows that the terminal shows."""
+
+    @abstractmethod
+    def results(self) -> dict[str, Any]:
+        """The fields of results.json."""
+
+    @abstractmethod
+    def sections(self) -> list[Section]:
+        """The report."""
+
+    def tables(self) -> dict[str, pd.DataFrame]:
+        """The CSV files, by name without the extension."""
+        return {}
+
+    def write_extras(self, folder: Path) -> None:  # noqa: B027
+        """Write any further files of the analysis folder."""
+
+    @property
+    def figures(self) -> dict[str, Plot]:
+        """Each displays in a notebook, and its `.figure` is the matplotlib figure."""
+        blocks = (block for section in self._sections for block in section.blocks)
+        return {block.name: block for block in blocks if isinstance(block, Plot)}
+
+    def html(self) -> str:
+        """The report, as one page that opens offline."""
+        return str(
+            render_template(
+                "reporting/templates/report.html",
+                title=self._heading,
+                simulated=self.simulated,
+                sections=self._sections,
+                provenance=self.provenance,
+                today=date.today().isoformat(),
+            )
+        )
+
+    def save(self, out: str | Path) -> Path:
+        """Write the analysis folder, whole or not at all, and return the report's path."""
+        out = Path(out)
+        earlier = _files_of_earlier_run(out, self.provenance.analysis)
+        with whole_folder(out) as folder:
+            for name, frame in self.tables().items():
+                write_table(frame, folder / f"{name}.csv")
+            for name, plot in self.figures.items():
+                (folder / f"{name}.svg").write_text(plot.svg, encoding="utf-8")
+            self.write_extras(folder)
+            (folder / "report.html").write_text(self.html(), encoding="utf-8")
+            paths = (path.relative_to(folder) for path in folder.rglob("*") if path.is_file())
+            files = sorted(path.as_posix() for path in paths)
+            (folder / "results.json").write_bytes(self._json(files))
+        for stale in earlier - {out / name for name in files}:
+            stale.unlink(missing_ok=True)
+        return out / "report.html"
+
+    def __str__(self) -> str:
+        return f"{self._heading}\n{format_table(self.summary()).to_string(index=False)}"
+
+    __repr__ = __str__
+
+    def _repr_html_(self) -> str:
+        return str(
+            render_template(
+                "reporting/templates/notebook.html",
+                title=self._heading,
+                summary=self.summary(),
+                plots=list(self.figures.values())[:4],
+            )
+        )
+
+    @property
+    def _heading(self) -> str:
+        return f"{self.title} (simulated)" if self.simulated else self.title
+
+    @cached_property
+    def _sections(self) -> list[Section]:
+        sections = self.sections()
+        if self.simulated:
+            for section in sections:
+                for block in section.blocks:
+                    if isinstance(block, Plot):
+                        block.stamp = "simulated"
+        return sections
+
+    def _json(self, files: list[str]) -> bytes:
+        fields = {
+            "format_version": FORMAT_VERSION,
+            "simulated": self.simulated,
+            **self.results(),
+            "provenance": asdict(self.provenance),
+            "files": files,
+        }
+        options = orjson.OPT_INDENT_2 | orjson.OPT_SERIALIZE_NUMPY | orjson.OPT_NON_STR_KEYS
+        return orjson.dumps(fields, option=options, default=str)
+
+
+def _files_of_earlier_run(out: Path, analysis: str) -> set[Path]:
+    """What the same analysis last wrote here. Left in place, it would pass for the new result's."""
+    try:
+        earlier = orjson.loads((out / "results.json").read_bytes())
+        names = earlier["files"] if earlier["provenance"]["analysis"] == analysis else []
+        return {out / n for n in names if (out / n).resolve().is_relative_to(out.resolve())}
+    except (OSError, ValueError, KeyError, TypeError):
+        return set()

@@ -1,0 +1,43 @@
+"""Numbers as they read in tables and sentences."""
+
+import math
+from collections.abc import Mapping
+from numbers import Integral, Real
+from typing import Any
+
+import pandas as pd
+
+
+def format_number(value: Any) -> str:
+    """Counts in full, and other numbers to about three significant digits."""
+    if value is None or value is pd.NA or (isinstance(value, Real) and math.isnan(value)):
+        return ""
+    if pd.api.types.is_bool(value):
+        return "yes" if value else "no"
+    if isinstance(value, Integral):
+        return f"{int(value):,}"
+    if not isinstance(value, Real):
+        return str(value)
+    number = float(value)
+    return f"{number:,.0f}" if abs(number) >= 999.5 else f"{number:#.3g}".rstrip(".")
+
+
+def format_p(p: float) -> str:
+    """`p = .012`, or `p < .001`."""
+    return "p < .001" if p < 0.001 else "p = " + f"{p:.3f}".removeprefix("0")
+
+
+def format_effect(effect: Mapping[str, Any]) -> str:
+    """`b = -0.548, t(1,734) = -4.89, p < .001`, from the fields b, t, df and p."""
+    b, df = format_number(effect["b"]), format_number(effect["df"])
+    return f"b = {b}, t({df}) = {effect['t']:.2f}, {format_p(effect['p'])}"
+
+
+def plural(count: int, noun: str, many: str | None = None) -> str:
+    """`1 pair`, `1,200 pairs`."""
+    return f"{count:,} {noun if count == 1 else many or noun + 's'}"
+
+
+def format_table(frame: pd.DataFrame) -> pd.DataFrame:
+    """The same table as text."""
+    return frame.astype(object).map(format_number)

@@ -1,0 +1,35 @@
+"""HTML from templates, with everything inline so that a page opens offline."""
+
+import base64
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import jinja2
+from markupsafe import Markup
+
+from .formats import format_number, format_table
+
+
+def image_url(content: bytes | str, kind: str = "png") -> str:
+    """A data URL for an encoded image; `kind` is png, jpeg, webp or svg+xml."""
+    encoded = base64.b64encode(content.encode() if isinstance(content, str) else content)
+    return f"data:image/{kind};base64,{encoded.decode()}"
+
+
+def render_template(path: str, /, **values: Any) -> Markup:
+    """Fill a template, named by its path within `experiments`. Values are escaped."""
+    return Markup(_environment().get_template(path).render(**values))
+
+
+@cache
+def _environment() -> jinja2.Environment:
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(Path(__file__).parents[1]),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters.update(number=format_number, as_text=format_table, image_url=image_url)
+    return environment

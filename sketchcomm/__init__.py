@@ -1,0 +1,1 @@
+"""The `sketchcomm` command line."""

@@ -1,0 +1,48 @@
+"""The entry point: gathers the commands, and turns failures into one message."""
+
+import importlib
+import os
+import pkgutil
+import signal
+import sys
+
+import click
+
+from plumbing import InputError
+
+from . import commands
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"], "show_default": True})
+@click.version_option(package_name="sketchcomm")
+def cli() -> None:
+    """Design, run and analyse studies of how drawings become conventions."""
+
+
+for _module in pkgutil.iter_modules(commands.__path__):
+    for _command in importlib.import_module(f"{commands.__name__}.{_module.name}").COMMANDS:
+        cli.add_command(_command)
+
+
+def main() -> None:
+    # A scheduler's SIGTERM unwinds like Ctrl-C, so that no scratch folder is left.
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(128 + signal.SIGTERM))
+    try:
+        cli(prog_name="sketchcomm")
+    except Exception as error:
+        if os.environ.get("SKETCHCOMM_TRACEBACK"):
+            raise
+        sys.exit(f"Error: {_describe(error)}")
+
+
+def _describe(error: Exception) -> str:
+    if isinstance(error, InputError):
+        return str(error)
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.filename}: {error.strerror}." if error.filename else f"{error.strerror}."
+    if isinstance(error, MemoryError):
+        return "out of memory."
+    return (
+        f"unexpected {type(error).__name__}: {error}. This is a fault in sketchcomm;"
+        " set SKETCHCOMM_TRACEBACK=1 to see where."
+    )

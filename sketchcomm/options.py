@@ -1,0 +1,147 @@
+"""Flags that mean the same in every command."""
+
+from collections.abc import Callable
+from functools import wraps
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+if TYPE_CHECKING:
+    from experiments.reporting import Analysis
+
+Command = Callable[..., Any]
+
+EXISTING = click.Path(exists=True, path_type=Path)
+EXISTING_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+EXISTING_FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
+
+
+def _out(folder: bool) -> Callable[[Command], Command]:
+    option = click.option(
+        "--out",
+        required=True,
+        type=click.Path(path_type=Path),
+        metavar="DIR" if folder else "FILE",
+        help=f"The {'folder' if folder else 'file'} to write.",
+    )
+
+    def decorate(command: Command) -> Command:
+        @wraps(command)
+        def checked(**values: Any) -> Any:
+            from plumbing import check_destination
+
+            given = (
+                value for name, value in click.get_current_context().params.items() if name != "out"
+            )
+            inputs = [
+                v for value in given for v in (value if isinstance(value, tuple) else [value])
+            ]
+            paths = tuple(value for value in inputs if isinstance(value, Path))
+            check_destination(values["out"], folder=folder, inputs=paths)
+            return command(**values)
+
+        return option(checked)
+
+    return decorate
+
+
+out_folder = _out(folder=True)
+out_file = _out(folder=False)
+seed = click.option(
+    "--seed", "rng", type=click.IntRange(0, 2**32 - 1), default=0, help="One seed, one result."
+)
+permutations = click.option(
+    "--permutations",
+    type=click.IntRange(1, 1_000_000),
+    default=1000,
+    help="Scrambles in each permutation test.",
+)
+cluster = click.option(
+    "--cluster", metavar="ADDRESS", help="Spread the work over a Dask scheduler, or `local`."
+)
+exclude = click.option(
+    "--exclude", type=EXISTING_FILE, help="A table of pairs or participants to leave out."
+)
+
+_ENCODER_OPTIONS = {
+    "model": click.option("--model", help="vgg19, vgg16 or a timm name.  [default: vgg19]"),
+    "layer": click.option("--layer", help="The layer to read.  [default: fc6 for a VGG]"),
+    "weights": click.option(
+        "--weights", type=EXISTING_FILE, help="Weights, in place of the hub's."
+    ),
+    "precision": click.option(
+        "--precision", type=click.Choice(["auto", "float32", "bfloat16"]), default="auto"
+    ),
+    "device": click.option(
+        "--device", type=click.Choice(["auto", "cpu", "cuda", "mps"]), default="auto"
+    ),
+    "preprocessing": click.option(
+        "--preprocessing",
+        type=click.Choice(["whole", "authors"]),
+        help="Resize the whole canvas, or crop as the source study did.  [default: whole]",
+    ),
+    "cache": click.option(
+        "--no-cache",
+        "cache",
+        flag_value=False,
+        default=True,
+        show_default=False,
+        help="Neither read nor write the cache.",
+    ),
+}
+
+_READING_OPTIONS = {
+    "names": click.option(
+        "--names",
+        metavar="PATTERN",
+        help="How a file name holds labels.  [default: {pair}_{target}_{repetition}]",
+    ),
+    "columns": click.option(
+        "--columns",
+        metavar="LABEL=COLUMN,...",
+        help="Columns that hold labels, such as pair=gameID,target=word.",
+    ),
+    "trials": click.option(
+        "--trials", type=EXISTING_FILE, help="A trial table, joined on its `sketch` column."
+    ),
+}
+
+
+def _bundle(
+    name: str, options: dict[str, Any], build: Callable[[dict[str, Any]], Any]
+) -> Callable[[Command], Command]:
+    def decorate(command: Command) -> Command:
+        @wraps(command)
+        def bundled(**values: Any) -> Any:
+            given = {key: values.pop(key) for key in options}
+            settings = build({key: value for key, value in given.items() if value is not None})
+            return command(**values, **{name: settings})
+
+        for option in reversed(options.values()):
+            option(bundled)
+        return bundled
+
+    return decorate
+
+
+def _build_encoder(given: dict[str, Any]) -> Any:
+    from vision import Encoder
+
+    return Encoder(**given)
+
+
+def _build_labelling(given: dict[str, Any]) -> Any:
+    from sketches import Labelling
+
+    return Labelling(**given)
+
+
+encoder = _bundle("encoder", _ENCODER_OPTIONS, _build_encoder)
+labelling = _bundle("labelling", _READING_OPTIONS, _build_labelling)
+
+
+def finish(result: "Analysis", out: Path) -> None:
+    """Save an analysis, and print its summary and where its report is."""
+    report = result.save(out)
+    click.echo(f"{result}\n\nReport: {report}")
