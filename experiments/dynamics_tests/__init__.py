@@ -1,0 +1,1 @@
+"""The stroke, drift, convergence and divergence tests, and their report."""

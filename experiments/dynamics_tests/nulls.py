@@ -1,0 +1,101 @@
+"""Permutation nulls: scramble the drawings, rebuild the rows and refit the mixed model."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from plumbing import progress, run_tasks
+
+from ..mixed import MixedModel
+from .rows import LINEAR_TERM, Comparisons, Similarities
+
+# Fixed, with a generator for each task, so that the result does not depend on the workers.
+_PERMUTATIONS_PER_TASK = 500
+_VALUES_PER_CHUNK = 2_000_000
+# Two fits of the same data in another order differ by the optimiser's rounding.
+_TIE = 1e-4
+
+
+@dataclass(frozen=True)
+class Null:
+    """The linear term's `t` and `b`, (n,), and mean similarity, (n, n_repetitions), by scramble."""
+
+    t: np.ndarray
+    b: np.ndarray
+    curves: np.ndarray
+
+
+def scramble(cells: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
+    """`count` uniform permutations, (count, n), that move each place only within its cell."""
+    orders = np.empty((count, len(cells)), np.intp)
+    places = np.argsort(cells, kind="stable")
+    sizes = np.bincount(cells)[cells[places]]
+    for size in np.unique(sizes):
+        alike = places[sizes == size].reshape(-1, size)
+        orders[:, alike] = rng.permuted(np.broadcast_to(alike, (count, *alike.shape)), axis=2)
+    return orders
+
+
+def permutation_p(observed: float | np.ndarray, null: np.ndarray, tie: float = _TIE) -> np.ndarray:
+    """Twice the smaller tail, at most 1, where a tail is (1 + count) / (1 + n) with ties counted.
+
+    A null value that could not be computed counts in both tails.
+    """
+    ordered = np.sort(null[~np.isnan(null)])
+    below = np.searchsorted(ordered, observed + tie, side="right")
+    above = len(ordered) - np.searchsorted(ordered, observed - tie, side="left")
+    count = np.minimum(below, above) + len(null) - len(ordered)
+    return np.minimum(1.0, 2 * (1 + count) / (1 + len(null)))
+
+
+def central_95(values: np.ndarray) -> np.ndarray:
+    """The 2.5th and 97.5th percentiles along the first axis."""
+    return np.nanpercentile(values, [2.5, 97.5], axis=0)
+
+
+def permute(
+    test: Comparisons,
+    similarities: Similarities,
+    model: MixedModel,
+    permutations: int,
+    *,
+    rng: np.random.Generator,
+    cluster: str | None = None,
+) -> Null:
+    """The null distribution of one test, whose `model` was built on the observed rows."""
+    starts = range(0, permutations, _PERMUTATIONS_PER_TASK)
+    counts = [min(_PERMUTATIONS_PER_TASK, permutations - start) for start in starts]
+    tasks = zip(counts, rng.spawn(len(counts)), strict=True)
+    parts = []
+    with progress(None, f"Permuting {test.name}", total=permutations, unit="refits") as bar:
+        work = partial(_refit_scrambles, test, similarities, model)
+        for part in run_tasks(work, tasks, cluster=cluster):
+            parts.append(part)
+            bar.update(len(part.t))
+    return Null(*(np.concatenate([getattr(p, n) for p in parts]) for n in ("t", "b", "curves")))
+
+
+def _refit_scrambles(
+    test: Comparisons,
+    similarities: Similarities,
+    model: MixedModel,
+    task: tuple[int, np.random.Generator],
+) -> Null:
+    count, rng = task
+    step = np.unique(test.frame["repetition"], return_inverse=True)[1]
+    to_means = (np.eye(step.max() + 1) / np.bincount(step)).astype(np.float32)[step]
+    per_chunk = max(1, _VALUES_PER_CHUNK // len(step))
+    curves = []
+
+    def responses() -> Iterator[np.ndarray]:
+        for start in range(0, count, per_chunk):
+            orders = scramble(test.cells, min(per_chunk, count - start), rng)
+            chunk = np.stack([similarities.between(test.first, test.second, o) for o in orders])
+            curves.append(chunk @ to_means)
+            yield chunk
+
+    refits = model.refit(responses())
+    term = list(refits.terms).index(LINEAR_TERM)
+    return Null(refits.t[:, term], refits.b[:, term], np.concatenate(curves))
