@@ -1,0 +1,109 @@
+"""Feature vectors with their labels and provenance."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from plumbing import InputError
+
+# Library versions and the device move features by rounding only, so they are recorded, not compared.
+_DEFINING = ("model", "weights", "layer", "preprocessing", "precision")
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Features:
+    """A row of `matrix` (n, d) float32 and a row of `labels` (`id`, then any others) per image."""
+
+    matrix: np.ndarray
+    labels: pd.DataFrame
+    provenance: dict[str, Any]
+
+    def __post_init__(self) -> None:
+        matrix = np.asarray(self.matrix, np.float32)
+        if matrix.ndim != 2 or len(matrix) != len(self.labels):
+            raise InputError(
+                f"Features need a row of values for each of their {len(self.labels):,} rows of"
+                f" labels, not an array of shape {matrix.shape}."
+            )
+        if "id" not in self.labels or not self.labels.columns.is_unique:
+            raise InputError("The labels of features need an `id` column, and no name twice.")
+        object.__setattr__(self, "matrix", matrix)
+        object.__setattr__(self, "labels", self.labels.reset_index(drop=True))
+
+    def __len__(self) -> int:
+        return len(self.matrix)
+
+    def __repr__(self) -> str:
+        made = " ".join(
+            str(self.provenance[key]) for key in ("model", "layer") if key in self.provenance
+        )
+        return (
+            f"Features({len(self):,} x {self.matrix.shape[1]:,}, {made or 'unknown origin'};"
+            f" labels: {', '.join(map(str, self.labels.columns))})"
+        )
+
+    def take(self, rows: ArrayLike | slice) -> "Features":
+        """The rows at those positions, or where a mask is true, with their labels."""
+        chosen = np.arange(len(self))[rows if isinstance(rows, slice) else _as_index(rows)]
+        return Features(self.matrix[chosen], self.labels.iloc[chosen], self.provenance)
+
+    def save(self, path: str | Path) -> Path:
+        """Write a features file (.npz)."""
+        from .features_file import save_features
+
+        save_features([self], path)
+        return Path(path)
+
+
+def check_same_provenance(
+    first: Mapping[str, Any], second: Mapping[str, Any], what: str = "these features"
+) -> None:
+    """Refuse to put together features that were not made in the same way."""
+    differences = [
+        f"{key} ({first.get(key, 'unknown')} and {second.get(key, 'unknown')})"
+        for key in _DEFINING
+        if first.get(key) != second.get(key)
+    ]
+    if differences:
+        raise InputError(
+            f"Cannot mix {what}: they differ in {', '.join(differences)}."
+            " Embed them again with the same settings."
+        )
+
+
+def join_features(parts: Iterable[Features]) -> Features:
+    """Stack features of one provenance. A label that some parts lack is missing in their rows."""
+    values, labels = bytearray(), []
+    for part in checked_parts(parts):
+        # One growing buffer, so that a stream's parts are not held beside their copy.
+        values += np.ascontiguousarray(part.matrix).data
+        labels.append(part.labels)
+    table = pd.concat(labels, ignore_index=True)
+    matrix = np.frombuffer(values, np.float32).reshape(len(table), part.matrix.shape[1])
+    return Features(matrix, table, part.provenance)
+
+
+def checked_parts(parts: Iterable[Features]) -> Iterable[Features]:
+    """Pass on at least one part, all of one provenance and width."""
+    provenance, width = None, 0
+    for part in parts:
+        if provenance is None:
+            provenance, width = part.provenance, part.matrix.shape[1]
+        check_same_provenance(provenance, part.provenance)
+        if part.matrix.shape[1] != width:
+            raise InputError(
+                f"Cannot mix features of {width:,} and {part.matrix.shape[1]:,} values."
+            )
+        yield part
+    if provenance is None:
+        raise InputError("There are no features: the input holds no images.")
+
+
+def _as_index(rows: ArrayLike) -> np.ndarray:
+    index = np.asarray(rows)
+    return index if index.size else index.astype(int)

@@ -1,0 +1,211 @@
+"""Features as .npz files that NumPy opens without unpickling."""
+
+import json
+import pickle
+import shutil
+import tempfile
+import zipfile
+import zlib
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import IO, Any
+from urllib.parse import unquote
+
+import numpy as np
+import pandas as pd
+from numpy.lib import format as npy
+
+from plumbing import InputError, whole_file
+
+from .features import Features, checked_parts
+
+FORMAT_VERSION = 1
+
+_RESERVED = ("features", "provenance")
+_MAX_EXPANSION = 1000
+_LABEL_ROWS_PER_CHUNK = 4096
+
+
+def save_features(parts: Iterable[Features], path: str | Path) -> int:
+    """Write a stream of features as one file, holding one part at a time. Returns the row count."""
+    with (
+        whole_file(path) as scratch,
+        tempfile.TemporaryFile(dir=scratch.parent) as values,
+        tempfile.TemporaryFile(dir=scratch.parent) as tables,
+        zipfile.ZipFile(scratch, "w") as archive,
+    ):
+        # An array's header comes first and states its length and type, which only the end tells.
+        columns: dict[Any, _Column] = {}
+        n_rows = 0
+        for part in checked_parts(parts):
+            values.write(np.ascontiguousarray(part.matrix).data)
+            pickle.dump(part.labels, tables)
+            n_rows += len(part)
+            for name, labels in part.labels.items():
+                columns.setdefault(name, _Column(is_id=name == "id")).see(labels)
+        with _array(
+            archive, "features", np.dtype(np.float32), (n_rows, part.matrix.shape[1])
+        ) as out:
+            values.seek(0)
+            shutil.copyfileobj(values, out, 1 << 20)
+        for name, column in columns.items():
+            dtype = column.dtype(n_rows)
+            with _array(archive, _array_name(str(name)), dtype, (n_rows,)) as out:
+                for table in _replay(tables):
+                    out.write(_as_array(table.get(name), len(table), dtype).tobytes())
+        record = part.provenance | {"format_version": FORMAT_VERSION}
+        if gaps := {str(k): c.kind for k, c in columns.items() if c.kind_is_hidden(n_rows)}:
+            record["labels_with_gaps"] = gaps
+        text = np.array(json.dumps(record))
+        with _array(archive, "provenance", text.dtype, ()) as out:
+            out.write(text.tobytes())
+    return n_rows
+
+
+def is_features_file(path: str | Path) -> bool:
+    """Whether a path is an archive with a `features` array, as opposed to any other .npz."""
+    try:
+        with zipfile.ZipFile(path) as archive:
+            return "features.npy" in archive.namelist()
+    except (OSError, zipfile.BadZipFile):
+        return False
+
+
+def load_features(path: str | Path) -> Features:
+    """Read a features file. One with only `features` and `id` has unknown provenance."""
+    arrays = _read_arrays(Path(path))
+    provenance = _read_provenance(arrays.pop("provenance", None), path)
+    if missing := [name for name in ("features", "id") if name not in arrays]:
+        raise InputError(f"{path} is not a features file: it has no `{missing[0]}` array.")
+    matrix = arrays.pop("features")
+    if matrix.ndim != 2 or not matrix.shape[1] or matrix.dtype.kind not in "fiu":
+        raise InputError(
+            f"{path}: `features` must be a matrix of numbers, not {matrix.dtype} of shape"
+            f" {matrix.shape}."
+        )
+    gaps = provenance.pop("labels_with_gaps", {})
+    labels = {}
+    for key, array in arrays.items():
+        if array.shape != (len(matrix),):
+            raise InputError(
+                f"{path}: `{key}` has shape {array.shape}, but a label needs one value for each"
+                f" of the {len(matrix):,} rows of `features`."
+            )
+        name = unquote(key)
+        labels[name] = _as_labels(array.astype(str) if name == "id" else array, gaps.get(name))
+    features = Features(matrix, pd.DataFrame({"id": labels["id"]} | labels), provenance)
+    finite = np.isfinite(features.matrix.sum(axis=1, dtype=np.float64))
+    if not finite.all():
+        name = labels["id"][finite.argmin()]
+        raise InputError(f"{path}: the features of {name} are not all finite numbers.")
+    return features
+
+
+@dataclass
+class _Column:
+    """What a label's values have been so far, which decides the type of its array."""
+
+    is_id: bool
+    kinds: set[str] = field(default_factory=set)
+    n_values: int = 0
+    longest: int = 1
+
+    def see(self, labels: pd.Series) -> None:
+        present = labels.dropna().tolist()
+        if present:
+            self.kinds.add(pd.api.types.infer_dtype(present))
+            self.n_values += len(present)
+            self.longest = max(self.longest, *(len(str(value)) for value in present))
+            if any(isinstance(value, int) and abs(value) > 2**53 for value in present):
+                self.kinds.add("string")
+
+    @property
+    def kind(self) -> str:
+        if self.is_id or not self.kinds:
+            return "string"
+        if self.kinds in ({"boolean"}, {"integer"}):
+            return next(iter(self.kinds))
+        return (
+            "floating" if self.kinds <= {"integer", "floating", "mixed-integer-float"} else "string"
+        )
+
+    def kind_is_hidden(self, n_rows: int) -> bool:
+        """Whole numbers and truth values are stored as floats if any are missing, for NaN's sake."""
+        return self.kind in ("boolean", "integer") and self.n_values < n_rows
+
+    def dtype(self, n_rows: int) -> np.dtype:
+        types = {"boolean": "?", "integer": "i8", "floating": "f8", "string": f"U{self.longest}"}
+        return np.dtype("f8" if self.kind_is_hidden(n_rows) else types[self.kind])
+
+
+def _as_array(labels: pd.Series | None, length: int, dtype: np.dtype) -> np.ndarray:
+    gap = "" if dtype.kind == "U" else np.nan
+    if labels is None:
+        return np.full(length, gap, dtype)
+    values = [gap if absent else value for value, absent in zip(labels, labels.isna(), strict=True)]
+    return np.array([str(value) for value in values] if dtype.kind == "U" else values, dtype)
+
+
+def _as_labels(array: np.ndarray, hidden_kind: str | None) -> pd.Series:
+    if array.dtype.kind in "SU":
+        text = pd.Series(array.astype(str))
+        return text.mask(text == "")
+    nullable = {"boolean": "boolean", "integer": "Int64"}.get(hidden_kind or "")
+    return pd.Series(array, dtype=nullable)
+
+
+def _array_name(label: str) -> str:
+    """Percent-encode what would clash with the file's own arrays or read as a path."""
+    name = "".join(f"%{ord(c):02X}" if c in "%/\\.:" or c < " " else c for c in label)
+    return f"%{ord(name[0]):02X}{name[1:]}" if name in _RESERVED else name
+
+
+@contextmanager
+def _array(
+    archive: zipfile.ZipFile, name: str, dtype: np.dtype, shape: tuple[int, ...]
+) -> Iterator[IO[bytes]]:
+    with archive.open(f"{name}.npy", "w", force_zip64=True) as out:
+        header = {"descr": npy.dtype_to_descr(dtype), "fortran_order": False, "shape": shape}
+        npy.write_array_header_1_0(out, header)
+        yield out
+
+
+def _replay(tables: IO[bytes]) -> Iterator[pd.DataFrame]:
+    """The label tables that this process has just put in its own unnamed file."""
+    end = tables.seek(0, 2)
+    tables.seek(0)
+    while tables.tell() < end:
+        yield pickle.load(tables)
+
+
+def _read_arrays(path: Path) -> dict[str, np.ndarray]:
+    try:
+        with zipfile.ZipFile(path) as archive:
+            size = sum(member.file_size for member in archive.infolist())
+            if size > max(1 << 30, _MAX_EXPANSION * path.stat().st_size // 10):
+                raise ValueError(f"it would expand to {size:,} bytes")
+            arrays = {}
+            for name in archive.namelist():
+                with archive.open(name) as stream:
+                    arrays[name.removesuffix(".npy")] = npy.read_array(stream, allow_pickle=False)
+            return arrays
+    except (OSError, ValueError, EOFError, MemoryError, zipfile.BadZipFile, zlib.error) as error:
+        raise InputError(f"{path} cannot be read as a features file: {error}.") from error
+
+
+def _read_provenance(array: np.ndarray | None, path: str | Path) -> dict[str, Any]:
+    if array is None:
+        return {}
+    try:
+        provenance = json.loads(array.item())
+        version = int(provenance.pop("format_version", FORMAT_VERSION))
+    except (ValueError, TypeError, AttributeError, RecursionError) as error:
+        raise InputError(f"{path}: `provenance` is not the JSON text of a record.") from error
+    if version > FORMAT_VERSION:
+        raise InputError(
+            f"{path} has format version {version}, and this sketchcomm reads up to"
+            f" {FORMAT_VERSION}. Upgrade sketchcomm."
+        )
+    return provenance
