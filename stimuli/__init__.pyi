@@ -1,0 +1,2 @@
+from .chairs import Chair as Chair
+from .chairs import generate_chairs as generate_chairs
