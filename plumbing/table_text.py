@@ -4,6 +4,7 @@ import csv
 import io
 import itertools
 import re
+import statistics
 from collections import Counter
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
@@ -102,24 +103,42 @@ def _find_header(preview: list[str], known: Collection[str], name: str) -> tuple
             if any(cell.strip() for cell in cells) and not preview[line].startswith("sep="):
                 rows.append((line, cells))
             line = reader.line_num
-        filled = [sum(bool(cell.strip()) for cell in cells) for _, cells in rows]
         for index, (line, cells) in enumerate(rows):
-            below = [len(row) for _, row in rows[index + 1 :]]
-            usual = Counter(below).most_common(1)[0][0] if below else len(cells)
-            row_names = bool(below) and all(
-                len(row) == len(cells) + 1 and row[-1] for _, row in rows[index + 1 :]
-            )
+            below = [row for _, row in rows[index + 1 :]]
+            # R quotes its header, and heads no column of row names.
+            row_names = preview[line].startswith('"') and _has_row_names(cells, below)
             n_known = len({column_key(cell) for cell in cells} & set(known))
-            # A title is narrower than the rows under it, even when padded with separators.
-            is_full = filled[index] > 1 and filled[index] >= max(filled[index:]) - 1
-            fits = usual <= len(cells) or row_names
-            is_text = not any(_NUMBER.fullmatch(cell.strip()) for cell in cells)
             has_rows = bool(below) or index == 0
-            rank = (n_known, has_rows, is_full and is_text, is_full, fits, -line, len(cells))
-            candidates.append((rank, separator, line, row_names and len(cells) > 1))
+            rank = (
+                n_known,
+                has_rows,
+                *_header_likeness(cells, below, row_names),
+                -line,
+                len(cells),
+            )
+            candidates.append((rank, separator, line, row_names))
     if not candidates:
         raise InputError(f"{name} is empty.")
     return max(candidates, key=lambda candidate: candidate[0])[1:]
+
+
+def _has_row_names(header: list[str], below: list[list[str]]) -> bool:
+    one_longer = all(len(row) == len(header) + 1 and row[-1] for row in below)
+    return len(header) > 1 and one_longer and len({row[0] for row in below}) == len(below) > 0
+
+
+def _header_likeness(
+    cells: list[str], below: list[list[str]], row_names: bool
+) -> tuple[bool, bool]:
+    """Whether a row names nearly every column in words, and whether the rows below have its width.
+
+    A title does neither, even when a spreadsheet has padded it with separators.
+    """
+    filled = [sum(bool(cell.strip()) for cell in row) for row in (cells, *below)]
+    in_words = not any(_NUMBER.fullmatch(cell.strip()) for cell in cells)
+    names_all = filled[0] >= max(2, statistics.median_low(filled) - 1) and in_words
+    width = statistics.median_low(len(row) for row in below or [cells])
+    return names_all, len(cells) > 1 and width == len(cells) + row_names
 
 
 def _records(

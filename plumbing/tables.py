@@ -1,5 +1,6 @@
 """Whole tables: typed on the way in, safe for spreadsheets on the way out."""
 
+import csv
 from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
@@ -139,11 +140,14 @@ def read_table(
 def write_table(frame: pd.DataFrame, path: str | Path) -> None:
     """Write UTF-8 CSV in which no cell runs as a formula. `read_table` gives the text back."""
     safe = frame.rename(columns=lambda column: guard_cell(str(column)))
+    quoting: Any = csv.QUOTE_MINIMAL
     for column in safe.columns:
         if not pd.api.types.is_numeric_dtype(safe[column]):
-            texts = (value for value in safe[column].unique() if isinstance(value, str))
+            texts = [value for value in safe[column].unique() if isinstance(value, str)]
+            if any("\r" in text for text in texts):  # which minimal quoting would leave bare
+                quoting = csv.QUOTE_NONNUMERIC
             guarded = {text: guard_cell(text) for text in texts if guard_cell(text) != text}
             if guarded:
                 safe[column] = safe[column].astype(object).replace(guarded)
     with whole_file(path) as scratch:
-        safe.to_csv(scratch, index=False, lineterminator="\n")
+        safe.to_csv(scratch, index=False, lineterminator="\n", quoting=quoting)

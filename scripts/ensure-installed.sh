@@ -1,0 +1,40 @@
+#!/usr/bin/env bash
+# Installs those of the named system programs and libraries that are missing.
+set -euo pipefail
+PATH="$PATH:/sbin:/usr/sbin"
+
+apt_install() {
+    local as_root=()
+    [ "$(id -u)" = 0 ] || as_root=(sudo)
+    if ! command -v apt-get >/dev/null; then
+        echo "Please install your system's equivalent of: $*" >&2
+        return 1
+    fi
+    "${as_root[@]}" apt-get update -qq &&
+        "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
+            apt-get install -y -qq --no-install-recommends "$@"
+}
+
+has_library() {
+    [ "$(uname)" != Linux ] || ldconfig -p | grep -F "$1" >/dev/null
+}
+
+for need in "$@"; do
+    case "$need" in
+    opengl)
+        { has_library libEGL_mesa.so && has_library libEGL.so && has_library libGL.so; } ||
+            apt_install libegl1 libgl1 libegl-mesa0 libgl1-mesa-dri
+        ;;
+    chromium)
+        command -v chromium chromium-browser >/dev/null ||
+            apt_install chromium fonts-liberation ||
+            .venv/bin/python -m playwright install chromium
+        ;;
+    lme4)
+        Rscript -e 'library(lmerTest)' >/dev/null 2>&1 || apt_install r-cran-lme4 r-cran-lmertest
+        ;;
+    cairo) has_library libcairo.so || apt_install libcairo2 ;;
+    npm) command -v npm >/dev/null || apt_install npm ;;
+    *) echo "Unknown need: $need" >&2 && exit 2 ;;
+    esac
+done

@@ -1,0 +1,23 @@
+import itertools
+import os
+
+import pytest
+
+from plumbing import Crashed, InputError, run_tasks
+
+
+@pytest.mark.parametrize("where", [{}, {"threads": 2}, {"processes": 2}, {"cluster": "local"}])
+def test_results_come_in_order_from_an_endless_stream(where):
+    results = run_tasks(lambda n: n * n, itertools.count(), **where)
+    assert list(itertools.islice(results, 20)) == [n * n for n in range(20)]
+    results.close()
+
+
+def test_a_crash_is_laid_at_the_item_that_caused_it():
+    def work(n):
+        return os._exit(1) if n == 3 else n
+
+    results = list(run_tasks(work, range(10), processes=2, survive_crashes=True))
+    assert results == [0, 1, 2, Crashed(3), *range(4, 10)]
+    with pytest.raises(InputError, match="worker process died"):
+        list(run_tasks(work, [3], processes=1))
