@@ -1,0 +1,15 @@
+from .agents import Agents as Agents
+from .agents import effective_sample_size as effective_sample_size
+from .checks import SettingError as SettingError
+from .checks import TooLargeError as TooLargeError
+from .checks import check_count as check_count
+from .checks import check_number as check_number
+from .priors import Lexicons as Lexicons
+from .priors import dirichlet_prior as dirichlet_prior
+from .priors import entry_prior as entry_prior
+from .priors import normal_prior as normal_prior
+from .priors import row_prior as row_prior
+from .recursion import Game as Game
+from .recursion import Reasoning as Reasoning
+from .rounds import Course as Course
+from .rounds import play as play
