@@ -1,0 +1,65 @@
+"""What both kinds of design share: the result, names, screen positions and limits."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from plumbing import InputError, write_table
+
+MAX_TRIALS = 2_000_000
+
+
+@dataclass(frozen=True, repr=False)
+class Design:
+    """A trial table whose outcomes are still empty. It prints a summary of its balance."""
+
+    title: str
+    trials: pd.DataFrame
+    balance: dict[str, str]
+
+    def save(self, path: str | Path) -> Path:
+        """Write the trial table as CSV."""
+        write_table(self.trials, path)
+        return Path(path)
+
+    def __repr__(self) -> str:
+        width = max(map(len, self.balance))
+        lines = (f"  {name:<{width}}  {value}" for name, value in self.balance.items())
+        return "\n".join([self.title, *lines])
+
+
+def check_count(name: str, value: int, least: int) -> None:
+    if not isinstance(value, int | np.integer) or value < least:
+        raise InputError(f"{name} must be a whole number of at least {least}, not {value!r}.")
+
+
+def check_size(n_trials: int) -> None:
+    if n_trials > MAX_TRIALS:
+        raise InputError(f"This design has {n_trials:,} trials; the limit is {MAX_TRIALS:,}.")
+
+
+def number_names(prefix: str, count: int) -> list[str]:
+    """pair001, pair002, ...: padded so that they sort in order."""
+    digits = max(3, len(str(count)))
+    return [f"{prefix}{number:0{digits}d}" for number in range(1, count + 1)]
+
+
+def arrange(contexts: Sequence[Sequence[str]], rng: np.random.Generator) -> list[str]:
+    """Each context in fresh random screen positions, as `a|b|c`."""
+    arranged = np.empty(len(contexts), dtype=object)
+    sizes = np.array([len(context) for context in contexts])
+    for size in np.unique(sizes):
+        rows = np.flatnonzero(sizes == size)
+        objects = np.array([contexts[row] for row in rows], dtype=object)
+        arranged[rows] = ["|".join(row) for row in rng.permuted(objects, axis=1).tolist()]
+    return list(arranged)
+
+
+def describe_range(counts: Iterable[int]) -> str:
+    """`3 to 4`, or `3` if all are equal."""
+    listed = list(counts)
+    low, high = min(listed), max(listed)
+    return f"{low:,}" if low == high else f"{low:,} to {high:,}"
