@@ -14,6 +14,7 @@ from .parallel import run_tasks as run_tasks
 from .status import progress as progress
 from .status import say as say
 from .table_text import TableRows as TableRows
+from .table_text import column_key as column_key
 from .table_text import open_table as open_table
 from .tables import Table as Table
 from .tables import read_table as read_table

@@ -1,0 +1,5 @@
+"""Strokes on a canvas: read, write, rasterise, embed and lesion."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

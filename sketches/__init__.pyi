@@ -1,0 +1,15 @@
+from .embedding import embed_sketches as embed_sketches
+from .embedding import write_features as write_features
+from .labelling import Labelling as Labelling
+from .lesions import render_lesions as render_lesions
+from .rasterising import render_sketch as render_sketch
+from .reading import Sketches as Sketches
+from .reading import read_sketches as read_sketches
+from .sketch import Sketch as Sketch
+from .sketch import Stroke as Stroke
+from .svg_writing import path_data as path_data
+from .svg_writing import to_svg as to_svg
+from .writing import convert_sketches as convert_sketches
+from .writing import file_name as file_name
+from .writing import render_sketches as render_sketches
+from .writing import write_ndjson as write_ndjson

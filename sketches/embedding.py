@@ -1,0 +1,125 @@
+"""Sketches to features."""
+
+import os
+from collections.abc import Collection, Iterator
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from plumbing import InputError, progress
+from vision import Encoder, Features, is_features_file, join_features, load_features, save_features
+
+from .findings import Reading
+from .labelling import Labelling, typed
+from .rasterising import is_blank, render_sketch
+from .reading import Sketches, check_joined, complete_labels, read_into, read_sketches, tell
+from .sketch import Sketch
+
+
+def embed_sketches(
+    source: Sketches | Features,
+    encoder: Encoder | None = None,
+    labelling: Labelling | None = None,
+    *,
+    require: Collection[str] = (),
+    cluster: str | None = None,
+) -> Features:
+    """The features of sketches or pictures, with their labels, `n_strokes` and `blank`.
+
+    `source` may also be features, or files of them, which are labelled and checked in the same
+    way. They are refused if `encoder` names other settings than they were made with.
+    """
+    if isinstance(source, Features):
+        return _relabel(source, "The features", encoder, labelling, require)
+    return join_features(_parts(source, encoder, labelling, require, cluster))
+
+
+def write_features(
+    source: Sketches,
+    out: str | Path,
+    encoder: Encoder | None = None,
+    labelling: Labelling | None = None,
+    *,
+    cluster: str | None = None,
+) -> int:
+    """`embed_sketches` straight to a file, without holding the vectors. Returns the count."""
+    return save_features(_parts(source, encoder, labelling, (), cluster), out)
+
+
+def _parts(
+    source: Sketches,
+    encoder: Encoder | None,
+    labelling: Labelling | None,
+    require: Collection[str],
+    cluster: str | None,
+) -> Iterator[Features]:
+    items = [source] if isinstance(source, str | os.PathLike) else source
+    total = None
+    if isinstance(items, list | tuple):
+        paths = [Path(item) for item in items if not isinstance(item, Sketch)]
+        if paths and len(paths) == len(items) and all(map(is_features_file, paths)):
+            parts = (_relabel(load_features(p), p, encoder, labelling, require) for p in paths)
+            yield from _with_distinct_ids(parts)
+            return
+    if isinstance(items, list | tuple | Sketch):
+        # Reading is hundreds of times quicker than the network, so faults are found first.
+        total = sum(1 for _ in read_sketches(items, labelling, require=require))
+        sketches = read_into(Reading(labelling or Labelling()), items)
+    else:
+        sketches = read_sketches(items, labelling, require=require)
+
+    encoder = encoder or Encoder()
+    provenance = encoder.provenance
+    with progress(None, "Embedding", total=total, unit="sketches") as bar:
+        for batch, matrix in encoder.embed_stream(sketches, render_sketch, cluster=cluster):
+            bar.update(len(batch))
+            yield Features(matrix, pd.DataFrame([_row(sketch) for sketch in batch]), provenance)
+
+
+def _row(sketch: Sketch) -> dict[str, Any]:
+    labels = {k: v for k, v in sketch.labels.items() if not isinstance(v, list | dict)}
+    counts = {"n_strokes": len(sketch.strokes)} if sketch.has_strokes else {}
+    return {"id": sketch.id} | labels | counts | {"id": sketch.id, "blank": is_blank(sketch)}
+
+
+def _with_distinct_ids(parts: Iterator[Features]) -> Iterator[Features]:
+    seen: set[str] = set()
+    for part in parts:
+        repeated = seen.intersection(part.labels["id"])
+        if repeated:
+            raise InputError(f"Duplicate id: {min(repeated)!r} is in two features files.")
+        seen.update(part.labels["id"])
+        yield part
+
+
+def _relabel(
+    features: Features,
+    name: object,
+    encoder: Encoder | None,
+    labelling: Labelling | None,
+    require: Collection[str],
+) -> Features:
+    if encoder is not None:
+        encoder.check_matches(features.provenance, name)
+    labelling = labelling or Labelling()
+    labels = features.labels
+    is_complete = all(label in labels and labels[label].notna().all() for label in require)
+    if is_complete and not labelling.names and not labelling.columns and labelling.trials is None:
+        return features
+
+    reading, rows = Reading(labelling), []
+    labelling.check_columns(labels.columns)
+    renamed = labelling.choose_columns(labels.columns, {})
+    for cells in labels.astype(object).where(labels.notna(), None).to_dict("records"):
+        row = {str(label): value for label, value in cells.items() if value not in (None, "")}
+        named = labelling.from_name(row["id"])
+        if labelling.names and named is None:
+            raise InputError(f"{name}: {row['id']} does not fit the pattern {labelling.names}.")
+        row = row | (named or {}) if labelling.names else (named or {}) | row
+        row |= typed({label: cells[column] for label, column in renamed.items()})
+        place = f"{name}: {row['id']}"
+        rows.append({"id": row["id"]} | complete_labels(row["id"], row, place, reading, require))
+    check_joined(reading, len(rows))
+    tell(reading)
+    return Features(features.matrix, pd.DataFrame(rows), features.provenance)

@@ -1,0 +1,1 @@
+"""One reader a format. Each takes a `Source` and a `Reading`, and yields sketches."""

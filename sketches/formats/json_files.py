@@ -1,0 +1,97 @@
+"""JSON files, whole or a record a line, and which format their records are in."""
+
+import codecs
+from collections.abc import Iterable, Iterator
+from itertools import chain
+from typing import Any
+
+from plumbing import InputError
+
+from ..findings import Reading
+from ..labelling import typed
+from ..sketch import Sketch
+from ..sources import NotSketches, Source, located
+from . import ndjson
+
+MAX_LINE_BYTES = 64_000_000
+
+Record = tuple[str, dict[str, Any]]
+
+
+def read_json(source: Source, reading: Reading) -> Iterator[Sketch]:
+    records = _records(source)
+    first = next(records, None)
+    if first is None:
+        raise NotSketches(f"{source.name} holds no sketches.")
+    if "drawing" in first[1] and "trial_type" not in first[1]:
+        yield from _read_drawings(chain([first], records), source, reading)
+    else:
+        from .tables import read_records
+
+        yield from read_records(lambda: _records(source), source, reading)
+
+
+def _read_drawings(records: Iterable[Record], source: Source, reading: Reading) -> Iterator[Sketch]:
+    named = reading.name_labels(source, is_one_sketch=False)
+    fields: Any = None
+    columns: dict[str, str] = {}
+    for number, (place, record) in enumerate(records, 1):
+        with located(place):
+            if "drawing" not in record:
+                raise InputError("the record has no `drawing`.")
+            if record.keys() != fields:
+                fields, columns = record.keys(), ndjson.label_columns(record, reading)
+            ink = ndjson.from_record(record, reading)
+            labels = named | typed({label: record[name] for label, name in columns.items()})
+            identifier = labels.pop("id", None) or f"{source.id}_{number}"
+            sketch = Sketch(identifier, labels=labels, origin=place, **ink)
+        yield sketch
+
+
+def _records(source: Source) -> Iterator[Record]:
+    """Each JSON object, with its place. Lists of them, as JATOS saves one a line, are opened."""
+    for place, value in _values(source):
+        if isinstance(value, dict) and isinstance(value.get("trials"), list):
+            value = value["trials"]
+        if isinstance(value, dict):
+            yield place, value
+        elif isinstance(value, list) and all(isinstance(item, dict) for item in value):
+            yield from ((f"{place}, record {n}", item) for n, item in enumerate(value, 1))
+        elif place == source.name:
+            raise NotSketches(f"{place} holds no sketches.")
+        else:
+            raise InputError(f"{place}: expected a JSON object.")
+
+
+def _values(source: Source) -> Iterator[tuple[str, Any]]:
+    if source.suffix == ".json" and not _has_value_per_line(source):
+        content = source.read().removeprefix(codecs.BOM_UTF8)
+        with located(source.name):
+            value = ndjson.parse_json(content)
+        yield source.name, value
+        return
+    for place, line in _lines(source):
+        with located(place):
+            value = ndjson.parse_json(line)
+        yield place, value
+
+
+def _has_value_per_line(source: Source) -> bool:
+    try:
+        lines = _lines(source)
+        ndjson.parse_json(next(lines)[1])
+        next(lines)
+    except (InputError, StopIteration):
+        return False
+    return True
+
+
+def _lines(source: Source) -> Iterator[tuple[str, bytes]]:
+    with source.open() as stream:
+        for number, line in enumerate(iter(lambda: stream.readline(MAX_LINE_BYTES), b""), 1):
+            place = f"{source.name}, line {number}"
+            if len(line) == MAX_LINE_BYTES:
+                raise InputError(f"{place}: over {MAX_LINE_BYTES:,} bytes, the limit.")
+            line = line.removeprefix(codecs.BOM_UTF8)
+            if line and not line.isspace():
+                yield place, line

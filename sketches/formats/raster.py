@@ -1,0 +1,40 @@
+"""Pictures, as files or as base64 text."""
+
+import base64
+from collections.abc import Iterator
+
+import cv2
+import numpy as np
+
+import vision
+from plumbing import InputError
+
+from ..findings import Reading
+from ..sketch import Sketch
+from ..sources import Source, located
+
+
+def read_raster(source: Source, reading: Reading) -> Iterator[Sketch]:
+    content, labels = source.read(), reading.name_labels(source)
+    with located(source.name):
+        image = vision.read_image(content)
+    reading.formats["picture"] += 1
+    yield Sketch(labels.pop("id", source.id), labels=labels, image=image, origin=source.name)
+
+
+def decode_picture(text: str) -> np.ndarray:
+    """A picture from base64 text, with or without a `data:` prefix, laid over white."""
+    try:
+        content = base64.b64decode(text.rpartition("base64,")[2])
+    except ValueError as error:
+        raise InputError(f"the picture is not valid base64 ({error}).") from error
+    return vision.read_image(content)
+
+
+def encode_png(image: np.ndarray) -> bytes:
+    return cv2.imencode(".png", image[..., ::-1] if image.ndim == 3 else image)[1].tobytes()
+
+
+def encode_picture(image: np.ndarray) -> str:
+    """A picture as a `data:` URL."""
+    return "data:image/png;base64," + base64.b64encode(encode_png(image)).decode()

@@ -1,0 +1,149 @@
+"""The one reader behind every command that takes sketches."""
+
+import importlib
+import os
+import sqlite3
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from contextlib import closing
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from plumbing import InputError, name_some, say
+
+from .findings import Reading
+from .labelling import DEFAULT_NAMES, Labelling
+from .sketch import Sketch
+from .sources import READ_ERRORS, NotSketches, Source, find_sources, unreadable
+
+Sketches = str | os.PathLike[str] | Sketch | Iterable[str | os.PathLike[str] | Sketch]
+
+_PICTURES = (".png", ".jpg", ".jpeg", ".gif", ".bmp", ".tif", ".tiff", ".webp")
+# By name, so that only the libraries of the formats that are present get loaded.
+_READERS = {
+    ".svg": ("svg", "read_svg"),
+    ".npz": ("sketch_rnn", "read_npz"),
+    **dict.fromkeys((".ndjson", ".jsonl", ".json"), ("json_files", "read_json")),
+    **dict.fromkeys((".csv", ".tsv"), ("tables", "read_delimited")),
+    **dict.fromkeys(_PICTURES, ("raster", "read_raster")),
+}
+_ACCEPTED = f"sketchcomm reads {', '.join(_READERS)} and .zip"
+_UNJOINED = "sketches with no row in the trial table"
+
+
+def read_sketches(
+    source: Sketches, labelling: Labelling | None = None, *, require: Collection[str] = ()
+) -> Iterator[Sketch]:
+    """Yield the sketches in a file, folder or zip, or in a list of those, one at a time.
+
+    Sketches that are already in memory pass through the same checks. `require` names labels that
+    every sketch must have. Whatever had to be changed or left out is said at the end.
+    """
+    reading = Reading(labelling or Labelling())
+    yield from read_into(reading, source, require)
+    tell(reading)
+
+
+def tell(reading: Reading) -> None:
+    for line in reading.describe_notes():
+        say(f"{line}.")
+
+
+def read_into(
+    reading: Reading, source: Sketches, require: Collection[str] = ()
+) -> Iterator[Sketch]:
+    """`read_sketches`, leaving what there is to tell in `reading`."""
+    items = [source] if isinstance(source, str | os.PathLike | Sketch) else source
+    count = 0
+    # On disk, so that memory stays flat over millions of ids.
+    with closing(sqlite3.connect("", check_same_thread=False)) as seen:
+        seen.execute("CREATE TABLE ids (id BLOB PRIMARY KEY, origin BLOB) WITHOUT ROWID")
+        for item in items:
+            for sketch in [item] if isinstance(item, Sketch) else _read_path(Path(item), reading):
+                _check_unique(sketch, seen)
+                labels = complete_labels(sketch.id, sketch.labels, sketch.origin, reading, require)
+                count += 1
+                yield sketch if labels is sketch.labels else replace(sketch, labels=labels)
+    if not count:
+        raise InputError("No sketches were given.")
+    check_joined(reading, count)
+
+
+def complete_labels(
+    identifier: str, labels: dict[str, Any], origin: str, reading: Reading, require: Collection[str]
+) -> dict[str, Any]:
+    """Join a sketch's labels with the trial table, and check that none required is missing."""
+    trials = reading.labelling.trial_labels
+    if trials is not None:
+        row = trials.find(identifier, labels)
+        if row is None:
+            reading.note(_UNJOINED, identifier)
+        else:
+            labels = labels | row
+            for label in row:
+                reading.credit(label, "the trial table")
+    _check_required(labels, origin or f"Sketch {identifier}", reading, require)
+    return labels
+
+
+def check_joined(reading: Reading, count: int) -> None:
+    trials = reading.labelling.trial_labels
+    if trials is not None and reading.notes[_UNJOINED] == count:
+        raise InputError(
+            f"None of the sketches has a row in {trials.name}. Its `sketch` column should hold"
+            " their ids, which `sketchcomm info` shows."
+        )
+
+
+def _check_required(
+    labels: Mapping[str, Any], place: str, reading: Reading, require: Collection[str]
+) -> None:
+    missing = [label for label in require if label not in labels]
+    if not missing:
+        return
+    pattern = reading.labelling.names or DEFAULT_NAMES
+    if place.lower().endswith((".svg", *_PICTURES)):
+        cause = "does not fit" if not labels else "gives none under"
+        fix = f"Its name {cause} the pattern {pattern}. Rename it, or pass --names or --trials."
+    else:
+        fix = f"Name the column with --columns {missing[0]}=COLUMN, or pass --trials."
+    raise InputError(f"{place} has no {name_some(missing)}. {fix}")
+
+
+def _check_unique(sketch: Sketch, seen: sqlite3.Connection) -> None:
+    key, origin = (text.encode(errors="backslashreplace") for text in (sketch.id, sketch.origin))
+    try:
+        seen.execute("INSERT INTO ids VALUES (?, ?)", (key, origin))
+    except sqlite3.IntegrityError:
+        (first,) = seen.execute("SELECT origin FROM ids WHERE id = ?", (key,)).fetchone()
+        places = f": {first.decode()} and {sketch.origin}" if first and origin else ""
+        raise InputError(f"Duplicate id: two sketches are both {sketch.id!r}{places}.") from None
+
+
+def _read_path(path: Path, reading: Reading) -> Iterator[Sketch]:
+    count, strays = 0, []
+    for source in find_sources(path, _READERS.__contains__):
+        try:
+            for sketch in _read_source(source, reading):
+                count += 1
+                yield sketch
+        except NotSketches:
+            if source.is_named:
+                raise
+            reading.note("files that hold no sketches, passed over", source.path)
+            strays.append(source.path)
+        except READ_ERRORS as error:
+            raise unreadable(source.name, error) from error
+    if not count:
+        found = f", only {name_some(strays)}" if strays else ""
+        raise InputError(f"{path} holds no sketches{found}. {_ACCEPTED}.")
+
+
+def _read_source(source: Source, reading: Reading) -> Iterator[Sketch]:
+    suffix = ".csv" if source.is_named and source.suffix == ".txt" else source.suffix
+    if suffix not in _READERS:
+        source.open().close()  # a missing file is reported as that
+        raise NotSketches(f"{source.name} is not in a known format. {_ACCEPTED}.")
+    module, function = _READERS[suffix]
+    reader = getattr(importlib.import_module(f"{__package__}.formats.{module}"), function)
+    yield from reader(source, reading)
