@@ -1,0 +1,207 @@
+"""The profiled REML criterion and its exact derivatives, for a batch of responses.
+
+The parameters are the entries of each term's covariance G, relative to the residual variance.
+With V = I + Z G Z', V_i its derivative in entry i, and P the REML projection, the derivatives
+follow from tr(P V_i), y'P V_i P y, tr(P V_i P V_j) and y'P V_i P V_j P y.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from .design import Grouping
+from .products import Products
+from .symmetric import basis, flat_basis, spans, unpack
+
+
+@dataclass(frozen=True)
+class Block:
+    """One factor: the sizes of its terms, its parameters, and its columns of W (none if first)."""
+
+    sizes: tuple[int, ...]
+    parameters: slice
+    columns: slice
+
+    def by_effect(self, rows: np.ndarray) -> np.ndarray:
+        """The factor's rows of (..., d, m), as (..., k, n_levels * m)."""
+        return rows[..., self.columns, :].reshape(*rows.shape[:-2], sum(self.sizes), -1)
+
+
+def lay_out(groupings: list[Grouping]) -> list[Block]:
+    sizes = [tuple(term.size for term in grouping.terms) for grouping in groupings]
+    parameters = spans([len(basis(*terms)) for terms in sizes])
+    columns = spans([0] + [grouping.size * grouping.n_levels for grouping in groupings[1:]])
+    return [Block(*parts) for parts in zip(sizes, parameters, columns, strict=True)]
+
+
+@dataclass(frozen=True)
+class Derivatives:
+    """Of the criterion. `trace` is tr(P V_i), and `information` the expected Hessian."""
+
+    gradient: np.ndarray
+    hessian: np.ndarray
+    trace: np.ndarray
+    information: np.ndarray
+
+
+class Criterion:
+    """The model solved at the covariance `entries`, (batch, n_parameters)."""
+
+    def __init__(self, products: Products, blocks: list[Block], entries: np.ndarray) -> None:
+        self._products, self._first, self._others = products, blocks[0], blocks[1:]
+        self._n_parameters = entries.shape[1]
+        own, *self._covariances = (unpack(entries[:, b.parameters], *b.sizes) for b in blocks)
+        width = products.gram.shape[-1]
+        self._fixed = slice(blocks[-1].columns.stop, width - 1)
+        self.df = products.n_rows - (self._fixed.stop - self._fixed.start)
+
+        within = np.eye(own.shape[-1]) + own[:, None] @ products.patterns
+        self._shrink = np.linalg.inv(within)
+        directions = basis(*self._first.sizes)[:, None]
+        moved = self._shrink[:, None] @ directions @ self._shrink.mT[:, None]
+        weights = np.concatenate([(self._shrink @ own[:, None])[:, None], moved], axis=1)
+        sums = products.spread(weights)
+        # With the first factor eliminated: W'V⁻¹W, then W'V⁻¹ V_i V⁻¹W for each of its entries.
+        schur = np.subtract(products.gram, sums[:, 0], out=sums[:, 0])
+        self._changes = sums[:, 1:]
+
+        # The mixed-model equations in a form that needs no inverse of G, which may be singular.
+        system = self._weigh(schur)
+        ones = np.r_[: self._fixed.start, width - 1]
+        system[:, ones, ones] += 1
+        sign, log_determinant = np.linalg.slogdet(system)
+        system[sign == 0] = np.eye(width)
+        self._solver = np.linalg.inv(system.mT)
+        solved = self._solver[:, None] @ sums
+        self._projected, self._solved_changes = solved[:, 0], solved[:, 1:]
+
+        # The response less its fit, as a combination of W's columns.
+        self._scores = self._projected[..., -1:]
+        self._residual = -self._weigh(self._scores)
+        self._residual[:, -1] = 1
+        penalty = -(self._residual * self._scores)[:, : self._fixed.start, 0].sum(axis=1)
+        self.rss = (self._residual.mT @ schur @ self._residual)[:, 0, 0] + penalty
+        log_determinant += (products.counts * np.linalg.slogdet(within)[1]).sum(axis=1)
+        valid = (sign > 0) & (self.rss > 0)
+        self.rss[~valid] = 1
+        value = log_determinant + self.df * (1 + np.log(2 * np.pi * self.rss / self.df))
+        self.value = np.where(valid, value, np.inf)
+
+    @property
+    def coefficients(self) -> np.ndarray:
+        """(batch, p) fixed effects."""
+        return -self._residual[:, self._fixed, 0]
+
+    @property
+    def covariance(self) -> np.ndarray:
+        """(batch, p, p), of the fixed effects."""
+        return self._solver[:, self._fixed, self._fixed] * (self.rss / self.df)[:, None, None]
+
+    def derivatives(self) -> Derivatives:
+        trace, form, trace_2, form_2 = self._moments
+        weight = (self.df / self.rss)[:, None]
+        form_2 = 2 * form_2 - _outer(form) / self.rss[:, None, None]
+        information = trace_2 - _outer(trace) / self.df[:, None, None]
+        return Derivatives(
+            trace - weight * form, weight[..., None] * form_2 - trace_2, trace, information
+        )
+
+    def log_variance_gradient(self, contrasts: np.ndarray) -> np.ndarray:
+        """(batch, m, n_parameters): how the log variance of each of (m, p) contrasts changes."""
+        solved = self._solver[:, :, self._fixed] @ contrasts.T
+        weighed = self._weigh(solved)
+        parts = [np.einsum("bidm,bdm->bmi", self._changes @ weighed[:, None], weighed)]
+        for block in self._others:
+            rows = block.by_effect(solved).reshape(
+                len(solved), sum(block.sizes), -1, len(contrasts)
+            )
+            parts.append(np.einsum("balm,bclm->bmac", rows, rows).reshape(*parts[0].shape[:2], -1))
+            parts[-1] = parts[-1] @ flat_basis(*block.sizes).T
+        variances = np.einsum("bpm,mp->bm", solved[:, self._fixed], contrasts)
+        of_rss = self._moments[1] / self.rss[:, None]
+        return np.concatenate(parts, axis=2) / variances[..., None] - of_rss[:, None]
+
+    def _weigh(self, rows: np.ndarray) -> np.ndarray:
+        """Multiply (batch, ..., d, m) by G in random rows, 1 in fixed rows and 0 in the last."""
+        weighed = np.empty(rows.shape)
+        for block, covariance in zip(self._others, self._covariances, strict=True):
+            covariance = np.expand_dims(covariance, tuple(range(1, rows.ndim - 2)))
+            np.matmul(covariance, block.by_effect(rows), out=block.by_effect(weighed))
+        weighed[..., self._fixed, :] = rows[..., self._fixed, :]
+        weighed[..., -1, :] = 0
+        return weighed
+
+    @cached_property
+    def _moments(self) -> tuple[np.ndarray, ...]:
+        """tr(P V_i), y'P V_i P y, and the two second-order terms."""
+        batch, n = len(self.rss), self._n_parameters
+        trace, form = np.empty((2, batch, n))
+        trace_2, form_2 = np.empty((2, batch, n, n))
+        own = self._first.parameters
+        trace[:, own], form[:, own], trace_2[:, own, own], form_2[:, own, own] = self._own_moments()
+
+        # V_i P y for the other factors, as combinations of W's columns.
+        moves = np.zeros((batch, n, self._scores.shape[1]))
+        for index, block in enumerate(self._others):
+            at, flat = block.parameters, flat_basis(*block.sizes)
+            moved = basis(*block.sizes) @ block.by_effect(self._scores)[:, None]
+            moves[:, at, block.columns] = moved.reshape(batch, len(flat), -1)
+            diagonal = np.einsum("balcl->bac", self._between(block, block))
+            trace[:, at] = diagonal.reshape(batch, -1) @ flat.T
+            crossed = (
+                block.by_effect(self._solved_changes) @ block.by_effect(self._solver).mT[:, None]
+            )
+            trace_2[:, own, at] = crossed.reshape(batch, own.stop, -1) @ flat.T
+            trace_2[:, at, own] = trace_2[:, own, at].mT
+            for other in self._others[: index + 1]:
+                between = self._between(block, other).transpose(0, 2, 4, 1, 3)
+                between = between.reshape(batch, -1, *between.shape[3:])
+                traces = _paired_traces(between.mT, between, block, other)
+                trace_2[:, at, other.parameters] = traces
+                trace_2[:, other.parameters, at] = traces.mT
+        rest = slice(own.stop, n)
+        moves = moves[:, rest]
+        form[:, rest] = (moves @ self._scores)[..., 0]
+        form_2[:, rest, rest] = moves @ self._projected @ moves.mT
+        form_2[:, rest, own] = moves @ (self._solved_changes @ self._residual[:, None])[..., 0].mT
+        form_2[:, own, rest] = form_2[:, rest, own].mT
+        return trace, form, trace_2, form_2
+
+    def _own_moments(self) -> tuple[np.ndarray, ...]:
+        batch, products, first = len(self.rss), self._products, self._first
+        matrices = np.stack([self._weigh(self._solver), self._residual * self._residual.mT], axis=1)
+        gathered = self._shrink.mT[:, None] @ products.gather(matrices) @ self._shrink[:, None]
+        explained, fitted = gathered[:, 0], gathered[:, 1]
+        precision = products.patterns @ self._shrink
+        total = products.counts[..., None, None] * precision
+        flat = flat_basis(*first.sizes).T
+        weighed = self._weigh(self._solved_changes)
+        shape = (batch, weighed.shape[1], -1)
+        moves = (self._changes @ self._residual[:, None])[..., 0]
+        weighed_moves = (weighed @ self._residual[:, None])[..., 0]
+        return (
+            (total - explained).sum(axis=1).reshape(batch, -1) @ flat,
+            fitted.sum(axis=1).reshape(batch, -1) @ flat,
+            _paired_traces(total - 2 * explained, precision, first, first)
+            + weighed.reshape(shape) @ weighed.mT.reshape(shape).mT,
+            _paired_traces(fitted, precision, first, first) - moves @ weighed_moves.mT,
+        )
+
+    def _between(self, rows: Block, columns: Block) -> np.ndarray:
+        """Z'PZ between two factors, as (batch, k, n_levels, k, n_levels)."""
+        part = self._projected[:, rows.columns, columns.columns]
+        k, m = sum(rows.sizes), sum(columns.sizes)
+        return part.reshape(len(part), k, part.shape[1] // k, m, -1)
+
+
+def _outer(vectors: np.ndarray) -> np.ndarray:
+    return vectors[:, :, None] * vectors[:, None, :]
+
+
+def _paired_traces(left: np.ndarray, right: np.ndarray, rows: Block, columns: Block) -> np.ndarray:
+    """tr(L E_i R E_j) summed over axis 1, for the basis matrices E of two factors."""
+    batch, count, k, m = right.shape
+    sums = left.reshape(batch, count, -1).mT @ right.reshape(batch, count, -1)
+    sums = sums.reshape(batch, m, k, k, m).transpose(0, 2, 3, 4, 1).reshape(batch, k * k, m * m)
+    return flat_basis(*rows.sizes) @ sums @ flat_basis(*columns.sizes).T

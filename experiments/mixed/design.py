@@ -1,0 +1,187 @@
+"""A model's matrices, with R's names for their columns, in well-scaled coordinates."""
+
+from dataclasses import dataclass
+from itertools import product
+
+import numpy as np
+import pandas as pd
+
+from plumbing import InputError
+
+from .columns import Column, Columns
+from .formula import Formula, RandomTerm, Terms
+from .syntax import Node
+from .variables import evaluate, evaluate_factor, level_name
+
+MAX_FIXED_COLUMNS = 2000
+MAX_TERM_EFFECTS = 20
+_MAX_VALUES = 500_000_000
+_RANK_TOLERANCE = 1e-7  # lme4's
+
+
+@dataclass(frozen=True)
+class Effects:
+    """Columns made orthogonal with a mean square of 1, which changes no fit.
+
+    names : of the formula's columns
+    kept : positions of those that the earlier ones do not determine
+    values : (n_rows, len(kept))
+    back : (len(names), len(kept)); coefficients of the formula's columns are `back @ ours`
+    """
+
+    names: list[str]
+    kept: list[int]
+    values: np.ndarray
+    back: np.ndarray
+
+    @property
+    def size(self) -> int:
+        return len(self.kept)
+
+
+@dataclass(frozen=True)
+class Grouping:
+    """A grouping factor, as (n_rows,) codes, and each of the independent terms that vary over it."""
+
+    name: str
+    codes: np.ndarray
+    n_levels: int
+    terms: list[Effects]
+
+    @property
+    def size(self) -> int:
+        """The number of effects that each level has."""
+        return sum(term.size for term in self.terms)
+
+
+@dataclass(frozen=True)
+class Design:
+    """`rows` marks the table's rows that are complete, and the matrices hold only those."""
+
+    rows: np.ndarray
+    fixed: Effects
+    groupings: list[Grouping]
+
+
+def build_design(formula: Formula, columns: Columns, usable: np.ndarray) -> Design:
+    """Evaluate the right-hand side, and keep the `usable` rows that miss none of its values."""
+    sides = [formula.fixed, *(term.effects for term in formula.random)]
+    variables = dict.fromkeys(v for side in sides for term in side.terms for v in term)
+    values = {variable: evaluate(variable, columns) for variable in variables}
+    labels = {v: evaluate_factor(v, columns) for term in formula.random for v in term.grouping}
+    rows = usable.copy()
+    for value in [*values.values(), *labels.values()]:
+        rows &= ~pd.isna(value).reshape(len(rows), -1).any(axis=1) if len(rows) else rows
+    n_rows = int(rows.sum())
+    if not n_rows:
+        raise InputError(f"{columns.text.name} has no row with all of the formula's variables.")
+    values = {variable: _take(variable, value, rows) for variable, value in values.items()}
+
+    fixed = _effects(formula.fixed, values, n_rows, MAX_FIXED_COLUMNS, "The fixed effects")
+    if n_rows <= fixed.size:
+        raise InputError(f"{n_rows:,} complete rows are too few for these fixed effects.")
+    groupings: dict[frozenset[Node], Grouping] = {}
+    for term in formula.random:
+        key = frozenset(term.grouping)
+        if key not in groupings:
+            groupings[key] = _grouping(term, [labels[v].codes[rows] for v in term.grouping])
+        _add_term(groupings[key], term, values)
+    return Design(rows, fixed, sorted(groupings.values(), key=lambda g: -g.n_levels))
+
+
+def _take(variable: Node, value: Column, rows: np.ndarray) -> Column:
+    if isinstance(value, np.ndarray):
+        return value[rows]
+    factor = value[rows].remove_unused_categories()
+    if len(factor.categories) < 2:
+        raise InputError(f"{variable} is {factor[0]!r} in every complete row, so it has no effect.")
+    return factor
+
+
+def _grouping(term: RandomTerm, parts: list[np.ndarray]) -> Grouping:
+    codes = np.zeros(len(parts[0]), np.int64)
+    for part in parts:
+        codes, levels = pd.factorize(codes * (int(part.max()) + 1) + part, sort=True)
+    if len(levels) < 2:
+        raise InputError(
+            f"Cannot group by {term.group}: it has one level, and a variance needs two."
+        )
+    return Grouping(term.group, codes, len(levels), [])
+
+
+def _add_term(grouping: Grouping, term: RandomTerm, values: dict[Node, Column]) -> None:
+    n_rows, what = len(grouping.codes), f"The random effects of {term.group}"
+    effects = _effects(term.effects, values, n_rows, MAX_TERM_EFFECTS, what)
+    if not effects.size:
+        raise InputError(f"{what} include {effects.names[0]}, which is 0 in every row.")
+    if n_rows <= grouping.n_levels * effects.size:
+        raise InputError(
+            f"{what} number {grouping.n_levels * effects.size:,} ({effects.size} for each level),"
+            f" and there are only {n_rows:,} rows, so they cannot be told from the residuals."
+        )
+    grouping.terms.append(effects)
+
+
+def _effects(side: Terms, values: dict[Node, Column], n_rows: int, most: int, what: str) -> Effects:
+    blocks = [
+        [_code(variable, values[variable], full) for variable, full in term]
+        for term in _choose_coding(side, values)
+    ]
+    width = side.intercept + sum(int(np.prod([float(len(v)) for v in term])) for term in blocks)
+    most = min(most, _MAX_VALUES // n_rows)
+    if width > most:
+        raise InputError(
+            f"{what} have {width:,} columns, and the limit is {most:,}."
+            " Is a column of labels, or of numbers with units, among the predictors?"
+        )
+    names = ["(Intercept)"] * side.intercept
+    matrix = np.ones((n_rows, width), order="F")
+    for term in blocks:
+        # In R the first variable of an interaction varies fastest.
+        for parts in product(*reversed(term)):
+            for _, source, level in parts:
+                matrix[:, len(names)] *= source if level is None else source == level
+            names.append(":".join(name for name, _, _ in reversed(parts)))
+    return _orthogonalize(names, matrix)
+
+
+def _choose_coding(side: Terms, values: dict[Node, Column]) -> list[list[tuple[Node, bool]]]:
+    """For each variable of each term, whether a factor gets a column for its first level too."""
+    lacks_mean = not side.intercept
+    coding = []
+    for index, term in enumerate(side.terms):
+        coded = []
+        for variable in term:
+            rest = set(term) - {variable}
+            full = bool(rest) and not any(rest <= set(t) for t in side.terms[:index])
+            if lacks_mean and isinstance(values[variable], pd.Categorical):
+                full, lacks_mean = True, False
+            coded.append((variable, full))
+        coding.append(coded)
+    return coding
+
+
+def _code(variable: Node, value: Column, full: bool) -> list[tuple[str, np.ndarray, int | None]]:
+    """Each column's name, and either its values or the codes and the level that it marks."""
+    if isinstance(value, pd.Categorical):
+        levels = list(enumerate(value.categories))[0 if full else 1 :]
+        return [(f"{variable}{level_name(level)}", value.codes, code) for code, level in levels]
+    if value.size == len(value):
+        return [(str(variable), value.ravel(), None)]
+    return [(f"{variable}{index}", column, None) for index, column in enumerate(value.T, 1)]
+
+
+def _orthogonalize(names: list[str], matrix: np.ndarray) -> Effects:
+    whole = triangle = np.linalg.qr(matrix, mode="r")
+    kept = list(range(len(names)))
+    while True:
+        diagonal = np.zeros(len(kept))
+        diagonal[: len(triangle)] = np.diag(triangle)
+        dependent = np.abs(diagonal) <= _RANK_TOLERANCE * np.linalg.norm(triangle, axis=0)
+        if not dependent.any():
+            break
+        del kept[dependent.argmax()]
+        triangle = np.linalg.qr(whole[:, kept], mode="r")
+    back = np.zeros((len(names), len(kept)))
+    back[kept] = np.linalg.inv(triangle) * np.sign(diagonal) * np.sqrt(len(matrix))
+    return Effects(names, kept, matrix @ back, back)
