@@ -70,8 +70,8 @@ class Comparisons:
         return self.frame.assign(similarity=observed)
 
 
-def build_comparisons(labels: pd.DataFrame) -> dict[str, Comparisons]:
-    """The three tests' rows, from the labels of repeated drawings. Too small a study is refused."""
+def check_size(labels: pd.DataFrame) -> None:
+    """Refuse a study with too few pairs or repetitions for the models."""
     n_pairs, n_repetitions = labels["pair"].nunique(), labels["repetition"].nunique()
     if n_pairs < _FEWEST_PAIRS:
         raise InputError(
@@ -83,6 +83,11 @@ def build_comparisons(labels: pd.DataFrame) -> dict[str, Comparisons]:
             f"Too few repetitions: the quadratic trends need {_FEWEST_POINTS + 1},"
             f" and there are {n_repetitions}."
         )
+
+
+def build_comparisons(labels: pd.DataFrame) -> dict[str, Comparisons]:
+    """The three tests' rows, from the labels of repeated drawings. Too small a study is refused."""
+    check_size(labels)
     labels = labels.reset_index(drop=True).astype({"pair": "category", "target": "category"})
     tests = [
         _within_pair("drift", labels),
