@@ -1,2 +1,13 @@
+from .catalogue import Catalogue as Catalogue
+from .catalogue import build_catalogue as build_catalogue
 from .chairs import Chair as Chair
 from .chairs import generate_chairs as generate_chairs
+from .clusters import Clustering as Clustering
+from .clusters import cluster_objects as cluster_objects
+from .contexts import centre_contexts as centre_contexts
+from .contexts import close_and_far_contexts as close_and_far_contexts
+from .likeness import Likeness as Likeness
+from .renders.settings import RenderSettings as RenderSettings
+from .sets import ObjectSet as ObjectSet
+from .sets import choose_sets as choose_sets
+from .sources import find_sources as find_sources

@@ -95,8 +95,9 @@ def _office(rng: np.random.Generator) -> list[Solid]:
         parts.append(rod([[0, 0.12, 0], [x, 0.06, z]], 0.019))
         parts.append(rod([[x, 0.07, z], [x, 0, z]], 0.026, drawn=False))
     if rng.random() < 0.6:
-        top, front = seat + rng.uniform(0.22, 0.32), depth * rng.uniform(0.15, 0.4)
-        loop = [(seat + 0.03, front - 0.03), (top - 0.03, front), (top, front - 0.03), (top, rear)]
+        top, front = seat + rng.uniform(0.22, 0.30), depth * rng.uniform(0.15, 0.4)
+        half = [(seat + 0.03, front - 0.03), (top - 0.03, front), (top, front - 0.03)]
+        loop = half + [(y, -z - 0.04) for y, z in reversed(half)]
         parts += [rod([[side * width / 2, y, z] for y, z in loop], 0.018) for side in _SIDES]
     return parts
 

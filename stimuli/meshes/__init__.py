@@ -1,0 +1,1 @@
+"""Mesh files to coloured triangles. Loaded only by the processes that render."""

@@ -1,0 +1,77 @@
+"""OBJ and MTL text, rewritten into the subset that trimesh reads without loss."""
+
+import posixpath
+import re
+
+from plumbing import InputError
+
+from .limits import check_triangles
+from .textures import Attachments
+
+_LIBRARY = "<materials>"
+_MAP_OPTIONS = re.compile(r"(?:-[a-z]+(?: +(?:on|off|[-+.\d]+|[rgbmlz])(?= ))+ +)*")
+
+
+def prepare_obj(content: bytes, attachments: Attachments) -> bytes:
+    """Join the material libraries into one, and make indices absolute and spacing plain."""
+    text = _plain_lines(content)
+    check_triangles(text.count("\nf "))
+    if re.search(r"\nf [^\n-]*-", text):
+        text = _with_absolute_indices(text)
+    libraries = {}
+    for line in re.findall(r"\nmtllib (.*\S)", text):
+        # One line may name several libraries, and a name may hold spaces.
+        for name in re.split(r"(?i)(?<=\.mtl) +", line.strip()):
+            try:
+                libraries[name] = _prepare_mtl(name, attachments)
+            except InputError:
+                libraries[name] = ""  # already noted
+    library = "\n".join(libraries.values())
+    attachments.supplied[_LIBRARY] = library.encode()
+    undefined = _names("usemtl", text) - _names("newmtl", library) - {"(null)", "None"}
+    if undefined and all(libraries.values()):
+        attachments.warn(f"material {min(undefined)} is used but not defined")
+    return f"mtllib {_LIBRARY}{text}".encode()
+
+
+def _plain_lines(content: bytes) -> str:
+    text = "\n" + content.decode("utf-8-sig", "replace").replace("\r\n", "\n").replace("\r", "\n")
+    text = text.replace("\\\n", " ").replace("\t", " ")
+    return re.sub(r"\n +", "\n", re.sub(r" # .*", "", text))
+
+
+def _names(keyword: str, text: str) -> set[str]:
+    return {" ".join(name.split()) for name in re.findall(rf"\n{keyword} (.*\S)", text)}
+
+
+def _prepare_mtl(name: str, attachments: Attachments) -> str:
+    def plain_map(found: re.Match[str]) -> str:
+        options = _MAP_OPTIONS.match(found[1])
+        assert options is not None
+        file = found[1][options.end() :]
+        placements = re.findall(r"-([so])((?: +-?[.\d]+)+)", options[0])
+        if any(float(n) != (flag == "s") for flag, row in placements for n in row.split()[:2]):
+            attachments.warn(f"the scale or offset of {file} was not applied")
+        return "\nmap_Kd " + posixpath.join(posixpath.dirname(name), file)
+
+    return re.sub(r"(?i)\nmap_Kd +(.*\S)", plain_map, _plain_lines(attachments[name]))
+
+
+def _with_absolute_indices(text: str) -> str:
+    """A negative index counts back from its own line, but trimesh counts from the file's end."""
+    counts = {"v": 0, "vt": 0, "vn": 0}
+    lines = text.split("\n")
+    for at, line in enumerate(lines):
+        keyword, _, rest = line.partition(" ")
+        if keyword in counts:
+            counts[keyword] += 1
+        elif keyword == "f":
+            corners = (
+                "/".join(
+                    str(count + 1 + int(index)) if index.startswith("-") else index
+                    for index, count in zip(corner.split("/"), counts.values(), strict=False)
+                )
+                for corner in rest.split()
+            )
+            lines[at] = "f " + " ".join(corners)
+    return "\n".join(lines)

@@ -1,0 +1,1 @@
+"""Coloured triangles to pictures, in worker processes."""

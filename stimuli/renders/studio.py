@@ -1,0 +1,82 @@
+"""One OpenGL context, reused for every mesh. PYOPENGL_PLATFORM must be set before the import."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+import numpy as np
+import pyrender
+from OpenGL import GL
+
+from plumbing import InputError
+
+from ..camera import DISTANCE, FIELD_OF_VIEW, frame_object
+from ..meshes.loading import Surface
+from ..orientation import Orientation
+from .settings import RenderSettings, shrink
+from .shading import darken_creases, light_surfaces
+
+_FARTHEST, _NEAREST = DISTANCE + 1.1, DISTANCE - 1.1
+_SMOOTH_SIZE = 400
+
+
+class Studio:
+    def __init__(self, settings: RenderSettings, platform: str) -> None:
+        self._settings = settings
+        # pyrender takes four samples a pixel, except under OSMesa. Small pictures need more.
+        side = settings.size * (2 if platform == "osmesa" or settings.size < _SMOOTH_SIZE else 1)
+        self._renderer = pyrender.OffscreenRenderer(side, side)
+        self._scene = pyrender.Scene(bg_color=[1.0, 1.0, 1.0, 1.0])
+        self._scene.add(pyrender.PerspectiveCamera(FIELD_OF_VIEW, _NEAREST, _FARTHEST, 1.0))
+        names = (GL.glGetString(name).decode() for name in (GL.GL_RENDERER, GL.GL_VERSION))
+        self.driver = f"{platform}: {', '.join(names)}"
+
+    def photograph(
+        self, surfaces: Sequence[Surface], orientation: Orientation
+    ) -> tuple[list[np.ndarray], np.ndarray]:
+        """uint8 RGB for each view, and the first view's heights: 0 on the ground, 1 nearest."""
+        rotation = orientation.rotation
+        corners = np.concatenate([surface.triangles.reshape(-1, 3) for surface in surfaces])
+        if (corners == corners[0]).all():
+            raise InputError("all its vertices lie at one point")
+        corners = corners @ rotation
+        pictures = []
+        for view in self._settings.cameras:
+            matrix, offset = frame_object(corners, view)
+            pixels, depth = self._draw(light_surfaces(surfaces, rotation @ matrix, offset))
+            if not pictures:
+                if pixels.min() > 250:
+                    raise InputError("nothing of it shows: it is too thin, or transparent")
+                heights = (_FARTHEST - depth) * (depth > 0) / (_FARTHEST - _NEAREST)
+            pictures.append(shrink(darken_creases(pixels, depth), self._settings.size))
+        return pictures, heights.astype(np.float32)
+
+    def _draw(self, surfaces: Sequence[Surface]) -> tuple[np.ndarray, np.ndarray]:
+        groups = defaultdict(list)
+        for surface in surfaces:
+            groups[surface.is_see_through, id(surface.texture)].append(surface)
+        solid_first = sorted(groups, key=lambda key: key[0])
+        mesh = pyrender.Mesh([_primitive(groups[key], key[0]) for key in solid_first])
+        node = self._scene.add(mesh)
+        try:
+            pixels, depth = self._renderer.render(self._scene, pyrender.RenderFlags.FLAT)
+        finally:
+            self._scene.remove_node(node)
+        return np.ascontiguousarray(pixels), np.ascontiguousarray(depth, np.float32)
+
+
+def _primitive(surfaces: Sequence[Surface], is_see_through: bool) -> pyrender.Primitive:
+    """Surfaces that share a texture, or have none, as one call to the driver."""
+    triangles = np.concatenate([surface.triangles for surface in surfaces])
+    order = np.argsort(triangles[..., 2].sum(axis=1)) if is_see_through else slice(None)
+    colours = np.concatenate([surface.colours for surface in surfaces])
+    uv = [surface.uv for surface in surfaces if surface.uv is not None]
+    return pyrender.Primitive(
+        positions=triangles[order].reshape(-1, 3),
+        color_0=colours[order].reshape(-1, 4),
+        texcoord_0=np.concatenate(uv)[order].reshape(-1, 2) if uv else None,
+        material=pyrender.MetallicRoughnessMaterial(
+            baseColorTexture=surfaces[0].texture,
+            alphaMode="BLEND" if is_see_through else "OPAQUE",
+            doubleSided=True,
+        ),
+    )
