@@ -1,7 +1,8 @@
 """Networks that torch runs on whole images, on any device."""
 
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 
 import numpy as np
 import torch
@@ -10,30 +11,50 @@ from torch.nn import functional
 from .preprocessing import InputFormat, as_rgb
 from .vgg import Layer, Parameters
 
-Group = tuple[np.ndarray | None, Sequence[np.ndarray]]
+Forward = Callable[[torch.Tensor], torch.Tensor]
+
+# Threads prepare their images at once, and take turns on the device, which one batch fills.
+_DEVICE_TURN = threading.Lock()
 
 
 class DenseNetwork:
-    def __init__(self, forward: Callable, input_format: InputFormat) -> None:
-        self._forward = forward
-        self._mean = torch.tensor(input_format.mean).view(3, 1, 1)
-        self._std = torch.tensor(input_format.std).view(3, 1, 1)
-        self._turn = threading.Lock()
+    """Every batch is padded to one size, since torch picks its kernels, and rounding, by shape."""
 
-    def __call__(self, groups: Sequence[Group]) -> np.ndarray:
-        pixels = np.stack([as_rgb(image) for _, images in groups for image in images])
-        with self._turn, torch.inference_mode():
-            batch = (torch.from_numpy(pixels).permute(0, 3, 1, 2) / 255 - self._mean) / self._std
-            return torch.cat([self._forward(part).flatten(1) for part in batch.split(8)]).numpy()
+    def __init__(
+        self, forward: Forward, input_format: InputFormat, precision: str, device: str
+    ) -> None:
+        self._forward, self._precision, self._device = forward, precision, device
+        self._batch_size = 4 if device == "cpu" else 32
+        self._mean = torch.tensor(input_format.mean, device=device).view(-1, 1, 1)
+        self._std = torch.tensor(input_format.std, device=device).view(-1, 1, 1)
+
+    def __call__(self, images: Sequence[np.ndarray], references: object = None) -> np.ndarray:
+        padding = [images[-1]] * (-len(images) % self._batch_size)
+        pixels = torch.from_numpy(np.stack([as_rgb(image) for image in (*images, *padding)]))
+        with _DEVICE_TURN, torch.inference_mode(), _arithmetic(self._precision, self._device):
+            rows = [self._run(batch) for batch in pixels.split(self._batch_size)]
+        return torch.cat(rows)[: len(images)].cpu().numpy()
+
+    def _run(self, pixels: torch.Tensor) -> torch.Tensor:
+        scaled = pixels.to(self._device).permute(0, 3, 1, 2) / 255
+        normalised = ((scaled - self._mean) / self._std).contiguous(
+            memory_format=torch.channels_last
+        )
+        return self._forward(normalised).reshape(len(pixels), -1).float()
 
 
-def vgg_forward(layers: Sequence[Layer], parameters: Parameters) -> Callable:
+def vgg_forward(layers: Sequence[Layer], parameters: Parameters, device: str) -> Forward:
+    tensors = {
+        name: [torch.tensor(array, device=device) for array in arrays]
+        for name, arrays in parameters.items()
+    }
+
     def forward(x: torch.Tensor) -> torch.Tensor:
         for layer in layers:
             if layer.is_pool:
                 x = functional.max_pool2d(x, 2)
                 continue
-            weight, bias = map(torch.from_numpy, parameters[layer.name])
+            weight, bias = tensors[layer.name]
             if layer.is_convolution:
                 x = functional.conv2d(x, weight, bias, padding=1)
             else:
@@ -43,3 +64,18 @@ def vgg_forward(layers: Sequence[Layer], parameters: Parameters) -> Callable:
         return x
 
     return forward
+
+
+@contextmanager
+def _arithmetic(precision: str, device: str) -> Iterator[None]:
+    """Make float32 mean float32: by default, cuDNN rounds its inputs to TF32's 10 bits."""
+    before = torch.get_float32_matmul_precision()
+    torch.set_float32_matmul_precision("highest")
+    try:
+        with (
+            torch.backends.cudnn.flags(enabled=True, deterministic=True, allow_tf32=False),
+            torch.autocast(device, torch.bfloat16, enabled=precision == "bfloat16"),
+        ):
+            yield
+    finally:
+        torch.set_float32_matmul_precision(before)

@@ -1,106 +1,199 @@
 """The choice of network, layer and arithmetic that turns images into vectors."""
 
 import functools
-import hashlib
-import json
-import threading
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+import importlib.metadata
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from plumbing import Cache, check_choice, count_cores, run_tasks
+from plumbing import InputError, check_choice, progress
 
-from . import vgg
-from .images import simplest_pixels
-from .preprocessing import InputFormat, fit_image
+from . import tasks, vgg
+from .backbone import Backbone, describe_backbone, short_name
+from .hardware import DEVICES, PRECISIONS
+from .preprocessing import PREPROCESSINGS
+from .recipe import Recipe
 from .weights import fetch_weights, hash_weights
 
-_LOADING = threading.Lock()
+DEFAULT_MODEL = "vgg19"
+
+_LIBRARIES = ("sketchcomm", "numpy", "numba", "pillow", "torch", "timm")
+_FEWEST_IMAGES_FOR_A_BAR = 200
 
 
 def _same(item: Any) -> Any:
     return item
 
 
+def _array_bytes(item: Any) -> int:
+    return item.nbytes if isinstance(item, np.ndarray) else 0
+
+
 @dataclass(frozen=True)
 class Encoder:
+    """Settings for embedding images. The network is loaded when it is first needed.
+
+    `model`, `layer`, `weights` and `preprocessing` left as None mean VGG-19, fc6 (or a timm model's
+    pooled output), the hub's weights and the whole canvas; beside a features file, they mean
+    whatever the file was made with.
+    """
+
     model: str | None = None
     layer: str | None = None
     weights: str | Path | None = None
     precision: str = "auto"
     device: str = "auto"
-    preprocessing: str = "whole"
+    preprocessing: str | None = None
     cache: bool = True
 
-    def _weights(self) -> Path:
-        model = self.model or "vgg19"
-        check_choice("--model", model, vgg.CONVOLUTIONS_BY_BLOCK)
-        return Path(self.weights) if self.weights else fetch_weights(model, f"timm/{model}.tv_in1k")
+    def __post_init__(self) -> None:
+        check_choice("--precision", self.precision, PRECISIONS)
+        check_choice("--device", self.device, DEVICES)
+        if self.preprocessing is not None:
+            check_choice("--preprocessing", self.preprocessing, PREPROCESSINGS)
+        if self.model is not None:
+            object.__setattr__(self, "model", short_name(self.model))
+
+    @property
+    def is_vgg(self) -> bool:
+        return self._model in vgg.CONVOLUTIONS_BY_BLOCK
+
+    @property
+    def output_shape(self) -> tuple[int, ...]:
+        """What a row was flattened from: (channels, height, width) for a feature map."""
+        return self._backbone.shapes[self._layer]
+
+    @property
+    def middle_layer(self) -> str | None:
+        """The model's feature map of about 14 x 14 cells, if it has feature maps."""
+        return self._backbone.middle_layer
 
     @property
     def provenance(self) -> dict[str, Any]:
-        return {
-            "model": self.model or "vgg19",
-            "weights": hash_weights(self._weights(), remember=self.cache),
-            "layer": self.layer or "fc6",
-            "preprocessing": self.preprocessing,
-            "precision": "float32",
-            "versions": {},
-        }
+        """How features are made. Fetches the weights, so it fails early if they cannot be had."""
+        return {**self._recipe().definition, "versions": dict(_library_versions())}
 
-    def check_matches(self, provenance: dict[str, Any], source: object) -> None:
-        """Refuse features made with other settings than those that this encoder names."""
+    def check_matches(self, provenance: Mapping[str, Any], source: object) -> None:
+        """Refuse features from `source` that contradict a setting that this encoder names."""
+        named = {
+            "model": self.model,
+            "layer": self.layer,
+            "weights": self.weights and hash_weights(Path(self.weights), remember=self.cache),
+            "preprocessing": self.preprocessing,
+            "precision": None if self.precision == "auto" else self.precision,
+        }
+        for setting, value in named.items():
+            if value is not None and value != provenance.get(setting):
+                raise InputError(
+                    f"The features in {source} were made with {setting}"
+                    f" {provenance.get(setting, 'unknown')}, not {value}. Leave out --{setting},"
+                    " or start again from the images."
+                )
+
+    def matching(self, provenance: Mapping[str, Any], source: object = "the input") -> "Encoder":
+        """An encoder whose features can be put beside those from `source`."""
+        self.check_matches(provenance, source)
+        settings = ("model", "layer", "preprocessing", "precision")
+        if not all(isinstance(provenance.get(name), str) for name in settings):
+            raise InputError(f"The features in {source} do not record how they were made.")
+        encoder = replace(self, **{name: provenance[name] for name in settings})
+        if encoder.provenance["weights"] != provenance.get("weights"):
+            raise InputError(
+                f"The features in {source} were not made with the hub's weights for"
+                f" {encoder.model}. Give the file that was used with --weights."
+            )
+        return encoder
 
     def embed(
         self, images: Iterable[np.ndarray], reference: np.ndarray | None = None
     ) -> np.ndarray:
-        return next(self._embed([list(images)], _same, self.cache))
+        """(n, d) float32 features of uint8 images, (h, w) or (h, w, 3), of any size.
 
-    @property
-    def is_vgg(self) -> bool:
-        return (self.model or "vgg19") in vgg.CONVOLUTIONS_BY_BLOCK
+        A VGG on a CPU does only the work that an image's differences from `reference` (by default
+        a white canvas) call for. The reference changes the speed, not the result.
+        """
+        if isinstance(images, np.ndarray) and images.ndim == 3 and images.shape[2] == 3:
+            raise InputError("`embed` takes a list of images. For one image, pass [image].")
+        recipe = self._recipe()
+        task = functools.partial(tasks.embed_batch, recipe, _same, reference)
+        parts = [np.empty((0, recipe.width), np.float32)]
+        batches = tasks.run_batches(task, images, tasks.batch_size(recipe), None, _array_bytes)
+        with progress(None, "Embedding", unit="images") as bar:
+            for _, rows in batches:
+                parts.append(rows)
+                # Callers that embed a few at a time have a bar of their own.
+                if (done := sum(map(len, parts))) >= _FEWEST_IMAGES_FOR_A_BAR:
+                    bar.update(done - bar.n)
+        return np.concatenate(parts)
 
     def embed_stream(
-        self, items: Iterable[Any], draw: Callable = _same, *, cluster: str | None = None
+        self,
+        items: Iterable[Any],
+        draw: Callable[[Any], np.ndarray] = _same,
+        *,
+        cluster: str | None = None,
+        held_bytes: Callable[[Any], int] = _array_bytes,
     ) -> Iterator[tuple[list[Any], np.ndarray]]:
-        import itertools
+        """Yield batches of items with their (n, d) features, in order, holding a few at a time.
 
-        items = iter(items)
-        while batch := list(itertools.islice(items, 32)):
-            yield batch, self.embed(map(draw, batch))
+        `draw` makes an item's image, in a worker. `held_bytes` says how much memory an item takes,
+        so that batches of large ones are kept short.
+        """
+        recipe = self._recipe()
+        task = functools.partial(tasks.embed_batch, recipe, draw, None)
+        return tasks.run_batches(task, items, tasks.batch_size(recipe), cluster, held_bytes)
 
     def embed_groups(
-        self, items: Iterable[Any], draw: Callable = _same, *, cluster: str | None = None
+        self,
+        items: Iterable[Any],
+        draw: Callable[[Any], Iterable[np.ndarray]] = _same,
+        *,
+        cluster: str | None = None,
     ) -> Iterator[np.ndarray]:
-        return self._embed(items, draw, False)
+        """Yield (n, d) features for each item, whose `draw` gives an image and then its variants.
 
-    def _embed(self, items: Iterable[Any], draw: Callable, cached: bool) -> Iterator[np.ndarray]:
-        cache = Cache("features", enabled=cached)
-        salt = json.dumps(self.provenance).encode()
-        for item in items:
-            fitted = [
-                fit_image(simplest_pixels(i), (224, 224), self.preprocessing) for i in draw(item)
-            ]
-            keys = [hashlib.sha256(salt + image.tobytes()).hexdigest() for image in fitted]
-            found = cache.get(keys)
-            new = {key: image for key, image in zip(keys, fitted) if key not in found}
-            if new:
-                rows = _load(self)([(None, list(new.values()))])
-                made = {key: row.tobytes() for key, row in zip(new, rows)}
-                cache.put(made)
-                found |= made
-            yield np.stack([np.frombuffer(found[key], np.float32) for key in keys])
+        The first image is the others' reference. Nothing is cached.
+        """
+        recipe = self._recipe()
+        task = functools.partial(tasks.embed_group_batch, recipe, draw)
+        size = -(-tasks.batch_size(recipe) // 3)
+        batches = tasks.run_batches(task, items, size, cluster, _array_bytes)
+        return (rows for _, groups in batches for rows in groups)
+
+    @property
+    def _model(self) -> str:
+        return DEFAULT_MODEL if self.model is None else self.model
+
+    @property
+    def _backbone(self) -> Backbone:
+        return describe_backbone(self._model, remember=self.cache)
+
+    @property
+    def _layer(self) -> str:
+        layer = self._backbone.default_layer if self.layer is None else self.layer
+        check_choice(f"--layer for {self._model}", layer, self._backbone.shapes)
+        return layer
+
+    def _recipe(self) -> Recipe:
+        layer = self._layer
+        weights = None if self.weights is None else Path(self.weights).absolute()
+        path = weights or fetch_weights(self._model, self._backbone.repository)
+        return Recipe(
+            model=self._model,
+            weights_hash=hash_weights(path, remember=self.cache),
+            layer=layer,
+            preprocessing=self.preprocessing or PREPROCESSINGS[0],
+            precision="float32" if self.precision == "auto" else self.precision,
+            device=self.device,
+            backbone=self._backbone,
+            weights=weights,
+            cache=self.cache,
+        )
 
 
 @functools.cache
-def _load(encoder: Encoder) -> Any:
-    from .dense import DenseNetwork, vgg_forward
-
-    model, layer = encoder.model or "vgg19", encoder.layer or "fc6"
-    forward = vgg_forward(
-        vgg.list_layers(model, layer), vgg.read_parameters(encoder._weights(), model, layer)
-    )
-    return DenseNetwork(forward, InputFormat().under(encoder.preprocessing))
+def _library_versions() -> dict[str, str]:
+    return {name: importlib.metadata.version(name) for name in _LIBRARIES}

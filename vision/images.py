@@ -78,7 +78,8 @@ def _deep_grey(image: Image.Image) -> np.ndarray:
     white = next((white for white in whites if values.max() <= white), None)
     if white is None or values.min() < 0:
         raise ValueError("its pixels are negative, too large or not numbers")
-    grey = np.rint(values * np.float32(255 / white)).astype(np.uint8)
+    # For 16 bits this is the high byte, which is what Pillow keeps of colour and of grey with alpha.
+    grey = np.minimum(values * np.float32(256 / white), 255).astype(np.uint8)
     if "transparency" in image.info:
         grey[values == image.info["transparency"]] = 255
     return grey

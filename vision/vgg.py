@@ -11,7 +11,6 @@ from plumbing import InputError
 from .weights import read_weights
 
 CONVOLUTIONS_BY_BLOCK = {"vgg16": (2, 2, 3, 3, 3), "vgg19": (2, 2, 4, 4, 4)}
-DEFAULT_LAYER = "fc6"
 
 _WIDTHS = (64, 128, 256, 512, 512)
 

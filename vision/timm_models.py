@@ -1,0 +1,144 @@
+"""Any of timm's models, read at any layer.
+
+A layer is `pooled` (what the classifier would receive), `map0`, `map1`, ... (timm's feature maps,
+as channels x height x width, also for transformers), or the name of one of the model's modules.
+"""
+
+import difflib
+import inspect
+from collections import defaultdict
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import timm
+import torch
+
+from plumbing import InputError, name_some
+
+from .preprocessing import InputFormat
+from .weights import read_weights
+
+Shapes = dict[str, tuple[int, ...]]
+
+_POOLED = "pooled"
+_MIDDLE_STRIDE = 16
+
+
+def probe_timm_model(name: str) -> tuple[str | None, InputFormat, Shapes, str, str | None]:
+    """The fields of a `Backbone`, found by passing one image through the untrained model."""
+    model = _create(name)
+    config = model.pretrained_cfg
+    input_format = InputFormat(
+        tuple(config["input_size"][1:]), tuple(config["mean"]), tuple(config["std"])
+    )
+    image = torch.zeros(1, 3, *input_format.size)
+    with torch.inference_mode():
+        has_maps = hasattr(model, "forward_intermediates")
+        maps = [tuple(found.shape[1:]) for found in _maps(model, image, None)] if has_maps else []
+        pooled, modules = _module_shapes(model, image)
+    shapes = {_POOLED: pooled} | {f"map{i}": shape for i, shape in enumerate(maps)} | modules
+    middle = f"map{_middle_map(maps, input_format.size[0])}" if maps else None
+    return config.get("hf_hub_id"), input_format, shapes, _POOLED, middle
+
+
+def timm_forward(
+    name: str, layer: str, weights: Path, device: str
+) -> Callable[[torch.Tensor], torch.Tensor]:
+    model = _create(name)
+    _load_weights(model, weights, name)
+    model.to(device)
+    if layer == _POOLED:
+        return model
+    modules = dict(model.named_modules())
+    if layer not in modules:
+        return lambda images: _maps(model, images, [int(layer.removeprefix("map"))])[0]
+    modules[layer].register_forward_hook(_stop)
+
+    def forward(images: torch.Tensor) -> torch.Tensor:
+        try:
+            model(images)
+        except _Reached as reached:
+            return reached.args[0]
+        raise InputError(f"{name} does not run its layer {layer} on {device}. Choose another.")
+
+    return forward
+
+
+class _Reached(Exception):
+    """Carries a layer's output out of the model, skipping the layers after it."""
+
+
+def _stop(module: Any, inputs: Any, output: torch.Tensor) -> None:
+    raise _Reached(output)
+
+
+def _create(name: str) -> Any:
+    # Without this check, timm would take "hf-hub:" and "local-dir:" names as places to load from.
+    if ":" in name or not timm.is_model(name):
+        close = difflib.get_close_matches(name, timm.list_models())
+        raise InputError(
+            f"--model cannot be {name!r}. Choose vgg19, vgg16 or a name from timm.list_models()"
+            + (f", such as {name_some(close)}." if close else ".")
+        )
+    architecture, _, tag = name.partition(".")
+    tagged = timm.list_pretrained(f"{architecture}.*")
+    if tag and name not in tagged:
+        choices = name_some([architecture, *tagged], 60)
+        raise InputError(f"--model cannot be {name!r}. Choose from {choices}.")
+    return timm.create_model(name, num_classes=0).eval()
+
+
+def _load_weights(model: Any, path: Path, name: str) -> None:
+    """timm's own loader lets missing weights pass once the classifier is gone; this does not."""
+    state = {key: torch.from_numpy(array) for key, array in read_weights(path).items()}
+    mismatch = f"{path} does not hold {name}'s weights"
+    advice = "Name the model that it belongs to with --model."
+    rename = getattr(inspect.getmodule(model), "checkpoint_filter_fn", None)
+    try:
+        if rename and not model.state_dict().keys() <= state.keys():
+            state = rename(state, model)
+        missing, extra = model.load_state_dict(state, strict=False)
+    except (RuntimeError, KeyError) as error:
+        detail = str(error).splitlines()[-1].strip().rstrip(".")
+        raise InputError(f"{mismatch}: {detail}. {advice}") from error
+    heads = model.pretrained_cfg["classifier"] or ()
+    prefixes = tuple(f"{head}." for head in ([heads] if isinstance(heads, str) else heads))
+    extra = [key for key in extra if not key.startswith(prefixes)]
+    if missing or extra:
+        fault = f"it lacks {name_some(missing, 3)}" if missing else f"it has {name_some(extra, 3)}"
+        raise InputError(f"{mismatch}: {fault}. {advice}")
+
+
+def _maps(model: Any, images: torch.Tensor, indices: list[int] | None) -> list[torch.Tensor]:
+    return model.forward_intermediates(
+        images, indices=indices, norm=True, stop_early=True, intermediates_only=True
+    )
+
+
+def _middle_map(maps: list[tuple[int, ...]], input_height: int) -> int:
+    """The last map with a stride of at most 16, or two thirds of the way up a plain transformer."""
+    if len(set(maps)) == 1:
+        return max(0, 2 * len(maps) // 3 - 1)
+    fine = [i for i, shape in enumerate(maps) if round(input_height / shape[-2]) <= _MIDDLE_STRIDE]
+    return max(fine, default=0)
+
+
+def _module_shapes(model: Any, image: torch.Tensor) -> tuple[tuple[int, ...], Shapes]:
+    """The model's output shape, and that of each module that gives one tensor, once, an image."""
+    seen: dict[str, list[tuple[int, ...]]] = defaultdict(list)
+    names = {module: name for name, module in model.named_modules() if name}
+
+    def note(module: Any, inputs: Any, output: Any) -> None:
+        seen[names[module]].append(tuple(output.shape) if torch.is_tensor(output) else ())
+
+    for module in names:
+        module.register_forward_hook(note)
+    # Two images, since a module that gives the same output for any batch is no layer.
+    pooled = tuple(model(image.expand(2, -1, -1, -1)).shape[1:])
+    outermost_first = sorted(seen.items(), key=lambda entry: entry[0].count("."))
+    return pooled, {
+        name: calls[0][1:]
+        for name, calls in outermost_first
+        if len(calls) == 1 and calls[0][:1] == (2,)
+    }

@@ -1,0 +1,121 @@
+"""VGG's layers, over tables of rows."""
+
+import numpy as np
+
+from ..preprocessing import InputFormat
+from .products import Float32Matrices, Matrices
+from .regions import Layout
+from .scratch import Scratch, aligned_empty
+from .vectors import WIDTH, kernel, load, maximum, multiply_add, splat, store
+from .winograd import make_transforms, transform_inputs, transform_outputs
+
+CHUNK = {64: 12, 128: 24, 256: 48, 512: 48}
+
+
+class FirstConvolution:
+    """With three input channels, the plain sum is quicker than Winograd's."""
+
+    def __init__(self, weight: np.ndarray, bias: np.ndarray, input_format: InputFormat) -> None:
+        self._weight = aligned_empty((3, 3, 3, len(weight)))
+        self._weight[:] = weight.transpose(2, 3, 1, 0)
+        self._bias = bias.copy()
+        levels = np.arange(256)[:, None] / 255
+        self._normalised = ((levels - input_format.mean) / input_format.std).astype(np.float32)
+
+    def __call__(self, pixels: np.ndarray, layout: Layout, out: np.ndarray) -> None:
+        _convolve_pixels(
+            pixels, self._normalised, self._weight, self._bias, layout.computed, layout.index, out
+        )
+
+
+class Convolution:
+    def __init__(self, weight: np.ndarray, bias: np.ndarray, matrices: type[Matrices]) -> None:
+        self._bias = bias.copy()
+        self._transforms = make_transforms(matrices.tile_size)
+        both_ways = np.kron(self._transforms.filters, self._transforms.filters).astype(np.float32)
+        self._filters = matrices.mixed(both_ways, weight.reshape(*weight.shape[:2], 9))
+
+    def __call__(
+        self, rows: np.ndarray, index: np.ndarray, layout: Layout, out: np.ndarray, scratch: Scratch
+    ) -> None:
+        inputs, outputs, filters = self._transforms.inputs, self._transforms.outputs, self._filters
+        n = len(inputs)
+        chunk = CHUNK[out.shape[1]]
+        patches = scratch.array("patches", (n * n, chunk + 1, rows.shape[1]), filters.dtype)
+        products = scratch.array("products", (n * n, chunk + 1, out.shape[1]), filters.dtype)
+        half = scratch.array("half", (n, n, WIDTH))
+        patch = scratch.array("patch", (n, n), np.int32)
+        all_tiles = layout.tiles(len(outputs))
+        for start in range(0, len(all_tiles), chunk):
+            tiles = all_tiles[start : start + chunk]
+            transform_inputs(rows, index, tiles, inputs, patches, half, patch)
+            filters.multiply(patches, products, len(tiles))
+            transform_outputs(
+                products, tiles, outputs, self._bias, layout.computed, layout.index, out, half
+            )
+
+
+class FullyConnected:
+    def __init__(self, weight: np.ndarray, bias: np.ndarray, rectify: bool) -> None:
+        self._weight = Float32Matrices.transposed(weight)
+        self._bias, self._rectify = bias.copy(), rectify
+
+    def __call__(self, inputs: np.ndarray) -> np.ndarray:
+        sums = aligned_empty((1, len(inputs), self._weight.n_columns))
+        self._weight.multiply(inputs[None], sums, len(inputs))
+        outputs = sums[0, :, : len(self._bias)] + self._bias
+        return np.maximum(outputs, 0, out=outputs) if self._rectify else outputs
+
+
+def pool(
+    rows: np.ndarray, index: np.ndarray, layout: Layout, out: np.ndarray, scratch: Scratch
+) -> None:
+    _pool(rows, index, layout.computed, layout.index, out)
+
+
+@kernel
+def _pool(
+    rows: np.ndarray, below: np.ndarray, computed: np.ndarray, index: np.ndarray, out: np.ndarray
+) -> None:
+    n_images, side, _ = computed.shape
+    for image in range(n_images):
+        for y in range(side):
+            for x in range(side):
+                if not computed[image, y, x]:
+                    continue
+                a, b = below[image, 2 * y, 2 * x], below[image, 2 * y, 2 * x + 1]
+                c, d = below[image, 2 * y + 1, 2 * x], below[image, 2 * y + 1, 2 * x + 1]
+                for channel in range(0, rows.shape[1], WIDTH):
+                    upper = maximum(load(rows, (a, channel)), load(rows, (b, channel)))
+                    lower = maximum(load(rows, (c, channel)), load(rows, (d, channel)))
+                    store(out, (index[image, y, x], channel), maximum(upper, lower))
+
+
+@kernel
+def _convolve_pixels(
+    pixels: np.ndarray,
+    normalised: np.ndarray,
+    weight: np.ndarray,
+    bias: np.ndarray,
+    computed: np.ndarray,
+    index: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    n_images, side, _ = computed.shape
+    for image in range(n_images):
+        for y in range(side):
+            for x in range(side):
+                if not computed[image, y, x]:
+                    continue
+                for channel in range(0, out.shape[1], WIDTH):
+                    total = load(bias, (channel,))
+                    for i in range(3):
+                        for j in range(3):
+                            if 0 <= y + i - 1 < side and 0 <= x + j - 1 < side:
+                                for colour in range(3):
+                                    level = pixels[image, colour, y + i - 1, x + j - 1]
+                                    tap = load(weight, (i, j, colour, channel))
+                                    total = multiply_add(
+                                        splat(normalised[level, colour]), tap, total
+                                    )
+                    store(out, (index[image, y, x], channel), maximum(splat(0), total))
