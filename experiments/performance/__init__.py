@@ -1,0 +1,5 @@
+"""Accuracy, response time and efficiency, in the game and in its recognition controls."""
+
+from .analysis import Behavior, behavior
+
+__all__ = ["Behavior", "behavior"]
