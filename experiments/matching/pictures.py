@@ -1,0 +1,91 @@
+"""Pictures of objects, and what is done to pixels so that drawings and renders compare."""
+
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+import cv2
+import numpy as np
+from PIL import Image
+
+from plumbing import InputError
+from sketches import Sketch, render_lesions, render_sketch
+from vision import find_images, read_image
+
+Objects = str | Path | Mapping[str, np.ndarray]
+
+SIDE = 224
+_FILL = 0.9
+_FAINTEST = 10
+_THUMBNAIL_SIDE = 128
+
+
+def read_objects(objects: Objects) -> dict[str, np.ndarray]:
+    """Pictures by object name, from a folder of images, a stimuli folder, or as given."""
+    if isinstance(objects, str | Path):
+        folder = Path(objects)
+        if (folder / "images").is_dir() and not any(folder.glob("*.png")):
+            folder = folder / "images"
+        objects = {name: read_image(path) for name, path in find_images(folder).items()}
+    if not objects:
+        raise InputError("There are no pictures of objects.")
+    for name, picture in objects.items():
+        if is_empty(picture):
+            raise InputError(f"The picture of {name} is empty: it is all of one colour.")
+    return dict(objects)
+
+
+def is_empty(image: np.ndarray) -> bool:
+    """Whether nothing in an image stands out from its background."""
+    return not _find_content(image)[0].any()
+
+
+def crop_alike(images: Iterable[np.ndarray]) -> list[np.ndarray]:
+    """Centre and enlarge the first image's content on a grey square, and the others just as it.
+
+    Sharing the frame keeps a drawing from moving or growing when an outer stroke is removed.
+    Returns (224, 224) uint8 images.
+    """
+    first, *others = images
+    content, background = _find_content(first)
+    left, top, width, height = cv2.boundingRect(content.view(np.uint8))
+    scale = SIDE * _FILL / max(width, height)
+    size = (max(1, round(width * scale)), max(1, round(height * scale)))
+    ground = Image.fromarray(background).convert("L").resize((SIDE, SIDE))
+    cropped = []
+    for image in (first, *others):
+        part = Image.fromarray(image[top : top + height, left : left + width]).convert("L")
+        square = ground.copy()
+        corner = ((SIDE - size[0]) // 2, (SIDE - size[1]) // 2)
+        square.paste(part.resize(size, Image.Resampling.BILINEAR), corner)
+        cropped.append(np.asarray(square))
+    return cropped
+
+
+def trace_edges(picture: np.ndarray) -> np.ndarray:
+    """A line drawing of a picture, in a pen like a sketcher's. Returns (224, 224) uint8."""
+    grey = Image.fromarray(picture).convert("L").resize((SIDE, SIDE), Image.Resampling.BILINEAR)
+    edges = cv2.Canny(cv2.GaussianBlur(np.asarray(grey), (0, 0), 2), 25, 60, L2gradient=True)
+    lines = cv2.dilate(edges, cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (3, 3)))
+    return ~cv2.GaussianBlur(lines, (0, 0), 0.6)
+
+
+def draw_sketch(sketch: Sketch, *, lesioned: bool, cropped: bool) -> list[np.ndarray]:
+    """What the network sees of a sketch: its picture and, if asked, each of its lesions."""
+    images = render_lesions(sketch) if lesioned else [render_sketch(sketch)]
+    return crop_alike(images) if cropped else images
+
+
+def shrink(image: np.ndarray) -> np.ndarray:
+    """A picture small enough for a report."""
+    small = Image.fromarray(image)
+    small.thumbnail((_THUMBNAIL_SIDE, _THUMBNAIL_SIDE))
+    return np.asarray(small)
+
+
+def _find_content(image: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """A mask of what differs from the background, and the background as a one-pixel image."""
+    border = np.concatenate([image[0], image[-1], image[:, 0], image[:, -1]])
+    background = np.median(border, axis=0).astype(np.uint8)[None, None]
+    if image.ndim == 2:
+        return cv2.absdiff(image, np.full_like(image, background)) > _FAINTEST, background
+    return (np.abs(image - background.astype(np.int16)) > _FAINTEST).any(axis=2), background
