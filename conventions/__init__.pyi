@@ -4,10 +4,10 @@ from .checks import SettingError as SettingError
 from .checks import TooLargeError as TooLargeError
 from .checks import check_count as check_count
 from .checks import check_number as check_number
+from .pooling import meet_partners as meet_partners
 from .priors import Lexicons as Lexicons
 from .priors import dirichlet_prior as dirichlet_prior
 from .priors import entry_prior as entry_prior
-from .priors import normal_prior as normal_prior
 from .priors import row_prior as row_prior
 from .recursion import Game as Game
 from .recursion import Reasoning as Reasoning

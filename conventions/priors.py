@@ -29,10 +29,17 @@ class Lexicons:
     sampled: bool = False
 
     @classmethod
-    def of(cls, fits: Numbers, weights: Numbers | None = None) -> "Lexicons":
+    def from_fits(cls, fits: Numbers, weights: Numbers | None = None) -> "Lexicons":
         """Your own list: positive `fits` (n_lexicons, n_signals, n_objects), and prior weights."""
         checked = as_tensor("fits", fits, (None, None, None), above=0)
         return cls(checked.log(), as_distribution("weights", weights, len(checked)).log())
+
+    @classmethod
+    def from_particles(cls, log_fit: Tensor) -> "Lexicons":
+        """Your own draws from a prior, as logarithms: (n_particles, n_signals, n_objects)."""
+        as_tensor("log_fit", log_fit, (None, None, None))
+        log_fit = torch.as_tensor(log_fit)
+        return cls(log_fit, log_fit.new_zeros(len(log_fit)).log_softmax(0), sampled=True)
 
     def combine(self, parts: Numbers) -> "Lexicons":
         """Make compound signals, whose fit is the product of their parts' fits.
@@ -107,7 +114,7 @@ def dirichlet_prior(
         generator = np.random.default_rng(rng)
         draws = np.stack([generator.dirichlet(row, particles) for row in counts.numpy()], axis=1)
         log_fit = torch.from_numpy(draws).clamp_min(torch.finfo(torch.float64).tiny).log()
-        return Lexicons(log_fit, _equal_weights(particles), sampled=True)
+        return Lexicons.from_particles(log_fit)
     if n_objects != 2:
         raise TooLargeError(
             f"The grid covers two objects, not {n_objects}. Sample instead, with particles=20000."
@@ -120,21 +127,6 @@ def dirichlet_prior(
     midpoints = (torch.arange(GRID_POINTS, dtype=torch.float64) + 0.5) / GRID_POINTS
     rows = torch.stack([midpoints, 1 - midpoints], dim=1)
     return row_prior(rows, ((counts - 1) @ rows.log().T).softmax(1))
-
-
-def normal_prior(
-    mean: Numbers, sd: Numbers, *, particles: int, rng: int | np.random.Generator = 0
-) -> Lexicons:
-    """Each entry's logarithm is independently normal; both arrays are (n_signals, n_objects)."""
-    centre = as_tensor("mean", mean, (None, None))
-    n_signals, n_objects = centre.shape
-    spread = as_tensor("sd", sd, (n_signals, n_objects))
-    if (spread < 0).any():
-        raise SettingError(f"sd must not be negative, but one is {float(spread.min())}.")
-    _check_size(particles, n_signals, n_objects, sampled=True)
-    noise = np.random.default_rng(rng).standard_normal((particles, n_signals, n_objects))
-    log_fit = centre + spread * torch.from_numpy(noise)
-    return Lexicons(log_fit.float(), _equal_weights(particles).float(), sampled=True)
 
 
 def _pick(

@@ -1,0 +1,41 @@
+"""What each stroke is first taken to mean, from visual similarity."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import combinations
+
+import numpy as np
+
+from plumbing import InputError, progress
+from sketches import Sketch, render_lesions
+from vision import Encoder, pearson
+
+
+def measure_strokes(
+    drawings: Mapping[str, Sketch], contexts: Iterable[Sequence[str]], encoder: Encoder
+) -> dict[str, np.ndarray]:
+    """For each drawing, how much each stroke adds to its resemblance to each whole drawing.
+
+    A drawing of n strokes has 2^n subsets, so only n + 1 images are embedded: the whole, and the
+    whole without each stroke. The whole's resemblances are then shared out among its strokes, in
+    proportion to how much each one's absence changes it, and a subset has the sum of its shares.
+
+    Returns (n_strokes, n_drawings) arrays, in the order of `drawings`. Their unit is the mean
+    dissimilarity of two whole drawings that share a context, which makes encoders comparable.
+    """
+    embedded = {}
+    for name, drawing in progress(drawings.items(), "Looking at strokes", unit="drawings"):
+        images = render_lesions(drawing)
+        embedded[name] = encoder.embed(images, reference=images[0])
+    wholes = np.stack([features[0] for features in embedded.values()])
+    row_of = {name: row for row, name in enumerate(drawings)}
+    rivals = [(row_of[a], row_of[b]) for shown in contexts for a, b in combinations(shown, 2)]
+    unit = 1 - pearson(wholes)[tuple(np.transpose(rivals))].mean()
+    if not unit > 1e-5:
+        raise InputError("The drawings all look the same. Give each object its own drawing.")
+
+    meanings = {}
+    for own, (name, features) in enumerate(embedded.items()):
+        similarity = pearson(features, wholes).astype(float)
+        importance = np.maximum(1 - similarity[1:, own], 1e-9)
+        meanings[name] = np.outer(importance / importance.sum(), similarity[0] / unit)
+    return meanings
