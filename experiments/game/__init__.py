@@ -1,0 +1,5 @@
+"""The drawing game and the recognition task, served to browsers, and the export of their data."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

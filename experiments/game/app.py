@@ -1,0 +1,140 @@
+"""The routes: pages, pictures, the participants' socket and the researcher's data."""
+
+import asyncio
+import itertools
+import secrets
+from asyncio import FIRST_COMPLETED
+from pathlib import Path
+from typing import Annotated
+
+import jinja2
+import orjson
+from fastapi import Depends, FastAPI, Header, HTTPException, WebSocket
+from fastapi.responses import HTMLResponse, Response
+from fastapi.staticfiles import StaticFiles
+
+from .hall import Hall
+from .links import Link
+from .messages import Refused, parse_message
+from .overview import overview, past_trials
+from .reception import Reception, Visit
+
+MAX_CONNECTIONS = 4000
+HEADERS = [
+    (
+        "Content-Security-Policy",
+        "default-src 'self'; img-src 'self' data:; style-src 'self' 'unsafe-inline';"
+        " base-uri 'none'; form-action 'none'",
+    ),
+    # The page's address holds the participant's id.
+    ("Referrer-Policy", "no-referrer"),
+    ("X-Content-Type-Options", "nosniff"),
+]
+_PULSE_SECONDS = 5
+_PULSES_FOR_HELLO = 6
+_FAREWELL_SECONDS = 5
+_HERE = Path(__file__).parent
+_UNCACHED = {"Cache-Control": "no-store"}
+
+
+def build_app(hall: Hall, db: Path) -> FastAPI:
+    app = FastAPI(openapi_url=None)
+    app.mount("/static", StaticFiles(directory=_HERE / "static"))
+    _add_participants(app, hall)
+    _add_researcher(app, hall, db)
+    return app
+
+
+def _render(name: str, **values: object) -> str:
+    loader = jinja2.FileSystemLoader(_HERE / "pages")
+    pages = jinja2.Environment(loader=loader, autoescape=True, undefined=jinja2.StrictUndefined)
+    return pages.get_template(name).render(**values)
+
+
+def _add_participants(app: FastAPI, hall: Hall) -> None:
+    study, reception = hall.study, Reception(hall)
+    page = _render(
+        "participant.html",
+        settings=study.settings,
+        recognition=study.is_recognition,
+        rounds=max(map(len, study.plans.values())),
+    )
+    places = asyncio.Semaphore(MAX_CONNECTIONS)
+
+    @app.get("/")
+    async def first_page() -> Response:
+        return HTMLResponse(page, headers=_UNCACHED)
+
+    @app.get("/pictures/{alias}")
+    async def picture(alias: str) -> Response:
+        if alias not in study.pictures:
+            raise HTTPException(404)
+        headers = {"Cache-Control": "private, max-age=86400, immutable"}
+        return Response(study.pictures[alias], media_type="image/png", headers=headers)
+
+    @app.websocket("/socket")
+    async def connect(socket: WebSocket) -> None:
+        if places.locked():
+            return await socket.close()
+        async with places:
+            await socket.accept()
+            await _converse(socket, reception)
+
+
+async def _converse(socket: WebSocket, reception: Reception) -> None:
+    visit = Visit(Link())
+    delivery = asyncio.create_task(visit.link.deliver(socket))
+    listening = asyncio.create_task(_listen(socket, visit, reception))
+    tasks = [delivery, listening, asyncio.create_task(visit.link.overrun.wait())]
+    try:
+        for pulse in itertools.count(1):
+            done, _ = await asyncio.wait(tasks, timeout=_PULSE_SECONDS, return_when=FIRST_COMPLETED)
+            if done or (visit.hello is None and pulse >= _PULSES_FOR_HELLO):
+                break
+            # Scripts cannot see the protocol's pings, so this is how a page finds a dead line.
+            visit.link.send({"type": "pulse"})
+    finally:
+        reception.leave(visit)
+        visit.link.close()
+        await asyncio.wait([delivery], timeout=_FAREWELL_SECONDS)
+        for task in tasks:
+            task.cancel()
+
+
+async def _listen(socket: WebSocket, visit: Visit, reception: Reception) -> None:
+    link = visit.link
+    while (event := await socket.receive())["type"] == "websocket.receive" and not link.closed:
+        if not link.rate.allows():
+            return link.send({"type": "refused", "reason": "too many messages"})
+        try:
+            reception.receive(visit, parse_message(event.get("text") or b""))
+        except Refused as refusal:
+            link.send({"type": "refused", "reason": str(refusal)})
+
+
+def _add_researcher(app: FastAPI, hall: Hall, db: Path) -> None:
+    page = _render("researcher.html")
+    expected = f"Bearer {hall.study.secret}".encode()
+
+    # The secret follows the link's "#", so no request line, and hence no proxy's log, holds it.
+    async def check_secret(authorization: Annotated[str, Header()] = "") -> None:
+        if not secrets.compare_digest(authorization.encode(), expected):
+            raise HTTPException(401, headers={"WWW-Authenticate": "Bearer"})
+
+    @app.get("/researcher")
+    async def empty_page() -> Response:
+        return HTMLResponse(page)
+
+    @app.get("/researcher/overview", dependencies=[Depends(check_secret)])
+    async def present() -> Response:
+        return _json(overview(hall))
+
+    @app.get("/researcher/games/{game}", dependencies=[Depends(check_secret)])
+    def past(game: int) -> Response:
+        if game not in hall.schedule.bookings:
+            raise HTTPException(404)
+        return _json(past_trials(hall, db, game))
+
+
+def _json(content: object) -> Response:
+    return Response(orjson.dumps(content), media_type="application/json", headers=_UNCACHED)
