@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from plumbing import InputError
 
-# Library versions and the device move features by rounding only, so they are recorded, not compared.
+# Library versions move features by rounding only, so they are recorded but not compared.
 _DEFINING = ("model", "weights", "layer", "preprocessing", "precision")
 
 

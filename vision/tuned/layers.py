@@ -1,15 +1,15 @@
 """VGG's layers, over tables of rows."""
 
+import math
+
 import numpy as np
 
 from ..preprocessing import InputFormat
-from .products import Float32Matrices, Matrices
+from .products import BLOCK_ROWS, Float32Matrices, Matrices
 from .regions import Layout
 from .scratch import Scratch, aligned_empty
 from .vectors import WIDTH, kernel, load, maximum, multiply_add, splat, store
-from .winograd import make_transforms, transform_inputs, transform_outputs
-
-CHUNK = {64: 12, 128: 24, 256: 48, 512: 48}
+from .winograd import filter_transform, transform_inputs, transform_outputs
 
 
 class FirstConvolution:
@@ -22,7 +22,9 @@ class FirstConvolution:
         levels = np.arange(256)[:, None] / 255
         self._normalised = ((levels - input_format.mean) / input_format.std).astype(np.float32)
 
-    def __call__(self, pixels: np.ndarray, layout: Layout, out: np.ndarray) -> None:
+    def __call__(
+        self, pixels: np.ndarray, layout: Layout, out: np.ndarray, scratch: Scratch
+    ) -> None:
         _convolve_pixels(
             pixels, self._normalised, self._weight, self._bias, layout.computed, layout.index, out
         )
@@ -31,28 +33,29 @@ class FirstConvolution:
 class Convolution:
     def __init__(self, weight: np.ndarray, bias: np.ndarray, matrices: type[Matrices]) -> None:
         self._bias = bias.copy()
-        self._transforms = make_transforms(matrices.tile_size)
-        both_ways = np.kron(self._transforms.filters, self._transforms.filters).astype(np.float32)
-        self._filters = matrices.mixed(both_ways, weight.reshape(*weight.shape[:2], 9))
+        mixing = filter_transform(matrices.tile_size)
+        self._filters = matrices.mixed(mixing, weight.reshape(*weight.shape[:2], 9))
 
     def __call__(
         self, rows: np.ndarray, index: np.ndarray, layout: Layout, out: np.ndarray, scratch: Scratch
     ) -> None:
-        inputs, outputs, filters = self._transforms.inputs, self._transforms.outputs, self._filters
-        n = len(inputs)
-        chunk = CHUNK[out.shape[1]]
-        patches = scratch.array("patches", (n * n, chunk + 1, rows.shape[1]), filters.dtype)
-        products = scratch.array("products", (n * n, chunk + 1, out.shape[1]), filters.dtype)
-        half = scratch.array("half", (n, n, WIDTH))
+        filters = self._filters
+        n = filters.tile_size + 2
+        # Few enough tiles to stay in the processor's cache, and enough to pay for reading weights.
+        most = max(24, out.shape[1] * 3 // 16) * 4 // filters.tile_size
+        # With the spare row, the n * n matrices do not compete for the same cache sets.
+        patches = scratch.array("patches", (n * n, most + 1, rows.shape[1]), filters.dtype)
+        products = scratch.array("products", (n * n, most + 1, out.shape[1]), filters.dtype)
+        half = scratch.array("half", (n * n, 1, WIDTH))
         patch = scratch.array("patch", (n, n), np.int32)
-        all_tiles = layout.tiles(len(outputs))
+        all_tiles = layout.tiles(filters.tile_size)
+        n_chunks = math.ceil(len(all_tiles) / most)
+        chunk = math.ceil(len(all_tiles) / n_chunks / BLOCK_ROWS) * BLOCK_ROWS
         for start in range(0, len(all_tiles), chunk):
             tiles = all_tiles[start : start + chunk]
-            transform_inputs(rows, index, tiles, inputs, patches, half, patch)
+            transform_inputs(rows, index, tiles, patches, half, patch)
             filters.multiply(patches, products, len(tiles))
-            transform_outputs(
-                products, tiles, outputs, self._bias, layout.computed, layout.index, out, half
-            )
+            transform_outputs(products, tiles, self._bias, layout.computed, layout.index, out, half)
 
 
 class FullyConnected:

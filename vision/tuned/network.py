@@ -17,7 +17,7 @@ from .regions import Region
 from .scratch import Scratch
 
 # A pass takes images through the convolutions together. More would only need more memory.
-_IMAGES_PER_PASS = 24
+_IMAGES_PER_PASS = 16
 _CHANGED_PIXELS_PER_PASS = 2 * 224 * 224
 
 
@@ -71,16 +71,13 @@ class TunedNetwork:
     def _run_maps(self, together: "_Pass", scratch: Scratch) -> np.ndarray:
         """(images, channels, height, width) of the last feature map."""
         region = Region(np.stack(together.differs), np.array(together.parents), margin=0)
-        below: tuple[np.ndarray, ...] = ()
+        below: tuple[np.ndarray, ...] = (np.stack(together.planes),)
         for depth, (layer, step) in enumerate(self._maps):
             region = region.after_pooling() if layer.is_pool else region.after_convolution()
             layout = region.lay_out()
             rows = scratch.array(f"rows{depth % 2}", (layout.n_rows, layer.output[0]))
             rows[0] = 0
-            if below:
-                step(*below, layout, rows, scratch)
-            else:
-                step(np.stack(together.planes), layout, rows)
+            step(*below, layout, rows, scratch)
             below = rows, layout.index
         return rows[layout.index[1:]].transpose(0, 3, 1, 2)
 

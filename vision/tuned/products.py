@@ -10,9 +10,14 @@ from typing import Any, ClassVar, Protocol, Self
 import numpy as np
 
 from .scratch import aligned_empty
-from .vectors import WIDTH, kernel, load, multiply_add, prefetch, splat, store
+from .vectors import WIDTH, kernel, load, multiply_add, prefetch, splat, step, store
 
-BLOCK_ROWS = 6
+BLOCK_ROWS = 4
+"""Rows whose sums share the registers. With five, AVX2 runs out of them."""
+
+# After a ReLU, a quarter of the deep layers' terms are zero in all of a block's rows.
+_SHALLOWEST_SPARSE = 256
+_TRANSPOSED_AT_ONCE = 64
 
 
 class Matrices(Protocol):
@@ -56,17 +61,19 @@ class Float32Matrices:
         return matrices
 
     def multiply(self, left: np.ndarray, out: np.ndarray, n_rows: int) -> None:
-        _multiply(left, self._panels, out, n_rows)
+        n_blocks, depth = -(-n_rows // BLOCK_ROWS), left.shape[2]
+        terms, counts = np.empty((n_blocks, depth), np.uint32), np.empty(n_blocks, np.int64)
+        _multiply(left, self._panels, out, n_rows, terms, counts, np.empty(depth, np.uint32))
 
 
 @kernel
 def _transpose(weight: np.ndarray, panels: np.ndarray) -> None:
     n_panels, depth, _ = panels.shape
     for panel in range(n_panels):
-        for start in range(0, depth, 64):
+        for start in range(0, depth, _TRANSPOSED_AT_ONCE):
             for lane in range(WIDTH):
                 row = panel * WIDTH + lane
-                for k in range(start, min(start + 64, depth)):
+                for k in range(start, min(start + _TRANSPOSED_AT_ONCE, depth)):
                     panels[panel, k, lane] = weight[row, k] if row < len(weight) else 0
 
 
@@ -85,32 +92,61 @@ def _mix(mixing: np.ndarray, taps: np.ndarray, panels: np.ndarray) -> None:
 
 
 @kernel
-def _multiply(left: np.ndarray, panels: np.ndarray, out: np.ndarray, n_rows: int) -> None:
+def _multiply(
+    left: np.ndarray,
+    panels: np.ndarray,
+    out: np.ndarray,
+    n_rows: int,
+    terms: np.ndarray,
+    counts: np.ndarray,
+    used: np.ndarray,
+) -> None:
+    """Multiply block by block, leaving out the terms that are zero in every row of a block."""
     n_matrices, n_panels, depth, _ = panels.shape
-    last = n_rows - 1
-    pace = 8 * WIDTH // -(-n_rows // BLOCK_ROWS) + 1
     for m in range(n_matrices):
+        n_terms = 1
+        for block in range(len(terms)):
+            if m == 0 or depth >= _SHALLOWEST_SPARSE:
+                counts[block] = _list_terms(left[m], _rows_of(block, n_rows), terms[block], used)
+            n_terms += counts[block]
+        # The next panel is fetched from memory at an even pace while this one is in use.
+        pace = 8 * WIDTH * depth // n_terms + 1
         for panel in range(n_panels):
-            ahead = 0
-            for r0 in range(0, n_rows, BLOCK_ROWS):
-                # A short last block repeats its last row.
-                r1, r2, r3 = min(r0 + 1, last), min(r0 + 2, last), min(r0 + 3, last)
-                r4, r5 = min(r0 + 4, last), min(r0 + 5, last)
-                s0 = s1 = s2 = s3 = s4 = s5 = splat(0)
-                for k in range(depth):
-                    prefetch(panels, (m, panel + 1, 0, ahead >> 3))
-                    ahead += pace
-                    right = load(panels, (m, panel, k, 0))
+            eighths_fetched = 0
+            for block in range(len(terms)):
+                r0, r1, r2, r3 = _rows_of(block, n_rows)
+                s0 = s1 = s2 = s3 = splat(0)
+                for term in range(counts[block]):
+                    prefetch(panels, (m, panel + 1, 0, eighths_fetched >> 3))
+                    eighths_fetched += pace
+                    k = terms[block, term]
+                    right = load(panels, (m, panel, 0, k * WIDTH))
                     s0 = multiply_add(splat(left[m, r0, k]), right, s0)
                     s1 = multiply_add(splat(left[m, r1, k]), right, s1)
                     s2 = multiply_add(splat(left[m, r2, k]), right, s2)
                     s3 = multiply_add(splat(left[m, r3, k]), right, s3)
-                    s4 = multiply_add(splat(left[m, r4, k]), right, s4)
-                    s5 = multiply_add(splat(left[m, r5, k]), right, s5)
-                column = panel * WIDTH
-                store(out, (m, r0, column), s0)
-                store(out, (m, r1, column), s1)
-                store(out, (m, r2, column), s2)
-                store(out, (m, r3, column), s3)
-                store(out, (m, r4, column), s4)
-                store(out, (m, r5, column), s5)
+                store(out, (m, r0, panel * WIDTH), s0)
+                store(out, (m, r1, panel * WIDTH), s1)
+                store(out, (m, r2, panel * WIDTH), s2)
+                store(out, (m, r3, panel * WIDTH), s3)
+
+
+@step
+def _rows_of(block: int, n_rows: int) -> tuple[int, int, int, int]:
+    """A short last block repeats its last row."""
+    first, last = block * BLOCK_ROWS, n_rows - 1
+    return first, min(first + 1, last), min(first + 2, last), min(first + 3, last)
+
+
+@step
+def _list_terms(left: np.ndarray, rows: Any, terms: np.ndarray, used: np.ndarray) -> int:
+    """List the columns in which any of these rows is not zero, and return how many there are."""
+    a, b, c, d = left[rows[0]], left[rows[1]], left[rows[2]], left[rows[3]]
+    keep_all = len(a) < _SHALLOWEST_SPARSE
+    for k in range(len(a)):
+        used[k] = keep_all | (a[k] != 0) | (b[k] != 0) | (c[k] != 0) | (d[k] != 0)
+    count = np.uint64(0)
+    for k in range(len(a)):
+        terms[count] = k
+        count += used[k]
+    return int(count)

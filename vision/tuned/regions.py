@@ -16,7 +16,7 @@ from .vectors import kernel
 @dataclass(frozen=True)
 class Region:
     differs: np.ndarray
-    """(images - 1, side, side) bool: where each image after the blank can differ from its parent."""
+    """(images - 1, side, side) bool: where each image but the blank can differ from its parent."""
     parents: np.ndarray
     """(images - 1,): each one's parent, an earlier image."""
     margin: int

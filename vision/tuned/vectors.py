@@ -16,9 +16,13 @@ from numba.extending import intrinsic, models, register_model
 _FEATURES = numba.config.CPU_FEATURES or codegen.get_host_cpu_features()
 
 WIDTH = 64 if "+avx512f" in _FEATURES else 16
-"""Four AVX-512 or NEON registers, or two of AVX2: seven vectors fit at once on each."""
+"""Four AVX-512 or NEON registers, or two of AVX2, so that a product's sums fit on each."""
 
-kernel = numba.njit(nogil=True, cache=True, error_model="numpy", no_cfunc_wrapper=True)
+# Kernels allocate nothing, so they do without Numba's reference counts.
+_OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
+kernel = numba.njit(nogil=True, cache=True, **_OPTIONS)
+step = numba.njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)
+"""A part of a kernel, which may take and return vectors."""
 
 _INT = ir.IntType(32)
 _FLOATS = ir.VectorType(ir.FloatType(), WIDTH)
