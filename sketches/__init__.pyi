@@ -7,6 +7,7 @@ from .reading import Sketches as Sketches
 from .reading import read_sketches as read_sketches
 from .sketch import Sketch as Sketch
 from .sketch import Stroke as Stroke
+from .summary import summarise_sketches as summarise_sketches
 from .svg_writing import path_data as path_data
 from .svg_writing import to_svg as to_svg
 from .writing import convert_sketches as convert_sketches

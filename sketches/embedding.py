@@ -2,9 +2,12 @@
 
 import os
 from collections.abc import Collection, Iterator
+from itertools import chain
+from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from plumbing import InputError, progress
@@ -13,8 +16,11 @@ from vision import Encoder, Features, is_features_file, join_features, load_feat
 from .findings import Reading
 from .labelling import Labelling, typed
 from .rasterising import is_blank, render_sketch
-from .reading import Sketches, check_joined, complete_labels, read_into, read_sketches, tell
-from .sketch import Sketch
+from .reading import Sketches, check_joined, complete_labels, in_batches, read_sketches, tell
+from .sketch import CANVAS, Sketch
+
+_READ_AHEAD_BYTES = 40_000_000
+_TINY_CANVAS = 64
 
 
 def embed_sketches(
@@ -24,15 +30,17 @@ def embed_sketches(
     *,
     require: Collection[str] = (),
     cluster: str | None = None,
+    total: int | None = None,
 ) -> Features:
     """The features of sketches or pictures, with their labels, `n_strokes` and `blank`.
 
     `source` may also be features, or files of them, which are labelled and checked in the same
-    way. They are refused if `encoder` names other settings than they were made with.
+    way. They are refused if `encoder` names other settings than they were made with. `total`, the
+    number of sketches if it is known, serves the progress bar.
     """
     if isinstance(source, Features):
         return _relabel(source, "The features", encoder, labelling, require)
-    return join_features(_parts(source, encoder, labelling, require, cluster))
+    return join_features(_parts(source, encoder, labelling, require, cluster, total))
 
 
 def write_features(
@@ -53,28 +61,37 @@ def _parts(
     labelling: Labelling | None,
     require: Collection[str],
     cluster: str | None,
+    total: int | None = None,
 ) -> Iterator[Features]:
     items = [source] if isinstance(source, str | os.PathLike) else source
-    total = None
     if isinstance(items, list | tuple):
         paths = [Path(item) for item in items if not isinstance(item, Sketch)]
         if paths and len(paths) == len(items) and all(map(is_features_file, paths)):
             parts = (_relabel(load_features(p), p, encoder, labelling, require) for p in paths)
             yield from _with_distinct_ids(parts)
             return
-    if isinstance(items, list | tuple | Sketch):
-        # Reading is hundreds of times quicker than the network, so faults are found first.
-        total = sum(1 for _ in read_sketches(items, labelling, require=require))
-        sketches = read_into(Reading(labelling or Labelling()), items)
-    else:
-        sketches = read_sketches(items, labelling, require=require)
+    # Reading ahead is cheap, and in a study of usual size finds every fault before the long work.
+    sketches = read_sketches(items, labelling, require=require)
+    ahead = next(in_batches(sketches, _READ_AHEAD_BYTES))
+    if sum(sketch.n_bytes for sketch in ahead) < _READ_AHEAD_BYTES:
+        total = len(ahead)
 
     encoder = encoder or Encoder()
     provenance = encoder.provenance
     with progress(None, "Embedding", total=total, unit="sketches") as bar:
-        for batch, matrix in encoder.embed_stream(sketches, render_sketch, cluster=cluster):
+        for batch, matrix in encoder.embed_stream(
+            chain(ahead, sketches), _draw, cluster=cluster, held_bytes=attrgetter("n_bytes")
+        ):
             bar.update(len(batch))
             yield Features(matrix, pd.DataFrame([_row(sketch) for sketch in batch]), provenance)
+
+
+def _draw(sketch: Sketch) -> np.ndarray:
+    side = max(sketch.canvas)
+    if sketch.has_strokes and side < _TINY_CANVAS:
+        # An icon's few pixels would reach the network as a blur.
+        sketch = sketch.scaled(CANVAS[0] // side)
+    return render_sketch(sketch)
 
 
 def _row(sketch: Sketch) -> dict[str, Any]:

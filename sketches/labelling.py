@@ -17,18 +17,20 @@ if TYPE_CHECKING:
 DEFAULT_NAMES = "{pair}_{target}_{repetition}"
 
 # What other tools call each label, best first, without case or separators.
-_USUAL_COLUMNS = {
+USUAL_COLUMNS = {
     "id": ("keyid", "sketchid", "sketch", "id"),
     "pair": ("pair", "pairid", "gameid", "dyad", "dyadid", "game"),
     "participant": ("participant", "participantid", "subject", "subjectid"),
     "target": ("target", "intendedname", "targetname", "word"),
     "repetition": ("repetition", "rep", "repnum"),
     "condition": ("condition",),
+    "context": ("context",),
     "trial": ("trial", "trialnum", "trialnumber", "trialindex"),
     "simulated": ("simulated", "synthetic"),
 }
 _WHOLE = ("repetition", "trial")
-_TEXT = ("id", "pair", "participant", "target", "condition")
+_TEXT = ("id", "pair", "participant", "target", "condition", "context")
+_CONDITIONS = ("repeated", "control", "attention")
 _TRUTH = {"true": True, "1": True, "false": False, "0": False}
 _RESERVED = ("features", "provenance", "n_strokes", "blank")
 _WHOLE_NUMBER = re.compile(r"([+-]?[0-9]{1,15})(?:[.,]0{1,2})?")
@@ -97,7 +99,7 @@ class Labelling:
         return match and typed(match.groupdict())
 
     def choose_columns(
-        self, columns: Collection[str], usual: Mapping[str, tuple[str, ...]] = _USUAL_COLUMNS
+        self, columns: Collection[str], usual: Mapping[str, tuple[str, ...]] = USUAL_COLUMNS
     ) -> dict[str, str]:
         """The column for each of `usual`'s labels, and for each label mapped to one of these."""
         by_key = {_key(column): column for column in reversed(list(columns))}
@@ -126,21 +128,20 @@ class Labelling:
             )
 
 
-def usual_column_names() -> list[str]:
-    """Names by which a table's header can be told from a title above it."""
-    return [key for keys in _USUAL_COLUMNS.values() for key in keys]
-
-
 def typed(labels: Mapping[str, Any]) -> dict[str, Any]:
     """Give the known labels their types, and leave out those that are empty."""
     result = {}
     for label, value in labels.items():
         if value is None or value == "" or value == "NA" or value != value:
             continue
-        if label in _TEXT:
+        if label == "context" and isinstance(value, list):
+            value = "|".join(map(str, value))
+        elif label in _TEXT:
             if isinstance(value, dict | list):
                 raise InputError(f"{label} is {str(value)[:40]}, not a name.")
             value = str(value)
+            if label == "condition" and value.lower() in _CONDITIONS:
+                value = value.lower()
         elif label in _WHOLE and type(value) is not int:
             match = _WHOLE_NUMBER.fullmatch(str(value).strip())
             if not match:
@@ -162,4 +163,4 @@ def _key(column: str) -> str:
 def _checked_name(label: str) -> str:
     if not (label.isidentifier() and label.isascii()) or label in _RESERVED:
         raise InputError(f"{label!r} cannot be a label. Use a plain word, such as pair or target.")
-    return label.lower() if label.lower() in _USUAL_COLUMNS else label
+    return label.lower() if label.lower() in USUAL_COLUMNS else label

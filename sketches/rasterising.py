@@ -25,16 +25,16 @@ def render_sketch(sketch: Sketch) -> np.ndarray:
     for stroke in sketch.strokes:
         by_width.setdefault(max(1, round(stroke.width * _FINE)), []).append(stroke.points)
 
-    ink = np.zeros((height * _FINE, width * _FINE), np.uint8)
+    page = np.full((height * _FINE, width * _FINE), 255, np.uint8)
     # OpenCV draws only odd widths: an even one is drawn one narrower, and then grown by one.
     even = [pen for pen in by_width if pen % 2 == 0]
     for pen in even:
-        _draw(ink, by_width.pop(pen), pen - 1, offset=1)
+        _draw(page, by_width.pop(pen), pen - 1, offset=1)
     if even:
-        cv2.dilate(ink, _ONE_MORE, dst=ink)
+        cv2.erode(page, _ONE_MORE, dst=page)
     for pen, lines in by_width.items():
-        _draw(ink, lines, pen, offset=0.5)
-    return ~_halve(_halve(ink))
+        _draw(page, lines, pen, offset=0.5)
+    return _halve(_halve(page))
 
 
 def is_blank(sketch: Sketch) -> bool:
@@ -47,7 +47,7 @@ def is_blank(sketch: Sketch) -> bool:
     return bool((image == image[0, 0]).all())
 
 
-def _draw(ink: np.ndarray, lines: list[np.ndarray], pen: int, offset: float) -> None:
+def _draw(page: np.ndarray, lines: list[np.ndarray], pen: int, offset: float) -> None:
     # OpenCV puts whole coordinates at pixels' centres, where a canvas has them at corners.
     unit = 1 << _FRACTION_BITS
     points = np.rint(np.concatenate(lines) * (_FINE * unit) - offset * unit).astype(np.int32)
@@ -56,7 +56,7 @@ def _draw(ink: np.ndarray, lines: list[np.ndarray], pen: int, offset: float) -> 
         paths.append(points[start : start + len(line)] if len(line) > 1 else points[[start] * 2])
         start += len(line)
     # A thickness of 2k covers 2k + 1 pixels.
-    cv2.polylines(ink, paths, False, 255, max(1, pen - 1), cv2.LINE_8, _FRACTION_BITS)
+    cv2.polylines(page, paths, False, 0, max(1, pen - 1), cv2.LINE_8, _FRACTION_BITS)
 
 
 def _halve(image: np.ndarray) -> np.ndarray:

@@ -44,6 +44,19 @@ def read_sketches(
     tell(reading)
 
 
+def in_batches(sketches: Iterable[Sketch], n_bytes: int) -> Iterator[list[Sketch]]:
+    """Lists that each take about this much memory, whether of doodles or of photographs."""
+    batch, size = [], 0
+    for sketch in sketches:
+        batch.append(sketch)
+        size += sketch.n_bytes
+        if size >= n_bytes:
+            yield batch
+            batch, size = [], 0
+    if batch:
+        yield batch
+
+
 def tell(reading: Reading) -> None:
     for line in reading.describe_notes():
         say(f"{line}.")

@@ -86,6 +86,18 @@ class Sketch:
         del strokes[index]
         return replace(self, strokes=tuple(strokes))
 
+    def scaled(self, factor: float) -> "Sketch":
+        """The same strokes and pens on a canvas that many times the size."""
+        strokes = (Stroke(s.points * factor, s.width * factor, s.times) for s in self.strokes)
+        width, height = (round(side * factor) for side in self.canvas)
+        return replace(self, strokes=tuple(strokes), canvas=(width, height))
+
+    @property
+    def n_bytes(self) -> int:
+        """Roughly the memory that it takes."""
+        ink = sum(500 + stroke.points.nbytes for stroke in self.strokes)
+        return 1000 + (ink if self.image is None else self.image.nbytes)
+
     def __repr__(self) -> str:
         ink = f"{len(self.strokes)} strokes" if self.has_strokes else "a picture"
         return f"Sketch({self.id!r}, {ink} on {self.canvas[0]} x {self.canvas[1]}, {self.labels})"

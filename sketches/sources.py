@@ -3,6 +3,8 @@
 import lzma
 import os
 import re
+import shutil
+import tempfile
 import zipfile
 import zlib
 from collections import Counter
@@ -19,12 +21,21 @@ MAX_FILE_BYTES = 256_000_000  # for a file that is read whole; lines and rows ar
 MAX_EXPANSION = 200
 MAX_ZIP_DEPTH = 3
 _EXPANSION_ALLOWANCE = 64_000_000
+# Numbers that end a word. Those within one, as in a hexadecimal id, sort as text.
+_DIGITS = re.compile(r"(?<![0-9])[0-9]+(?=[._/ )])")
 
 READ_ERRORS = (OSError, EOFError, zipfile.BadZipFile, zlib.error, lzma.LZMAError)
 
 
 class NotSketches(InputError):
     """A readable file that holds something else. In a folder, it is passed over."""
+
+
+@dataclass
+class _Allowance:
+    """The bytes that an archive, with all archives inside it, may still expand to."""
+
+    left: int
 
 
 @dataclass(frozen=True)
@@ -42,6 +53,7 @@ class Source:
     id: str
     open: Callable[[], IO[bytes]]
     is_named: bool = False
+    allowance: _Allowance | None = None
 
     @property
     def suffix(self) -> str:
@@ -80,30 +92,31 @@ def find_sources(path: Path, holds_sketches: Callable[[str], bool]) -> Iterator[
     """The visible files at a path, in natural order. `holds_sketches` judges an extension."""
     if path.is_dir():
         names = list(_walk(path, "", frozenset()))
-        found = _sources(str(path), names, lambda name: (path / name).open("rb"), holds_sketches)
+        found = _sources(str(path), names, lambda name: _open_file(path / name), holds_sketches)
     else:
-        opener = partial(path.open, "rb")
+        opener = partial(_open_file, path)
         found = iter([Source(str(path), path.name, _split(path.name)[0], opener, is_named=True)])
-    return _expand(found, holds_sketches, depth=0, packed=0)
+    return _expand(found, holds_sketches, depth=0)
 
 
 @contextmanager
-def open_zip(source: Source, packed: int = 0) -> Iterator[zipfile.ZipFile]:
-    """Open an archive unless it would expand beyond reason, from `packed` bytes or its own size."""
+def open_zip(source: Source) -> Iterator[tuple[zipfile.ZipFile, _Allowance]]:
+    """Open an archive, unless it would expand beyond reason."""
     try:
-        with source.open() as stream, zipfile.ZipFile(stream) as archive:
+        with _seekable(source) as stream, zipfile.ZipFile(stream) as archive:
             members = archive.infolist()
             if any(member.flag_bits & 1 for member in members):
                 raise InputError(f"{source.name} is encrypted. Unpack it first.")
+            most = max(_EXPANSION_ALLOWANCE, MAX_EXPANSION * stream.seek(0, os.SEEK_END))
+            allowance = source.allowance or _Allowance(most)
             # zipfile never gives more than a member's stated size, so the sum can be trusted.
-            size = sum(member.file_size for member in members)
-            packed = packed or stream.seek(0, os.SEEK_END)
-            if size > max(_EXPANSION_ALLOWANCE, MAX_EXPANSION * packed):
+            allowance.left -= sum(member.file_size for member in members)
+            if allowance.left < 0:
                 raise InputError(
-                    f"{source.name} would expand to {size:,} bytes, over {MAX_EXPANSION} times its"
-                    " size, the limit. Unpack it first if you trust it."
+                    f"{source.name} would expand to over {MAX_EXPANSION} times the archive's size,"
+                    " the limit. Unpack it first if you trust it."
                 )
-            yield archive
+            yield archive, allowance
     except (*READ_ERRORS, NotImplementedError, UnicodeDecodeError) as error:
         raise unreadable(source.name, error) from error
 
@@ -112,8 +125,24 @@ def unreadable(name: str, error: BaseException) -> InputError:
     return InputError(f"Cannot read {name}: {getattr(error, 'strerror', None) or error}.")
 
 
+def _open_file(path: Path) -> IO[bytes]:
+    return path.open("rb")
+
+
+@contextmanager
+def _seekable(source: Source) -> Iterator[IO[bytes]]:
+    with source.open() as stream:
+        if not isinstance(stream, zipfile.ZipExtFile):
+            yield stream
+            return
+        # Each step back within a zip's member would unpack it again from its start.
+        with tempfile.TemporaryFile() as copy:
+            shutil.copyfileobj(stream, copy)
+            yield copy
+
+
 def _expand(
-    found: Iterator[Source], holds_sketches: Callable[[str], bool], depth: int, packed: int
+    found: Iterator[Source], holds_sketches: Callable[[str], bool], depth: int
 ) -> Iterator[Source]:
     for source in found:
         if source.suffix != ".zip":
@@ -123,7 +152,7 @@ def _expand(
             raise InputError(
                 f"{source.name}: zips are nested over {MAX_ZIP_DEPTH} deep, the limit."
             )
-        with open_zip(source, packed) as archive:
+        with open_zip(source) as (archive, allowance):
             members = [m for m in archive.infolist() if not m.filename.endswith(("/", "\\"))]
             names = [member.filename.replace("\\", "/") for member in members]
             by_name = dict(zip(names, members, strict=True))
@@ -133,11 +162,8 @@ def _expand(
                 )
             visible = [name for name in names if not any(map(_is_hidden, name.split("/")))]
             opener = partial(_open_member, archive, by_name)
-            inner = _sources(source.name, visible, opener, holds_sketches)
-            # Inner archives share the outer one's allowance, so that nesting cannot multiply it.
-            n_inner = sum(name.lower().endswith(".zip") for name in visible)
-            share = (packed or sum(member.compress_size for member in members)) // max(1, n_inner)
-            yield from _expand(inner, holds_sketches, depth + 1, max(1, share))
+            inner = _sources(source.name, visible, opener, holds_sketches, allowance)
+            yield from _expand(inner, holds_sketches, depth + 1)
 
 
 def _open_member(
@@ -154,6 +180,7 @@ def _sources(
     names: list[str],
     opener: Callable[[str], IO[bytes]],
     holds_sketches: Callable[[str], bool],
+    allowance: _Allowance | None = None,
 ) -> Iterator[Source]:
     names.sort(key=_natural)
     stems = [stem for stem, suffix in map(_split, names) if holds_sketches(suffix.lower())]
@@ -162,7 +189,7 @@ def _sources(
     for name in names:
         stem, suffix = _split(name)
         identifier = name.removesuffix(suffix) if stems_repeat else stem
-        yield Source(f"{home}/{name}", name, identifier, partial(opener, name))
+        yield Source(f"{home}/{name}", name, identifier, partial(opener, name), False, allowance)
 
 
 def _walk(folder: Path, prefix: str, ancestors: frozenset[Path]) -> Iterator[str]:
@@ -191,9 +218,6 @@ def _split(path: str) -> tuple[str, str]:
     return (stem, dot + suffix) if stem else (name, "")
 
 
-_DIGITS = re.compile(r"(?<![0-9A-Za-z])[0-9]+(?![0-9A-Za-z])|(?<=[A-Za-z])[0-9]+(?=[._/])")
-
-
 def _natural(name: str) -> str:
     """A key that puts 2 before 10."""
-    return _DIGITS.sub(lambda match: match[0].zfill(20), name) + "\0" + name
+    return _DIGITS.sub(lambda match: f"{len(match[0]):02d}{match[0]}", name)

@@ -13,7 +13,7 @@ _NOT_XML = re.compile("[\ufffe\uffff]")
 
 
 def path_data(stroke: Stroke, decimals: int = 1) -> str:
-    """A stroke as a compact `d` attribute. A dot is a line of no length, which a round cap shows."""
+    """A stroke as a compact `d` attribute. A dot is a line of no length, for a round cap."""
     unit = 10**decimals
     # Steps between rounded positions, so that rounding never adds up along the stroke.
     steps = np.diff(np.rint(stroke.points * unit), axis=0, prepend=0) / unit + 0.0

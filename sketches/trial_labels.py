@@ -10,7 +10,7 @@ from plumbing import InputError, read_table
 
 from .labelling import typed
 
-_LABELS = ("pair", "target", "repetition", "condition", "trial", "simulated")
+_LABELS = ("pair", "target", "repetition", "condition", "context", "trial", "simulated")
 # How a sketch finds its row, in order: by its id, or else by labels that it already has.
 _KEYS = (("sketch",), ("pair", "trial"), ("pair", "target", "repetition"))
 
@@ -28,8 +28,9 @@ class TrialLabels:
                 columns[label] = read(label, optional=True)
         rows = pd.DataFrame(columns, index=table.cells.index)
         if "condition" in rows:
-            rows["condition"] = rows["condition"].str.lower()
-            rows = rows[rows["condition"] != "attention"]
+            rows = rows[rows["condition"].str.lower() != "attention"]
+        if "context" in rows:  # each viewer sees it in an order of their own
+            rows = rows.assign(context=rows["context"].str.split(r"\s*\|\s*").map(sorted))
         if "group" in table:
             made = ~table.text("group", optional=True).str.lower().isin(["yoked", "shuffled"])
             made = made[rows.index]

@@ -2,28 +2,34 @@
 
 import hashlib
 import re
-from collections.abc import Callable, Iterable, Iterator
-from functools import partial
-from itertools import islice
+from collections.abc import Iterable
+from itertools import chain
 from pathlib import Path
-from typing import TypeVar
-from urllib.parse import quote
+from typing import NamedTuple
 
-from plumbing import InputError, count_cores, progress, run_tasks, say, whole_file, whole_folder
+from plumbing import (
+    InputError,
+    check_choice,
+    check_destination,
+    count_cores,
+    progress,
+    run_tasks,
+    say,
+    whole_file,
+    whole_folder,
+)
 
 from .formats.ndjson import to_line
 from .formats.raster import encode_png
 from .labelling import Labelling
 from .rasterising import render_sketch
-from .reading import Sketches, read_sketches
+from .reading import Sketches, in_batches, read_sketches
 from .sketch import Sketch
 from .svg_writing import to_svg
 
-Item = TypeVar("Item")
-
-_BATCH = 64
+_BATCH_BYTES = 400_000
 _MAX_NAME_BYTES = 200
-_UNSAFE = re.compile(r'[\x00-\x1f\x7f\\:*?"<>|%\ud800-\udfff]|^\.|^_(?=_MACOSX$)')
+_UNSAFE = re.compile(r'[\x00-\x1f\x7f/\\:*?"<>|%\ud800-\udfff]|^\.|^_(?=_MACOSX$)')
 
 
 def write_ndjson(sketches: Iterable[Sketch], path: str | Path) -> int:
@@ -36,17 +42,26 @@ def write_ndjson(sketches: Iterable[Sketch], path: str | Path) -> int:
     return count
 
 
-def convert_sketches(source: Sketches, out: str | Path, labelling: Labelling | None = None) -> int:
-    """Write one NDJSON file if `out` ends in .ndjson, or else a folder of SVGs. Returns the count."""
-    sketches = progress(read_sketches(source, labelling), "Converting", unit="sketches")
+def convert_sketches(
+    source: Sketches, out: str | Path, labelling: Labelling | None = None, *, to: str | None = None
+) -> int:
+    """Write one file of "ndjson", or a folder of "svg". By default, `out`'s ending decides.
+
+    Returns the count.
+    """
     suffix = Path(out).suffix.lower()
-    if suffix in (".ndjson", ".jsonl"):
-        return write_ndjson(sketches, out)
-    if suffix in (".svg", ".json", ".csv", ".npz", ".png", ".zip"):
+    if to is None and suffix in (".svg", ".json", ".csv", ".npz", ".png", ".zip"):
         raise InputError(
             f"Cannot write {out}. Name a file ending in .ndjson, or a folder for SVGs."
         )
-    return _write_files(((sketch.id, to_svg(sketch).encode()) for sketch in sketches), out, ".svg")
+    to = to or ("ndjson" if suffix in (".ndjson", ".jsonl") else "svg")
+    check_choice("--to", to, ("ndjson", "svg"))
+    inputs = tuple(source) if isinstance(source, list | tuple) else (source,)
+    check_destination(out, folder=to == "svg", inputs=inputs)
+    sketches = progress(read_sketches(source, labelling), "Converting", unit="sketches")
+    if to == "ndjson":
+        return write_ndjson(sketches, out)
+    return _write_files(map(_svg, sketches), Path(out), ".svg")
 
 
 def render_sketches(
@@ -57,34 +72,26 @@ def render_sketches(
     cluster: str | None = None,
 ) -> int:
     """Write `<id>.png` into a folder for each sketch, at its canvas's size. Returns the count."""
-    pictures = map_sketches(_png, read_sketches(source, labelling), cluster=cluster)
-    return _write_files(progress(pictures, "Rendering", unit="sketches"), out, ".png")
-
-
-def map_sketches(
-    function: Callable[[Sketch], Item], sketches: Iterable[Sketch], *, cluster: str | None = None
-) -> Iterator[Item]:
-    """Apply OpenCV work to each sketch in order, on every core or on a cluster."""
     cores = count_cores()
-    tasks = batches(sketches, _BATCH * (8 if cluster else 1))
-    work = partial(_apply, function)
-    for results in run_tasks(work, tasks, threads=cores if cores > 1 else 0, cluster=cluster):
-        yield from results
+    batches = in_batches(read_sketches(source, labelling), _BATCH_BYTES * (8 if cluster else 1))
+    # OpenCV releases the interpreter's lock, so threads draw while this one reads and writes.
+    drawn = run_tasks(_pngs, batches, threads=cores if cores > 1 else 0, cluster=cluster)
+    files = progress(chain.from_iterable(drawn), "Rendering", unit="sketches")
+    return _write_files(files, Path(out), ".png")
 
 
-def batches(sketches: Iterable[Sketch], size: int) -> Iterator[list[Sketch]]:
-    """Lists of up to `size` sketches."""
-    remaining = iter(sketches)
-    while batch := list(islice(remaining, size)):
-        yield batch
+class _File(NamedTuple):
+    id: str
+    origin: str
+    content: bytes
 
 
-def _apply(function: Callable[[Sketch], Item], batch: list[Sketch]) -> list[Item]:
-    return [function(sketch) for sketch in batch]
+def _pngs(batch: list[Sketch]) -> list[_File]:
+    return [_File(sketch.id, sketch.origin, encode_png(render_sketch(sketch))) for sketch in batch]
 
 
-def _png(sketch: Sketch) -> tuple[str, bytes]:
-    return sketch.id, encode_png(render_sketch(sketch))
+def _svg(sketch: Sketch) -> _File:
+    return _File(sketch.id, sketch.origin, to_svg(sketch).encode())
 
 
 def file_name(identifier: str) -> str:
@@ -102,18 +109,23 @@ def _safe_part(part: str) -> str:
     def encode(match: re.Match[str]) -> str:
         return "".join(f"%{byte:02X}" for byte in match[0].encode(errors="surrogatepass"))
 
-    name = _UNSAFE.sub(encode, part).replace("/", quote("/", safe="")) or "%"
+    name = _UNSAFE.sub(encode, part) or "%"
     encoded = name.encode()
     if len(encoded) <= _MAX_NAME_BYTES:
         return name
     return f"{encoded[:150].decode(errors='ignore')}%-{hashlib.sha256(encoded).hexdigest()[:32]}"
 
 
-def _write_files(files: Iterable[tuple[str, bytes]], out: str | Path, suffix: str) -> int:
+def _write_files(files: Iterable[_File], out: Path, suffix: str) -> int:
     count = n_renamed = 0
     with whole_folder(out) as scratch:
-        for identifier, content in files:
+        for identifier, origin, content in files:
             name = file_name(identifier)
+            if (
+                origin.endswith(suffix)
+                and Path(origin).resolve() == (out / (name + suffix)).resolve()
+            ):
+                raise InputError(f"{origin} would be overwritten. Write the output somewhere else.")
             path = scratch / (name + suffix)
             try:
                 if "/" in name:

@@ -12,10 +12,10 @@ from ..labelling import typed
 from ..sketch import Sketch
 from ..sources import NotSketches, Source, located
 from . import ndjson
+from .table_rows import Record
+from .tables import read_records
 
 MAX_LINE_BYTES = 64_000_000
-
-Record = tuple[str, dict[str, Any]]
 
 
 def read_json(source: Source, reading: Reading) -> Iterator[Sketch]:
@@ -26,9 +26,7 @@ def read_json(source: Source, reading: Reading) -> Iterator[Sketch]:
     if "drawing" in first[1] and "trial_type" not in first[1]:
         yield from _read_drawings(chain([first], records), source, reading)
     else:
-        from .tables import read_records
-
-        yield from read_records(lambda: _records(source), source, reading)
+        yield from read_records(chain([first], records), source, reading)
 
 
 def _read_drawings(records: Iterable[Record], source: Source, reading: Reading) -> Iterator[Sketch]:

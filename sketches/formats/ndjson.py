@@ -114,10 +114,8 @@ def header_json(sketch: Sketch) -> str:
     return _dump(_header(sketch), sketch).decode()
 
 
-def stored_labels(text: str | None, reading: Reading) -> dict[str, Any]:
+def stored_labels(text: str, reading: Reading) -> dict[str, Any]:
     """The labels in `header_json`'s text. The id is left to the file's name."""
-    if text is None:
-        return {}
     record = parse_json(text)
     if not isinstance(record, dict):
         raise InputError("its stored labels are not a JSON object.")

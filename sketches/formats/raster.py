@@ -11,13 +11,12 @@ from plumbing import InputError
 
 from ..findings import Reading
 from ..sketch import Sketch
-from ..sources import Source, located
+from ..sources import Source
 
 
 def read_raster(source: Source, reading: Reading) -> Iterator[Sketch]:
     content, labels = source.read(), reading.name_labels(source)
-    with located(source.name):
-        image = vision.read_image(content)
+    image = vision.read_image(content, source.name)
     reading.formats["picture"] += 1
     yield Sketch(labels.pop("id", source.id), labels=labels, image=image, origin=source.name)
 
@@ -28,7 +27,7 @@ def decode_picture(text: str) -> np.ndarray:
         content = base64.b64decode(text.rpartition("base64,")[2])
     except ValueError as error:
         raise InputError(f"the picture is not valid base64 ({error}).") from error
-    return vision.read_image(content)
+    return vision.read_image(content, "the picture")
 
 
 def encode_png(image: np.ndarray) -> bytes:

@@ -31,12 +31,16 @@ _KNOWN = geometry.SHAPES | _GROUPS | {"use", "text", "flowRoot", "image"}
 
 
 def read_svg(source: Source, reading: Reading) -> Iterator[Sketch]:
-    content, labels = source.read(), reading.name_labels(source)
+    content = source.read()
+    with located(source.name):
+        root = _parse(content)
+        stored = root.get("data-sketchcomm")
+        labels = {} if stored is None else stored_labels(stored, reading)
+    if stored is None or reading.labelling.names:
+        labels |= reading.name_labels(source)
+    identifier = labels.pop("id", source.id)
     with located(source.name):
         try:
-            root = _parse(content)
-            labels |= stored_labels(root.get("data-sketchcomm"), reading)
-            identifier = labels.pop("id", source.id)
             ink = _Document(root, source, reading).ink()
         except RecursionError as error:
             raise InputError("its styles are nested too deeply.") from error

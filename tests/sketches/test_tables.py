@@ -1,0 +1,150 @@
+"""Tables and JSON records of drawings."""
+
+import json
+
+import pandas as pd
+import pytest
+
+from plumbing import InputError
+from sketches import read_sketches
+
+STROKES = """gameID\ttrialNum\ttarget\tcurrStrokeNum\tsvgData
+g1\t1\tcat\t10\tM3,3l1,1
+g2\t1\tdog\t1\tM7,7l1,1
+g1\t1\tcat\t2\tM2,2l1,1
+g1\t2\thare\t1\tM5,5
+"""
+
+
+def starts(sketches):
+    return {s.id: [stroke.points[0, 0] for stroke in s.strokes] for s in sketches}
+
+
+def contents(sketches):
+    return [(s.id, s.labels, [stroke.points.tolist() for stroke in s.strokes]) for s in sketches]
+
+
+def test_interleaved_strokes_are_grouped_and_put_in_order(read_text):
+    found = starts(read_text("a.csv", STROKES))
+    assert list(found.items()) == [("g1_1", [2, 3]), ("g2_1", [7]), ("g1_2", [5])]
+
+
+def test_a_databases_row_ids_do_not_split_sketches(read_text):
+    header, *rows = STROKES.splitlines()
+    text = "\n".join([f"_id\t{header}", *(f"r{n}\t{row}" for n, row in enumerate(rows))])
+    assert starts(read_text("a.csv", text)) == starts(read_text("b.csv", STROKES))
+
+
+def test_strokes_exported_as_json_lines(read_text, tmp_path):
+    expected = starts(read_text("a.csv", STROKES))
+    lines = pd.read_csv(tmp_path / "a.csv", sep="\t").to_json(orient="records", lines=True)
+    assert starts(read_text("a.json", lines)) == expected
+
+
+@pytest.mark.parametrize(
+    "name", ["paperjs_stroke_events/strokes.csv", "paperjs_sketch_csv/chairs.csv"]
+)
+@pytest.mark.parametrize(
+    "save",
+    [
+        lambda table: "\ufeff" + table.to_csv(index=False, lineterminator="\r\n"),
+        lambda table: table.to_csv(sep=";", decimal=",", index=False),
+        lambda table: table.to_csv(quoting=2, index_label=False),
+        lambda table: "Chairs, run 1\n\n" + table.rename(columns=str.upper).to_csv() + ",,,\n",
+        lambda table: table.astype({"trialNum": float}).to_csv(),
+    ],
+    ids=["excel", "european", "r", "titled", "floats"],
+)
+def test_a_table_reads_the_same_however_it_was_saved(samples, read_text, name, save):
+    table = pd.read_csv(samples / name, sep="\t" if "strokes" in name else ",")
+    assert contents(read_text("a.csv", save(table))) == contents(read_sketches(samples / name))
+
+
+@pytest.mark.parametrize(
+    "cell", ['["M1,1l2,2", "M5,5l1,1"]', "['M1,1l2,2', 'M5,5l1,1']", "[u'M1,1l2,2', u'M5,5l1,1']"]
+)
+def test_lists_of_paths(read_text, cell):
+    table = pd.DataFrame(
+        {"gameID": "g", "target": "cat", "repetition": [0, 1], "svg": [cell, "[]"]}
+    )
+    assert starts(read_text("a.csv", table.to_csv())) == {"g_cat_00": [1, 5], "g_cat_01": []}
+
+
+def test_a_python_list_is_never_run(read_text, tmp_path):
+    marker = tmp_path / "ran"
+    with pytest.raises(InputError, match="line 2: the list of strokes is neither"):
+        read_text("a.csv", f"trial\tsvg\n1\t[open({str(marker)!r}, 'w')]")
+    assert not marker.exists()
+
+
+def test_columns_can_be_mapped(read_text):
+    text = "team,gameID,thing,round,age,ink\n007,x,cat,2,31,M1 1L5 5\n"
+    columns = "pair=Team,target=thing,repetition=round,age=age,strokes=ink"
+    (sketch,) = read_text("a.csv", text, columns=columns)
+    assert sketch.labels == {"pair": "007", "target": "cat", "repetition": 2, "age": "31"}
+    with pytest.raises(InputError, match=r"--columns names teem, but the columns are team, game"):
+        read_text("a.csv", text, columns="pair=teem,strokes=ink")
+    with pytest.raises(InputError, match=r"holds no sketches.*--columns strokes="):
+        read_text("a.csv", text)
+
+
+def test_a_table_from_a_larger_canvas_is_fitted_rather_than_cropped(read_text, capsys):
+    small, large = read_text("a.csv", "trial\tsvg\n1\tM10,10h10\n2\tM450,10h20\n")
+    assert small.strokes[0].points.tolist() == large.strokes[0].points.tolist()
+    assert large.strokes[0].points.tolist() == [[20, 150], [280, 150]]
+    assert "without a canvas" in capsys.readouterr().err
+
+
+def test_a_table_may_state_its_canvas_and_pen(read_text):
+    text = "trial;canvas_width;canvas_height;stroke_width;svg\n1;600;400;2,5;M450,10h20\n"
+    (sketch,) = read_text("a.csv", text)
+    assert (sketch.canvas, sketch.strokes[0].width) == ((600, 400), 2.5)
+    assert starts([sketch]) == {"a_1": [450]}
+
+
+def test_quick_draw_in_a_csv(read_text):
+    (sketch,) = read_text("a.csv", 'drawing,key_id,word\n"[[[0, 10], [0, 0]]]",0123,cat\n')
+    assert (starts([sketch]), sketch.labels) == ({"0123": [20]}, {"target": "cat"})
+
+
+def test_jspsych_results_with_a_line_a_participant(read_text):
+    stroke = [{"action": "start", "x": 400, "y": 5, "t": 10}, {"action": "end", "t": 20}]
+    lines = (
+        json.dumps(
+            [{"trial_type": "sketchpad", "trial_index": 0, "subject": who, "strokes": [stroke]}]
+        )
+        for who in "ab"
+    )
+    sketches = read_text("results.txt.json", "\n".join(lines))
+    assert starts(sketches) == {"a_0": [400], "b_0": [400]}
+    assert sketches[0].canvas == (500, 500)
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "message"),
+    [
+        (
+            "a.csv",
+            STROKES + "g1\t1\tcat\t2\tM9,9l1,1",
+            "line 6: this sketch already has a stroke 2",
+        ),
+        ("a.csv", STROKES + "g1\t1\tcow\t11\tM9,9l1,1", "line 6: target is 'cow', but 'cat'"),
+        ("a.csv", STROKES + "g1\t\tcat\t3\tM9,9l1,1", "line 6: .*which sketch"),
+        ("a.csv", STROKES + "g1\tone\tcat\t3\tM9,9l1,1", "line 6: trial is 'one', not a whole"),
+        ("a.csv", STROKES + "g1\t3\tcat\t1\t#NAME?", "line 6: svgData is '#NAME"),
+        ("a.csv", STROKES + "g1\t3\tcat\t1\tM9,9l1", "line 6: .*not valid SVG path"),
+        ("a.csv", "trial,png\n1,iVBORw0KGgoAAAAN", "line 2: the picture"),
+        ("a.json", '[{"trial_type": "sketchpad"}]', "record 1: .*neither strokes nor png"),
+        ("a.json", "[" * 5000, "not valid JSON"),
+        ("a.ndjson", '{"drawing": []}\n\n{"drawing": [[[1', "line 3: not valid JSON"),
+        ("a.ndjson", '{"drawing": []}\n{"word": "cat"}', "line 2: the record has no `drawing`"),
+        ("a.ndjson", '{"drawing": [[[1, 2], [1]]]}', "line 1: stroke 1 should be"),
+        ("a.ndjson", '{"drawing": [[[1, null], [1, 2]]]}', "line 1: a coordinate"),
+        ("a.ndjson", '{"drawing": [], "canvas": [9999, 9]}', "line 1: a canvas"),
+        ("a.ndjson", '{"drawing": [], "format_version": 2}', "line 1: .*version is 2.*Upgrade"),
+    ],
+    ids=range(15),
+)
+def test_a_fault_names_the_place_and_the_cause(read_text, name, text, message):
+    with pytest.raises(InputError, match=f"{name}.*{message}"):
+        read_text(name, text)
