@@ -2,5 +2,6 @@
 
 from .model import MixedModel, fit
 from .results import MixedFit, Refits
+from .subsets import SubsetModel
 
-__all__ = ["MixedFit", "MixedModel", "Refits", "fit"]
+__all__ = ["MixedFit", "MixedModel", "Refits", "SubsetModel", "fit"]

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from itertools import product
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -9,9 +10,9 @@ import pandas as pd
 from plumbing import InputError
 
 from .columns import Column, Columns
-from .formula import Formula, RandomTerm, Terms
+from .formula import RandomTerm, Terms, parse_formula
 from .syntax import Node
-from .variables import evaluate, evaluate_factor, level_name
+from .variables import evaluate, evaluate_factor, evaluate_numbers, level_name
 
 MAX_FIXED_COLUMNS = 2000
 MAX_TERM_EFFECTS = 20
@@ -38,6 +39,10 @@ class Effects:
     def size(self) -> int:
         return len(self.kept)
 
+    @property
+    def kept_names(self) -> list[str]:
+        return [self.names[index] for index in self.kept]
+
 
 @dataclass(frozen=True)
 class Grouping:
@@ -53,25 +58,36 @@ class Grouping:
         """The number of effects that each level has."""
         return sum(term.size for term in self.terms)
 
+    @property
+    def values(self) -> np.ndarray:
+        """(n_rows, size)"""
+        return np.hstack([term.values for term in self.terms])
+
 
 @dataclass(frozen=True)
 class Design:
     """`rows` marks the table's rows that are complete, and the matrices hold only those."""
 
     rows: np.ndarray
+    response: np.ndarray
     fixed: Effects
     groupings: list[Grouping]
 
 
-def build_design(formula: Formula, columns: Columns, usable: np.ndarray) -> Design:
-    """Evaluate the right-hand side, and keep the `usable` rows that miss none of its values."""
+def build_design(text: str, table: str | Path | pd.DataFrame) -> Design:
+    """Evaluate a formula on a table, and then, as R does, leave out rows with a missing value."""
+    formula = parse_formula(text)
+    columns = Columns.read(table, formula.columns)
+    if not len(columns):
+        raise InputError(f"{columns.text.name} has no rows.")
+    response = evaluate_numbers(formula.response, columns)
     sides = [formula.fixed, *(term.effects for term in formula.random)]
     variables = dict.fromkeys(v for side in sides for term in side.terms for v in term)
     values = {variable: evaluate(variable, columns) for variable in variables}
     labels = {v: evaluate_factor(v, columns) for term in formula.random for v in term.grouping}
-    rows = usable.copy()
+    rows = ~np.isnan(response)
     for value in [*values.values(), *labels.values()]:
-        rows &= ~pd.isna(value).reshape(len(rows), -1).any(axis=1) if len(rows) else rows
+        rows &= ~pd.isna(value).reshape(len(rows), -1).any(axis=1)
     n_rows = int(rows.sum())
     if not n_rows:
         raise InputError(f"{columns.text.name} has no row with all of the formula's variables.")
@@ -86,7 +102,7 @@ def build_design(formula: Formula, columns: Columns, usable: np.ndarray) -> Desi
         if key not in groupings:
             groupings[key] = _grouping(term, [labels[v].codes[rows] for v in term.grouping])
         _add_term(groupings[key], term, values)
-    return Design(rows, fixed, sorted(groupings.values(), key=lambda g: -g.n_levels))
+    return Design(rows, response[rows], fixed, list(groupings.values()))
 
 
 def _take(variable: Node, value: Column, rows: np.ndarray) -> Column:

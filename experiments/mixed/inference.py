@@ -20,9 +20,8 @@ def tabulate_fixed(
     curved = (curvature.values[0] > 0) & ~curvature.is_flat[0]
     along = gradient @ (curvature.directions[0] @ curvature.jacobian[0])[curved].T
     df = 1 / (1 / criterion.df[0] + (along**2 / curvature.values[0, curved]).sum(axis=1))
-    terms = [fixed.names[index] for index in fixed.kept]
     p = 2 * stdtr(df, -np.abs(b / se))
-    return pd.DataFrame({"term": terms, "b": b, "se": se, "t": b / se, "df": df, "p": p})
+    return pd.DataFrame({"term": fixed.kept_names, "b": b, "se": se, "t": b / se, "df": df, "p": p})
 
 
 def tabulate_random(groupings: list[Grouping], roots: Roots, variance: float) -> pd.DataFrame:
@@ -31,7 +30,7 @@ def tabulate_random(groupings: list[Grouping], roots: Roots, variance: float) ->
     fitted = zip(terms, roots.axes, roots.deviations, strict=True)
     rows: list[tuple[str, str | None, str | None, float, float, float]] = []
     for (grouping, term), axes, deviations in sorted(fitted, key=lambda f: -f[0][0].n_levels):
-        root = term.back @ (axes[0] * deviations[0])
+        root = term.back @ (axes[0] * np.where(_vanishes(deviations[0]), 0, deviations[0]))
         covariance = variance * root @ root.T
         sd = np.sqrt(np.diag(covariance))
         for index, name in enumerate(term.names):
@@ -47,3 +46,8 @@ def is_singular(groupings: list[Grouping], roots: Roots) -> bool:
     """Judged in scaled coordinates, so that a predictor's units do not matter."""
     redundant = any(term.size < len(term.names) for g in groupings for term in g.terms)
     return redundant or any(deviations.min() < _SINGULAR for deviations in roots.deviations)
+
+
+def _vanishes(deviations: np.ndarray) -> np.ndarray:
+    """Newton's method nears a boundary without landing on it."""
+    return deviations < _SINGULAR / 20

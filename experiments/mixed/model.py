@@ -8,18 +8,16 @@ import pandas as pd
 
 from plumbing import InputError
 
-from .columns import Columns
 from .criterion import Criterion, lay_out
 from .design import build_design
-from .formula import parse_formula
 from .inference import is_singular, tabulate_fixed, tabulate_random
-from .optimizer import Optimum, minimize
+from .optimizer import FEW_LEVELS, Point, minimize
 from .reduction import Reduced, Reduction
 from .results import MixedFit, Refits
 from .roots import Roots
-from .variables import evaluate_numbers
 
-_VALUES_PER_BATCH = 600_000
+# Up to this many dense columns, further starting points cost a single fit next to nothing.
+_QUICK_WIDTH = 100
 
 
 def fit(table: str | Path | pd.DataFrame, formula: str) -> MixedFit:
@@ -32,60 +30,81 @@ class MixedModel:
 
     def __init__(self, formula: str, frame: str | Path | pd.DataFrame) -> None:
         self.formula = formula
-        parsed = parse_formula(formula)
-        columns = Columns.read(frame, parsed.columns)
-        response = evaluate_numbers(parsed.response, columns)
-        design = build_design(parsed, columns, ~np.isnan(response))
-        self._response, self._rows, self._fixed = response, design.rows, design.fixed
+        self._design = design = build_design(formula, frame)
         self._groupings = sorted(design.groupings, key=lambda g: -g.size * g.n_levels)
         self._blocks = lay_out(self._groupings)
-        self._reduction = Reduction(self._fixed, self._groupings)
-        self.terms = [self._fixed.names[index] for index in self._fixed.kept]
+        self._reduction = Reduction(design.fixed, self._groupings)
+        self._has_few_levels = any(g.n_levels <= FEW_LEVELS for g in self._groupings)
+        self.terms = design.fixed.kept_names
 
     def fit(self) -> MixedFit:
         """The REML fit to the table's own response."""
-        reduced = self._reduction.reduce(self._response[None, self._rows])
+        design, fixed = self._design, self._design.fixed
+        reduced = self._reduction.reduce(design.response[None])
         if np.isnan(reduced.scale[0]):
-            raise InputError("no variation")
-        optimum = minimize(reduced.products, self._blocks)
+            raise InputError(
+                f"There is nothing to fit in {self.formula}: the response is constant, or the"
+                " fixed effects give it exactly."
+            )
+        thorough = self._has_few_levels or self._reduction.width <= _QUICK_WIDTH
+        optimum = minimize(reduced.products, self._blocks, thorough)
+        if not optimum.is_optimum[0]:
+            raise InputError(
+                f"{self.formula} has no REML estimate: the fixed and random effects leave next to"
+                " no residual variation. Is the response the same in all rows of a group?"
+            )
         criterion = Criterion(reduced.products, self._blocks, optimum.entries)
         roots = Roots(self._blocks, optimum.entries)
         b, se = self._estimates(reduced, optimum)
         scale, df = reduced.scale[0], criterion.df[0]
-        units = df * np.log(scale) - np.linalg.slogdet(self._fixed.back[self._fixed.kept])[1]
+        units = df * np.log(scale) - np.linalg.slogdet(fixed.back[fixed.kept])[1]
         by_levels = sorted(self._groupings, key=lambda grouping: -grouping.n_levels)
         return MixedFit(
             formula=self.formula,
-            fixed=tabulate_fixed(self._fixed, b[0], se[0], criterion, roots),
+            fixed=tabulate_fixed(fixed, b[0], se[0], criterion, roots),
             random=tabulate_random(self._groupings, roots, scale**2 * criterion.rss[0] / df),
             reml=float(optimum.value[0] + 2 * units),
             singular=is_singular(self._groupings, roots),
-            n=int(self._rows.sum()),
-            n_missing=int((~self._rows).sum()),
+            n=len(design.response),
+            n_missing=len(design.rows) - len(design.response),
             groups={grouping.name: grouping.n_levels for grouping in by_levels},
-            dropped=[name for name in self._fixed.names if name not in self.terms],
+            dropped=[name for index, name in enumerate(fixed.names) if index not in fixed.kept],
         )
 
     def refit(self, responses: np.ndarray | Iterable[np.ndarray]) -> Refits:
         """Fit each response afresh, variances included.
 
-        responses : (n_responses, n_rows), or an iterable of such chunks, which are not kept
+        responses : (n_responses, n_rows), or an iterable of such chunks, which are not kept.
+            Rows that the table's own fit leaves out are ignored.
         """
         parts = [
-            self._estimates(reduced, minimize(reduced.products, self._blocks))
-            for reduced in self._batches(responses)
+            self._estimates(reduced, minimize(reduced.products, self._blocks, self._has_few_levels))
+            for reduced in map(self._reduction.reduce, self._batches(responses))
         ]
         b, se = np.concatenate([np.empty((2, 0, len(self.terms))), *parts], axis=1)
         return Refits(self.terms, b, se)
 
-    def _batches(self, responses: np.ndarray | Iterable[np.ndarray]) -> Iterator[Reduced]:
-        size = max(1, _VALUES_PER_BATCH // self._reduction.values_per_response)
-        for chunk in [responses] if isinstance(responses, np.ndarray) else responses:
-            for start in range(0, len(chunk), size):
-                yield self._reduction.reduce(chunk[start : start + size, self._rows])
+    def _batches(self, responses: np.ndarray | Iterable[np.ndarray]) -> Iterator[np.ndarray]:
+        rows, size = self._design.rows, self._reduction.batch_size()
+        for chunk in map(
+            np.asarray, [responses] if isinstance(responses, np.ndarray) else responses
+        ):
+            if chunk.ndim != 2 or chunk.shape[1] != len(rows):
+                raise InputError(f"Responses need the shape (n, {len(rows)}), not {chunk.shape}.")
+            for batch in np.array_split(chunk, -(-len(chunk) // size)) if len(chunk) else []:
+                complete = batch if len(self._design.response) == len(rows) else batch[:, rows]
+                if not np.isfinite(complete).all():
+                    raise InputError("A response to refit has a missing or infinite value.")
+                yield complete
 
-    def _estimates(self, reduced: Reduced, optimum: Optimum) -> np.ndarray:
-        """b and se in the formula's units, as (2, batch, n_terms)."""
-        back, scale = self._fixed.back[self._fixed.kept], reduced.scale[:, None]
-        b = (reduced.offset + scale * optimum.coefficients) @ back.T
-        return np.stack([b, scale * np.sqrt((back @ optimum.covariance * back).sum(axis=2))])
+    def _estimates(self, reduced: Reduced, optimum: Point) -> np.ndarray:
+        fixed = self._design.fixed
+        return estimate_contrasts(fixed.back[fixed.kept], reduced, optimum)
+
+
+def estimate_contrasts(contrasts: np.ndarray, reduced: Reduced, optimum: Point) -> np.ndarray:
+    """b and se, (2, batch, m), of (m, p) or (batch, m, p) contrasts. NaN without an optimum."""
+    scale = np.where(optimum.is_optimum, reduced.scale, np.nan)[:, None]
+    b = contrasts @ (reduced.offset + scale * optimum.coefficients)[..., None]
+    variances = scale**2 * (contrasts @ optimum.covariance * contrasts).sum(axis=2)
+    return np.stack([b[..., 0], np.sqrt(variances)])

@@ -9,58 +9,78 @@ from .products import Products
 from .roots import Curvature, Roots
 from .symmetric import pack
 
-_TOLERANCE = 1e-9
+# With this few levels in a factor, an unbalanced design can have a second optimum.
+FEW_LEVELS = 10
+_FURTHER_STARTS = (1e-4, 4.0)
+_TOLERANCE = 1e-12
+_UNSETTLED = 1e-3
 _MAX_STEPS = 200
 _MAX_GUESSES = 8
 _MAX_REACH = 2.0
 _BACK_OFF = 0.3
-_SHORTEST = 1e-7
+_SHORTEST = 1e-6
 _NEGATIVE = -1e-6
-STATS = {"evals": 0, "calls": 0}
 
 
 @dataclass(frozen=True)
-class Optimum:
-    """For each response: the covariance entries, the criterion and the fixed effects there.
+class Point:
+    """For each response: the entries of the covariances, and the fit there.
 
-    `remaining` is how much further the criterion might fall.
+    `step` is the next move, and `remaining` the fall in the criterion that it promises.
     """
 
     entries: np.ndarray
     value: np.ndarray
+    rounding: np.ndarray
     coefficients: np.ndarray
     covariance: np.ndarray
+    step: np.ndarray
     remaining: np.ndarray
 
-    def update(self, members: np.ndarray, other: "Optimum", chosen: np.ndarray) -> None:
+    @property
+    def is_optimum(self) -> np.ndarray:
+        """False where the criterion falls without end, as the residual variance vanishes."""
+        return (self.remaining < _UNSETTLED) & (self.rounding < 1) & np.isfinite(self.value)
+
+    def update(self, members: np.ndarray, other: "Point", chosen: np.ndarray) -> None:
         for field in fields(self):
             getattr(self, field.name)[members[chosen]] = getattr(other, field.name)[chosen]
 
 
-def minimize(products: Products, blocks: list[Block]) -> Optimum:
-    """The REML estimates."""
-    return descend(products, blocks, _guess(products, blocks))
+def minimize(products: Products, blocks: list[Block], thorough: np.ndarray | bool) -> Point:
+    """The REML estimates. Responses marked `thorough` also start from small and large variances."""
+    best = _descend(products, blocks, _guess(products, blocks))
+    members = np.flatnonzero(np.broadcast_to(thorough, len(products)))
+    if len(members):
+        products = products.take(members)
+        for variance in _FURTHER_STARTS:
+            other = _descend(products, blocks, _spherical(blocks, variance, len(members)))
+            lower = other.value < best.value[members] - other.rounding
+            best.update(members, other, lower & other.is_optimum)
+    return best
 
 
-def _identity(blocks: list[Block]) -> np.ndarray:
-    return np.concatenate([pack(np.eye(size)) for block in blocks for size in block.sizes])
+def _spherical(blocks: list[Block], variance: float, count: int) -> np.ndarray:
+    entries = np.concatenate([pack(np.eye(size)) for block in blocks for size in block.sizes])
+    return np.tile(variance * entries, (count, 1))
 
 
 def _guess(products: Products, blocks: list[Block]) -> np.ndarray:
     """Rao's MINQUE, which is exact in balanced designs, repeated while it grows quickly."""
-    entries = np.tile(0.25 * _identity(blocks), (len(products), 1))
+    entries = _spherical(blocks, 0.25, len(products))
     members = np.arange(len(products))
     for _ in range(_MAX_GUESSES):
         criterion = Criterion(products, blocks, entries[members])
         derivatives = criterion.derivatives()
-        scale = (np.abs(np.diagonal(derivatives.information, axis1=1, axis2=2)) + 1e-12) ** -0.5
+        diagonal = np.abs(np.diagonal(derivatives.information, axis1=1, axis2=2))
+        scale = (diagonal + 1e-10 * diagonal.max(axis=1, keepdims=True) + 1e-30) ** -0.5
         scaled = derivatives.information * scale[:, :, None] * scale[:, None, :]
-        inverse = np.linalg.pinv(scaled, rtol=1e-8, hermitian=True)
+        inverse = np.linalg.pinv(scaled, rtol=1e-5, hermitian=True)
         step = -scale * (inverse @ (scale * derivatives.gradient)[..., None])[..., 0]
         residual = 1 - (derivatives.trace * step).sum(axis=1) / criterion.df
         roots = Roots(blocks, entries[members] + step / np.maximum(residual, 0.02)[:, None])
         guess = roots.with_variances([np.maximum(v, -0.02 * v) for v in roots.variances])
-        valid = np.isfinite(criterion.value)
+        valid = np.isfinite(criterion.value) & (guess.max(axis=1) < 1e10)
         grew = valid & (guess.max(axis=1) > 10 * entries[members].max(axis=1))
         entries[members[valid]] = guess[valid]
         if not grew.any():
@@ -69,9 +89,9 @@ def _guess(products: Products, blocks: list[Block]) -> np.ndarray:
     return entries
 
 
-def descend(products: Products, blocks: list[Block], start: np.ndarray) -> Optimum:
+def _descend(products: Products, blocks: list[Block], start: np.ndarray) -> Point:
     """The local optimum below each of the (batch, n_parameters) starting points."""
-    best, steps = _evaluate(products, blocks, start)
+    best = _evaluate(products, blocks, start)
     members = np.arange(len(products))
     shares = np.ones(len(products))
     for _ in range(_MAX_STEPS):
@@ -80,31 +100,31 @@ def descend(products: Products, blocks: list[Block], start: np.ndarray) -> Optim
             break
         if not going.all():
             members, products = members[going], products.take(np.flatnonzero(going))
-        entries = Roots(blocks, best.entries[members]).move(steps[members] * shares[members, None])
-        trial, onward = _evaluate(products, blocks, entries)
+        steps = best.step[members] * shares[members, None]
+        trial = _evaluate(products, blocks, Roots(blocks, best.entries[members]).move(steps))
         rise = trial.value - best.value[members]
         # Near the optimum the criterion's rounding hides progress that the gradient still shows.
-        closer = (rise < 1e-6) & (trial.remaining < 0.25 * best.remaining[members])
+        closer = (rise < best.rounding[members]) & (trial.remaining < best.remaining[members] / 4)
         accepted = (rise < 0) | closer
         best.update(members, trial, accepted)
-        steps[members[accepted]] = onward[accepted]
         shares[members] = np.where(accepted, 1, shares[members] * _BACK_OFF)
     return best
 
 
-def _evaluate(
-    products: Products, blocks: list[Block], entries: np.ndarray
-) -> tuple[Optimum, np.ndarray]:
-    """The fit at these covariances, and the next step from there."""
-    STATS["evals"] += len(entries)
-    STATS["calls"] += 1
+def _evaluate(products: Products, blocks: list[Block], entries: np.ndarray) -> Point:
     criterion, roots = Criterion(products, blocks, entries), Roots(blocks, entries)
     curvature = roots.curvature(criterion.derivatives())
     lengths, remaining = _newton_lengths(curvature)
-    steps = (lengths[:, None] @ curvature.directions)[:, 0]
-    steps /= np.maximum(1, roots.reach(steps) / _MAX_REACH)[:, None]
-    fit = Optimum(entries, criterion.value, criterion.coefficients, criterion.covariance, remaining)
-    return fit, steps
+    step = (lengths[:, None] @ curvature.directions)[:, 0]
+    return Point(
+        entries=entries,
+        value=criterion.value,
+        rounding=1e-7 + 1e-14 * criterion.df * products.gram[:, -1, -1] / criterion.rss,
+        coefficients=criterion.coefficients,
+        covariance=criterion.covariance,
+        step=step / np.maximum(1, roots.reach(step) / _MAX_REACH)[:, None],
+        remaining=remaining,
+    )
 
 
 def _newton_lengths(curvature: Curvature) -> tuple[np.ndarray, np.ndarray]:

@@ -12,12 +12,14 @@ from plumbing import InputError
 
 from .design import Effects, Grouping
 from .products import LevelProducts, PatternProducts, Products, dense
-from .symmetric import pack, unpack
+from .symmetric import basis, pack
 
 MAX_DENSE_COLUMNS = 8000
 _MAX_TABLE_VALUES = 20_000_000
-_MAX_TABLE_WORK = 500_000_000
+_MAX_TABLE_WORK = 200_000_000
 _DENSE_SHARE = 0.05
+_VALUES_PER_BATCH = 600_000
+_ROW_VALUES_PER_BATCH = 8_000_000
 
 
 @dataclass(frozen=True)
@@ -36,122 +38,157 @@ class Reduction:
     """A design's cross-products. The first grouping factor is the one eliminated."""
 
     def __init__(self, fixed: Effects, groupings: list[Grouping]) -> None:
-        first, *others = groupings
+        self._first, *others = groupings
         n_random = sum(grouping.size * grouping.n_levels for grouping in others)
         if n_random > MAX_DENSE_COLUMNS:
             raise InputError(
-                f"Beside those of {first.name}, the model has {n_random:,} random effects,"
+                f"Beside those of {self._first.name}, the model has {n_random:,} random effects,"
                 f" and the limit is {MAX_DENSE_COLUMNS:,}."
             )
+        size, n_levels = self._first.size, self._first.n_levels
+        self.width = n_random + fixed.size + 1
         self._fixed = fixed.values
-        self._size, self._n_levels = first.size, first.n_levels
-        self._width = n_random + fixed.size + 1
-        own = _model_matrix(first, by_level=True)
+        self._own = _model_matrix(self._first, by_level=True)
         blocks = [_model_matrix(grouping, by_level=False) for grouping in others]
-        self._random = sparse.hstack([own, *blocks], format="csr")
-        rest = self._random[:, own.shape[1] :]
-        self._gram = np.zeros((self._width, self._width))
-        beside = rest.T @ fixed.values
-        self._gram[:-1, :-1] = np.block(
-            [[dense(rest.T @ rest), beside], [beside.T, fixed.values.T @ fixed.values]]
+        self._rest = sparse.hstack([sparse.csr_array((len(fixed.values), 0)), *blocks], "csr")
+        beside = self._rest.T @ self._fixed
+        self._gram = np.zeros((1, self.width, self.width))
+        self._gram[0, :-1, :-1] = np.block(
+            [[dense(self._rest.T @ self._rest), beside], [beside.T, self._fixed.T @ self._fixed]]
         )
-        empty = sparse.csr_array((own.shape[1], 1))
-        parts = [own.T @ rest, sparse.csr_array(own.T @ fixed.values), empty]
-        self._crossed: Any = sparse.hstack(parts, format="csr")
+        self._crossed = _with_response(self._own.T @ self._rest, self._own.T @ self._fixed)
 
-        effects = np.hstack([term.values for term in first.terms])
-        grams = (own.T @ effects).reshape(first.n_levels, first.size, first.size)
+        grams = (self._own.T @ self._first.values).reshape(n_levels, size, size)
         keys = pd.DataFrame(pack(grams).round(9) + 0.0)
-        self._pattern = keys.groupby(list(keys.columns), sort=False).ngroup().to_numpy()
-        self._patterns = grams[np.unique(self._pattern, return_index=True)[1]]
-        self._n_features = len(self._patterns) * keys.shape[1]
-        level_entries = np.diff(self._crossed.indptr[:: first.size]).astype(float)
+        pattern = keys.groupby(list(keys.columns), sort=False).ngroup().to_numpy()
+        # The entry of a packed k x k matrix that each place of the whole matrix holds.
+        self._entry = basis(size).argmax(axis=0)
+        self._n_entries = keys.shape[1]
+        self._n_features = (int(pattern.max()) + 1) * self._n_entries
+        level_lengths = np.diff(self._crossed.indptr[::size]).astype(float)
         self._by_pattern = (
-            self._n_features * self._width**2 <= _MAX_TABLE_VALUES
-            and level_entries @ level_entries <= _MAX_TABLE_WORK
+            self._n_features * self.width**2 <= _MAX_TABLE_VALUES
+            and level_lengths @ level_lengths <= _MAX_TABLE_WORK
         )
-        if self._by_pattern:
-            self._table, self._to_border = self._tabulate()
-        else:
-            self._pattern, self._patterns = np.arange(first.n_levels), grams
-            if self._crossed.nnz > _DENSE_SHARE * np.prod(self._crossed.shape, dtype=float):
+        if not self._by_pattern:
+            pattern = np.arange(n_levels)
+            if self._crossed.nnz > _DENSE_SHARE * n_levels * size * self.width:
                 self._crossed = self._crossed.toarray()
+        self._pattern = pattern
+        self._patterns = grams[np.unique(pattern, return_index=True)[1]]
+        self._members = sparse.csr_array((np.ones(n_levels), (pattern, np.arange(n_levels))))
 
-    @property
-    def values_per_response(self) -> int:
-        """Roughly, the numbers that one response occupies while it is fitted."""
-        n_entries = self._size * (self._size + 1) // 2
-        border = self._n_features * self._width * self._by_pattern
-        return int((1 + n_entries) * (self._width**2 + self._patterns.size) + border)
+    def batch_size(self, *, subsets: bool = False) -> int:
+        """Enough responses to hide Python's overhead, and few enough to stay in the cache."""
+        values = (1 + self._n_entries) * (self.width**2 + self._patterns.size)
+        if self._by_pattern:
+            values += self._n_features * self.width * (self.width // 4 if subsets else 1)
+        return max(1, min(_VALUES_PER_BATCH // values, _ROW_VALUES_PER_BATCH // len(self._fixed)))
 
-    def reduce(self, responses: np.ndarray) -> Reduced:
-        """The products of (batch, n_rows) responses."""
+    def reduce(self, responses: np.ndarray, kept: np.ndarray | None = None) -> Reduced:
+        """The products of (batch, n_rows) responses.
+
+        kept : (batch, n_levels) bool, where each response has only some of the first factor's levels
+        """
         residuals = np.array(responses.T, dtype=float, order="C")
-        n_rows = len(residuals)
-        offset = self._fixed.T @ residuals / n_rows
+        offset = self._fixed.T @ residuals / len(residuals)
         residuals -= self._fixed @ offset
+        if kept is None:
+            counts, n_rows = np.bincount(self._pattern)[None], np.array([len(residuals)])
+            gram, beside = self._gram.repeat(len(responses), axis=0), np.zeros(offset.shape)
+        else:
+            weights = kept.astype(float)
+            counts, n_rows = weights @ self._members.T, weights @ np.bincount(self._first.codes)
+            residuals *= kept.T[self._first.codes]
+            gram = (weights @ self._level_grams).reshape(-1, self.width, self.width).copy()
+            beside = self._fixed.T @ residuals
         variance = np.einsum("ij,ij->j", residuals, residuals) / n_rows
         exact = variance <= 1e-24 * (offset**2).sum(axis=0)
         scale = np.sqrt(np.where(exact, np.inf, variance))
-        own, rest = np.split(self._random.T @ residuals / scale, [self._crossed.shape[0]])
-        gram = np.repeat(self._gram[None], len(scale), axis=0)
-        gram[:, -1, : len(rest)] = gram[:, : len(rest), -1] = rest.T
+        own = self._own.T @ residuals / scale
+        gram[:, -1, :-1] = gram[:, :-1, -1] = (
+            np.vstack([self._rest.T @ residuals, beside]) / scale
+        ).T
         gram[:, -1, -1] = n_rows
-        shared = (self._patterns, np.bincount(self._pattern)[None], np.array([n_rows]), gram)
+        shared = (self._patterns, counts, n_rows, gram)
         products: Products
         if self._by_pattern:
-            products = PatternProducts(*shared, self._table, self._border(own))
+            table = (
+                self._table
+                if kept is None
+                else dense(sparse.csr_array(weights) @ self._level_tables)
+            )
+            table = table.reshape(len(table), self._n_features, -1)
+            products = PatternProducts(*shared, table, self._border(own))
         else:
             products = LevelProducts(*shared, self._crossed, own.T.copy())
         return Reduced(products, offset.T, np.where(exact, np.nan, scale))
 
-    def _tabulate(self) -> tuple[np.ndarray, Any]:
-        """The table, and the sparse map from Z'y to the border."""
-        size, width = self._size, self._width
-        by_level = self._crossed.reshape((self._n_levels, size * width)).tocsr()
-        sums = dense(self._by_pattern_columns(by_level).T @ by_level)
-        sums = sums.reshape(-1, size, width, size, width).transpose(0, 1, 3, 2, 4)
-        entries = unpack(np.eye(size * (size + 1) // 2), size).reshape(-1, size * size)
-        table = entries @ sums.reshape(-1, size * size, width * width)
-        # Entry (a, c) of M multiplies row a of B by element c of Z'y, and the reverse.
-        crossed = self._crossed.tocoo()
-        level, row = np.divmod(crossed.row.astype(np.int64), size)
-        entry = unpack(np.arange(len(entries), dtype=float), size).astype(int)[row]
-        targets = (self._pattern[level, None] * len(entries) + entry) * width + crossed.col[:, None]
-        sources = level[:, None] * size + np.arange(size)
-        to_border = sparse.csc_array(
-            (np.repeat(crossed.data, size), (targets.ravel(), sources.ravel())),
-            shape=(self._n_features * width, self._crossed.shape[0]),
-        )
-        return table.reshape(1, self._n_features, -1), to_border
-
-    def _by_pattern_columns(self, by_level: Any) -> Any:
-        """Each level's row moved into a block of columns that belongs to its pattern."""
-        width = by_level.shape[1]
-        columns = by_level.indices + width * np.repeat(self._pattern, np.diff(by_level.indptr))
-        shape = (self._n_levels, width * len(self._patterns))
-        return sparse.csr_array((by_level.data, columns, by_level.indptr), shape=shape)
+    @cached_property
+    def _table(self) -> np.ndarray:
+        return self._tabulate(self._pattern).sum(axis=0)[None]
 
     @cached_property
-    def _sum_by_pattern(self) -> Any:
-        return sparse.csr_array(
-            (np.ones(self._n_levels), (self._pattern, np.arange(self._n_levels)))
+    def _level_tables(self) -> Any:
+        return self._tabulate(np.arange(self._first.n_levels))
+
+    @cached_property
+    def _level_grams(self) -> Any:
+        rows = _with_response(self._rest, self._fixed)
+        level, i, j, values = _sum_outer_products(rows, self._first.codes)
+        shape = (self._first.n_levels, self.width**2)
+        return sparse.csr_array((values, (level, i * self.width + j)), shape=shape)
+
+    def _tabulate(self, groups: np.ndarray) -> Any:
+        """What each group of levels adds to the flattened table. A group has one pattern."""
+        by_level = self._crossed.reshape((self._first.n_levels, -1)).tocsr()
+        group, i, j, values = _sum_outer_products(by_level, groups)
+        pattern = self._pattern[np.unique(groups, return_index=True)[1]]
+        feature = pattern[group] * self._n_entries + self._entry[i // self.width, j // self.width]
+        place = (feature * self.width + i % self.width) * self.width + j % self.width
+        shape = (len(pattern), self._n_features * self.width**2)
+        return sparse.csr_array((values, (group, place)), shape=shape)
+
+    @cached_property
+    def _to_border(self) -> Any:
+        """Entry (a, c) of M multiplies row a of B by element c of Z'y, and the reverse."""
+        size, crossed = self._first.size, self._crossed.tocoo()
+        level, row = np.divmod(crossed.row.astype(np.int64), size)
+        features = self._pattern[level, None] * self._n_entries + self._entry[row]
+        targets = features * self.width + crossed.col[:, None]
+        sources = level[:, None] * size + np.arange(size)
+        return sparse.csc_array(
+            (np.repeat(crossed.data, size), (targets.ravel(), sources.ravel())),
+            shape=(self._n_features * self.width, crossed.shape[0]),
         )
 
     def _border(self, own: np.ndarray) -> np.ndarray:
-        border = (self._to_border @ own).reshape(len(self._patterns), -1, self._width, own.shape[1])
-        levels = own.reshape(self._n_levels, self._size, -1)
-        for entry, (a, c) in enumerate(zip(*np.triu_indices(self._size), strict=True)):
-            squares = self._sum_by_pattern @ (levels[:, a] * levels[:, c])
-            border[:, entry, -1] = squares * (1 + (a != c))
-        return np.moveaxis(border.reshape(self._n_features, self._width, -1), -1, 0).copy()
+        border = (self._to_border @ own).reshape(-1, self._n_entries, self.width, own.shape[1])
+        levels = own.reshape(self._first.n_levels, self._first.size, -1)
+        for (a, c), entry in np.ndenumerate(self._entry):
+            border[:, entry, -1] += self._members @ (levels[:, a] * levels[:, c])
+        return np.moveaxis(border.reshape(self._n_features, self.width, -1), -1, 0).copy()
 
 
 def _model_matrix(grouping: Grouping, *, by_level: bool) -> Any:
     """A factor's sparse columns, with those of one level together, or else those of one effect."""
-    values = np.hstack([term.values for term in grouping.terms])
-    codes, effects = grouping.codes[:, None], np.arange(grouping.size)
-    columns = codes * grouping.size + effects if by_level else effects * grouping.n_levels + codes
-    starts = np.arange(0, values.size + 1, grouping.size)
-    shape = (len(values), grouping.size * grouping.n_levels)
+    values, size = grouping.values, grouping.size
+    codes, effects = grouping.codes[:, None], np.arange(size)
+    columns = codes * size + effects if by_level else effects * grouping.n_levels + codes
+    starts = np.arange(0, values.size + 1, size)
+    shape = (len(values), size * grouping.n_levels)
     return sparse.csr_array((values.ravel(), columns.ravel(), starts), shape=shape)
+
+
+def _with_response(random: Any, fixed: np.ndarray) -> Any:
+    """Rows with W's columns, of which the last is left empty for the response."""
+    return sparse.hstack([random, sparse.csr_array(np.pad(fixed, [(0, 0), (0, 1)]))], "csr")
+
+
+def _sum_outer_products(rows: Any, groups: np.ndarray) -> tuple[np.ndarray, ...]:
+    """Each group's sum of its rows' outer products, as (group, i, j, value) of the entries."""
+    width = rows.shape[1]
+    columns = rows.indices + width * np.repeat(groups, np.diff(rows.indptr))
+    shape = (rows.shape[0], width * (int(groups.max()) + 1))
+    sums = (sparse.csr_array((rows.data, columns, rows.indptr), shape=shape).T @ rows).tocoo()
+    return *np.divmod(sums.row.astype(np.int64), width), sums.col, sums.data
