@@ -39,11 +39,6 @@ def fit_logistic(rows: pd.DataFrame, formula: str) -> LogisticFit:
         # Each warning is also an entry of `fit.warnings`, where it is judged below.
         warnings.simplefilter("ignore")
         fit = glmm.fit(rows, formula, "binomial")
-        spreads = [
-            (group, term, sd)
-            for index, (group, terms) in enumerate(fit.re_groups)
-            for term, sd in zip(terms, fit.stddev_corr(index)[0], strict=True)
-        ]
     doubts = [entry for entry in fit.warnings if entry["kind"] not in _HARMLESS]
     if any(entry["kind"] == "glm_diverged" for entry in doubts) or np.any(
         fit.se > _MAX_STANDARD_ERROR
@@ -56,5 +51,12 @@ def fit_logistic(rows: pd.DataFrame, formula: str) -> LogisticFit:
     z = fit.beta / fit.se
     p = [math.erfc(abs(value) / math.sqrt(2)) for value in z]
     fixed = pd.DataFrame({"term": fit.names, "b": fit.beta, "se": fit.se, "z": z, "p": p})
+    # The correlations that come with the SDs are 0 / 0 in a singular fit.
+    with np.errstate(invalid="ignore"):
+        spreads = [
+            (group, term, sd)
+            for index, (group, terms) in enumerate(fit.re_groups)
+            for term, sd in zip(terms, fit.stddev_corr(index)[0], strict=True)
+        ]
     random = pd.DataFrame(spreads, columns=["group", "term", "sd"])
     return LogisticFit(formula, fixed, random, bool(fit.singular), len(rows))

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from ..dynamics_tests.curves import Measure, bootstrap_curve
+from ..curves import Measure, bootstrap_curve
 from ..trials import CONDITIONS, GROUPS
 
 _KEYS = ["group", "condition", "measure"]

@@ -1,0 +1,102 @@
+import pandas as pd
+import pytest
+
+from experiments import read_trials
+from plumbing import InputError, write_table
+
+CLEAN = """\
+group,participant,pair,trial,repetition,condition,target,context,correct,rt,sketch,choice
+communication,007,007,1,0,repeated,a,a|b|c,1,2.5,007_a_00,a
+communication,007,007,2,0,control,d,e|d|f,0,3.25,007_d_00,f
+yoked,v1,007,1,0,repeated,a,c|b|a,1,1.5,007_a_00,a
+yoked,v1,007,2,0,attention,d,d|e|f,1,,007_d_00,d
+"""
+
+
+@pytest.fixture
+def save(tmp_path):
+    def write(text, name="trials.csv"):
+        (tmp_path / name).write_text(text)
+        return tmp_path / name
+
+    return write
+
+
+def test_columns_are_typed_and_names_stay_text(save):
+    trials = read_trials(save(CLEAN))
+    assert trials["pair"].tolist() == ["007"] * 4
+    assert trials["correct"].tolist() == [1, 0, 1, 1]
+    assert trials["rt"].dropna().tolist() == [2.5, 3.25, 1.5]
+    assert trials["trial"].dtype == trials["correct"].dtype == "int64"
+    assert not trials["simulated"].any()
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda text: text.replace(",", ";").replace(".", ","),
+        lambda text: "My study\n\n" + text.replace("\n", "\r\n\r\n"),
+        lambda text: text.replace("yoked", "Yoked").replace("repeated", "REPEATED"),
+        lambda text: text.replace("group,participant", "Group, Participant").replace("|", " | "),
+        lambda text: text.replace("c,1,", "c,TRUE,").replace("f,0,", "f,FALSE,"),
+        lambda text: text.replace("1,,007", "1.0,NA,007"),
+    ],
+)
+def test_files_as_people_save_them_read_alike(save, change):
+    untidy = read_trials(save(change(CLEAN), "untidy.csv"))
+    pd.testing.assert_frame_equal(untidy, read_trials(save(CLEAN)))
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("yoked,v1,007,1", "yolked,v1,007,1", "line 4: group is 'yolked'"),
+        ("control", "contrl", "line 3: condition is 'contrl'"),
+        ("v1,007,2", "v1,007,1", "line 5: trial 1 of participant 'v1' is a duplicate of line 4"),
+        ("yoked,v1,007,2", "shuffled,v1,007,2", "line 5: participant 'v1' is in group shuffled"),
+        ("control,d", "control,z", r"line 3: the target 'z' is not in its context 'e\|d\|f'"),
+        ("007_d_00,f", "007_d_00,z", "line 3: the choice 'z' is not in its context"),
+        ("007_d_00,f", "007_d_00,d", "line 3: correct is 0, but the choice is 'd'"),
+        ("e|d|f", "d|d|f", "line 3: context is"),
+        ("e|d|f", "d", "line 3: context is 'd'"),
+        ("f,0,3.25", "f,2,3.25", "line 3: correct is '2'; expected 0 or 1"),
+        ("f,0,3.25", "f,,3.25", "line 3: correct is empty"),
+        ("3.25", "-3", "line 3: rt is '-3'"),
+        ("3.25", "slow", "line 3: rt is 'slow'"),
+        ("007,2,0,control", "007,0,0,control", "line 3: trial is '0'"),
+        ("007,2,0,control", "007,2,-1,control", "line 3: repetition is '-1'"),
+        (",target,", ",aim,", "no column target"),
+        (".5,", "500,", "milliseconds"),
+    ],
+)
+def test_a_fault_names_the_file_and_the_row(save, old, new, message):
+    with pytest.raises(InputError, match=f"trials.csv.*{message}"):
+        read_trials(save(CLEAN.replace(old, new)))
+
+
+def test_a_header_alone_is_refused(save):
+    with pytest.raises(InputError, match="no trials"):
+        read_trials(save(CLEAN.splitlines()[0]))
+
+
+def test_tables_are_joined_and_a_trial_in_two_of_them_is_refused(save):
+    header, *rows = CLEAN.splitlines()
+    games = save("\n".join([header + ",note", *(row + ",kept" for row in rows[:2])]), "games.csv")
+    viewers = save("\n".join([header, *rows[2:]]), "viewers.csv")
+    assert read_trials([games, viewers])["note"].tolist() == ["kept", "kept", "", ""]
+    with pytest.raises(InputError, match=r"all.csv, line 2: .* of line 2 of .*games.csv"):
+        read_trials([games, save(CLEAN, "all.csv")])
+
+
+def test_a_half_played_table_survives_saving_and_reading(save, tmp_path):
+    trials = read_trials(save(CLEAN.replace("f,0,3.25,007_d_00,f", "f,,,007_d_00,")), played=False)
+    assert trials["correct"].isna().tolist() == [False, True, False, False]
+    write_table(trials, tmp_path / "again.csv")
+    pd.testing.assert_frame_equal(read_trials(tmp_path / "again.csv", played=False), trials)
+    pd.testing.assert_frame_equal(read_trials(trials, played=False), trials)
+
+
+def test_excluding_a_pair_drops_its_drawings_but_no_attention_check(save, capsys):
+    assert read_trials(save(CLEAN), exclude=["007"])["condition"].tolist() == ["attention"]
+    assert set(read_trials(save(CLEAN), exclude=["v1", "v2"])["participant"]) == {"007"}
+    assert "not excluded: v2" in capsys.readouterr().err
