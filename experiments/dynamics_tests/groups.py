@@ -8,8 +8,8 @@ import pandas as pd
 
 from plumbing import InputError, name_some
 
-from .curves import Measure, bootstrap_curve
-from .nulls import central_95, permutation_p, scramble
+from ..curves import Measure, bootstrap_curve, central_95
+from .nulls import permutation_p, scramble
 
 MAX_LEVELS = 12
 _FEWEST_PAIRS = 2

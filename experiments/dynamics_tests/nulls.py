@@ -50,11 +50,6 @@ def permutation_p(observed: float | np.ndarray, null: np.ndarray, tie: float = _
     return np.minimum(1.0, 2 * (1 + count) / (1 + len(null)))
 
 
-def central_95(values: np.ndarray) -> np.ndarray:
-    """The 2.5th and 97.5th percentiles along the first axis."""
-    return np.nanpercentile(values, [2.5, 97.5], axis=0)
-
-
 def permute(
     test: Comparisons,
     similarities: Similarities,

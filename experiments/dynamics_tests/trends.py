@@ -8,9 +8,9 @@ import pandas as pd
 
 from plumbing import InputError
 
+from ..curves import N_RESAMPLES, Measure, bootstrap_curve, central_95, with_baseline
 from ..mixed import MixedFit, MixedModel
-from .curves import N_RESAMPLES, Measure, bootstrap_curve, with_baseline
-from .nulls import Null, central_95, permutation_p, permute, scramble
+from .nulls import Null, permutation_p, permute, scramble
 from .rows import LINEAR_TERM, STROKES_FORMULA, Comparisons, Similarities, cells_of
 
 

@@ -1,6 +1,6 @@
 """One way to show a result: in the terminal, in a notebook and as an analysis folder."""
 
-from .analysis import Analysis, Provenance
+from .analysis import Analysis, Provenance, files_of_earlier_run
 from .blocks import Block, Html, Methods, Note, Plot, Section, Tabulation, Text
 from .formats import format_effect, format_number, format_p, plural
 from .page import image_url, render_template
@@ -19,6 +19,7 @@ __all__ = [
     "Section",
     "Tabulation",
     "Text",
+    "files_of_earlier_run",
     "format_effect",
     "format_number",
     "format_p",

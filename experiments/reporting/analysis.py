@@ -105,7 +105,7 @@ class Analysis(ABC):
     def save(self, out: str | Path) -> Path:
         """Write the analysis folder, whole or not at all, and return the report's path."""
         out = Path(out)
-        earlier = _files_of_earlier_run(out, self.provenance.analysis)
+        earlier = files_of_earlier_run(out, self.provenance.analysis)
         with whole_folder(out) as folder:
             for name, frame in self.tables().items():
                 write_table(frame, folder / f"{name}.csv")
@@ -161,7 +161,7 @@ class Analysis(ABC):
         return orjson.dumps(fields, option=options, default=str)
 
 
-def _files_of_earlier_run(out: Path, analysis: str) -> set[Path]:
+def files_of_earlier_run(out: Path, analysis: str) -> set[Path]:
     """What the same analysis last wrote here. Left in place, it would pass for the new result's."""
     try:
         earlier = orjson.loads((out / "results.json").read_bytes())

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from experiments import dynamics
-from experiments.dynamics_tests.curves import Measure, bootstrap_curve
+from experiments.curves import Measure, bootstrap_curve
 from experiments.dynamics_tests.groups import compare_groups
 from plumbing import InputError
 from vision import Features

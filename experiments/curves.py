@@ -4,9 +4,6 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
-
-from .nulls import central_95
 
 N_RESAMPLES = 1000
 
@@ -40,11 +37,18 @@ class Measure:
         def total(values: np.ndarray) -> np.ndarray:
             if self.other is None:
                 return weights @ np.bincount(self.pair, values, n_pairs)
+            from scipy import sparse
+
             between = sparse.csr_array((values, (self.pair, self.other)), shape=(n_pairs, n_pairs))
             return np.einsum("np,np->n", weights @ between, weights)
 
         with np.errstate(invalid="ignore", divide="ignore"):
             return total(self.value) / total(np.ones(len(self.value)))
+
+
+def central_95(values: np.ndarray) -> np.ndarray:
+    """The 2.5th and 97.5th percentiles along the first axis."""
+    return np.nanpercentile(values, [2.5, 97.5], axis=0)
 
 
 def bootstrap_curve(
