@@ -4,6 +4,10 @@ from .checks import SettingError as SettingError
 from .checks import TooLargeError as TooLargeError
 from .checks import check_count as check_count
 from .checks import check_number as check_number
+from .inference import Likelihood as Likelihood
+from .inference import Posterior as Posterior
+from .inference import Trials as Trials
+from .inference import infer_lexicons as infer_lexicons
 from .pooling import meet_partners as meet_partners
 from .priors import Lexicons as Lexicons
 from .priors import dirichlet_prior as dirichlet_prior

@@ -1,21 +1,27 @@
 """Learning from a series of partners, whose lexicons vary around their community's."""
 
 import math
+from collections.abc import Callable
 
 import torch
 from torch import Tensor
 
-from .checks import SettingError, check_count, check_number
+from .checks import SettingError, TooLargeError, check_count, check_number
 from .recursion import Game
 
-MAX_SD = 10.0
+MAX_SD = 12.0
 _STEP = 0.25
 _LEAST_STEPS = 100
 _SDS_COVERED = 7
 
 
 def meet_partners(
-    community_sd: float, partner_sd: float, *, trials: int = 10, trials_per_partner: int = 3
+    community_sd: float,
+    partner_sd: float,
+    *,
+    trials: int = 10,
+    trials_per_partner: int = 3,
+    progress: Callable[[], object] = lambda: None,
 ) -> Tensor:
     """Exact inference when, on every trial, the partner takes the first word for the first object.
 
@@ -28,6 +34,11 @@ def meet_partners(
     """
     check_number("community_sd", community_sd, 0, MAX_SD)
     check_number("partner_sd", partner_sd, 0, MAX_SD)
+    if math.hypot(community_sd, partner_sd) > MAX_SD:
+        raise TooLargeError(
+            f"Together, community_sd and partner_sd give an SD above {MAX_SD:g}, which is too wide"
+            " for the grid. Lower one of them."
+        )
     check_count("trials", trials, 1, 1000)
     check_count("trials_per_partner", trials_per_partner, 1, 1000)
     if community_sd + partner_sd < 1e-6:
@@ -64,6 +75,7 @@ def meet_partners(
                 community /= community.sum()
             newcomer = spread.T @ community @ spread
         expected.append(expect(newcomer * likelihood(seen)))
+        progress()
     return torch.stack(expected)
 
 

@@ -1,0 +1,70 @@
+"""Each player's lexicon in each epoch: the model's, and a baseline that only counts.
+
+Arrays are (n_entries, player, n_epochs, n_objects), where an entry is one word of one game.
+"""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import torch
+
+from conventions import Posterior, Trials, infer_lexicons
+from plumbing import progress
+
+from .tables import Play
+
+
+def fit_players(
+    play: Play, epoch: np.ndarray, *, steps: int, rng: np.random.Generator, **settings: Any
+) -> Posterior:
+    """All games are one batch, or one for each size of vocabulary. `epoch` counts from 0."""
+    n_epochs, n_objects = int(epoch.max()) + 1, len(play.objects)
+    sizes = play.vocabulary.groupby("game")["word"].transform("size").to_numpy()
+    entry, speaker = play.trials["entry"].to_numpy(), play.trials["speaker"].to_numpy()
+    # Screen positions mean nothing to the model.
+    context = np.sort(play.context, axis=1)
+    target, choice = (
+        (context == play.trials[[column]].to_numpy()).argmax(axis=1)
+        for column in ("target", "choice")
+    )
+    fitted = torch.empty(2, len(sizes), 2, n_epochs, n_objects)
+    with progress(None, "Fitting", total=steps * len(set(sizes)), unit="steps") as bar:
+        for n_words in np.unique(sizes).tolist():
+            entries, rows = np.flatnonzero(sizes == n_words), sizes[entry] == n_words
+            game, word = np.divmod(np.searchsorted(entries, entry[rows]), n_words)
+            speakers, listeners = (
+                (2 * game + player) * n_epochs + epoch[rows]
+                for player in (speaker[rows], 1 - speaker[rows])
+            )
+            columns = (speakers, listeners, word, context[rows], target[rows], choice[rows])
+            shape = (len(entries) // n_words * 2 * n_epochs, n_words, n_objects)
+            posterior = infer_lexicons(
+                Trials(*map(torch.tensor, columns)),
+                shape,
+                steps=steps,
+                rng=rng,
+                progress=bar.update,
+                **settings,
+            )
+            both = torch.stack([posterior.mean, posterior.sd]).unflatten(1, (-1, 2, n_epochs))
+            fitted[:, entries] = both.movedim(-2, 2).flatten(1, 2)
+    return Posterior(*fitted)
+
+
+def count_uses(play: Play, epoch: np.ndarray) -> np.ndarray:
+    """How often a player used a word for an object, or chose that object on hearing it."""
+    trials = play.trials
+    counts = np.zeros((len(play.vocabulary), 2, epoch.max() + 1, len(play.objects)), int)
+    np.add.at(counts, (trials["entry"], trials["speaker"], epoch, trials["target"]), 1)
+    np.add.at(counts, (trials["entry"], 1 - trials["speaker"], epoch, trials["choice"]), 1)
+    return counts
+
+
+def area_under_curve(scores: np.ndarray, truth: np.ndarray) -> float:
+    """The chance that a true cell outranks a false one, ties counting half. NaN if none can."""
+    n_true, n_false = int(truth.sum()), int((~truth).sum())
+    if not n_true or not n_false:
+        return np.nan
+    ranks = pd.Series(scores.ravel()).rank().to_numpy()
+    return float((ranks[truth.ravel()].mean() - (n_true + 1) / 2) / n_false)

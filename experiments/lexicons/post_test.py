@@ -1,0 +1,82 @@
+"""What players say their words mean, once the game is over."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+SIZES = ["size", "specific", "abstract", "abstract_share"]
+
+
+@dataclass(frozen=True)
+class PostTest:
+    """The post-test's measures.
+
+    Attributes
+    ----------
+    lexicons : (n_entries, player, n_objects) bool, marked in both directions
+    answered : (n_entries, player) bool, whether the player took both directions
+    players : a row for each player
+    games : indexed by game
+    """
+
+    lexicons: np.ndarray
+    answered: np.ndarray
+    players: pd.DataFrame
+    games: pd.DataFrame
+
+
+def measure_post_test(answers: np.ndarray, games: "pd.Series[str]") -> PostTest:
+    """`answers` is `Play.answers`, and `games` names the game of each of its entries."""
+    game, names = pd.factorize(games)
+
+    def total(values: np.ndarray) -> np.ndarray:
+        return np.add.reduceat(values.astype(int), np.flatnonzero(~games.duplicated()))
+
+    selected, listed = answers == 1, answers >= 0
+    lexicons = selected.all(axis=2)
+    answered = total(listed).any(axis=-1).all(axis=-1)
+    # A table may list only what was selected. Where it lists the rest too, a gap is a gap.
+    lists_all = (answers == 0).any()
+    complete = answered & ~(lists_all & total(~listed).any(axis=(2, 3)))
+    breadth = lexicons.sum(axis=-1)
+    size = np.where(total(breadth) > 0, total(breadth > 0), np.nan)
+    mismatches = total(selected[:, :, 0] != selected[:, :, 1]).sum(axis=-1)
+    measures = {
+        "answered": answered,
+        "complete": complete,
+        "mismatches": np.where(complete, mismatches, np.nan),
+        "size": size,
+        "specific": np.where(np.isnan(size), np.nan, total(breadth == 1)),
+        "abstract": np.where(np.isnan(size), np.nan, total(breadth == 2)),
+        "abstract_share": total(breadth == 2) / size,
+    }
+    players = pd.DataFrame(
+        {name: values.ravel() for name, values in measures.items()},
+        pd.MultiIndex.from_product([names, [0, 1]], names=["game", "player"]),
+    ).reset_index()
+
+    both = answered.all(axis=1)
+    alignment = total(lexicons[:, 0] == lexicons[:, 1]).sum(axis=-1)
+    coverage = (total(lexicons.all(axis=1)) > 0).sum(axis=-1)
+    by_game = players.groupby("game", sort=False)[SIZES].mean()
+    by_game["alignment"] = np.where(both, alignment, np.nan)
+    by_game["coverage"] = np.where(both, coverage, np.nan)
+    return PostTest(lexicons, answered[game], players, by_game)
+
+
+def summarise_agreement(players: pd.DataFrame, games: pd.DataFrame) -> dict[str, Any]:
+    """Consistency and alignment, which are taken before any game is dropped for its play."""
+    pairs = games[["alignment", "accuracy"]].dropna()
+    varies = len(pairs) > 2 and (pairs.nunique() > 1).all()
+    mismatches = players["mismatches"].dropna()
+    return {
+        "players": len(players),
+        "answered": int(players["answered"].sum()),
+        "complete": len(mismatches),
+        "median_mismatches": mismatches.median(),
+        "mean_mismatches": mismatches.mean(),
+        "median_alignment": pairs["alignment"].median(),
+        "alignment_accuracy_r": pairs["alignment"].corr(pairs["accuracy"]) if varies else np.nan,
+    }
