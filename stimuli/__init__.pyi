@@ -7,7 +7,9 @@ from .clusters import cluster_objects as cluster_objects
 from .contexts import centre_contexts as centre_contexts
 from .contexts import close_and_far_contexts as close_and_far_contexts
 from .likeness import Likeness as Likeness
+from .renders.dispatch import TIMEOUT_SECONDS as TIMEOUT_SECONDS
 from .renders.settings import RenderSettings as RenderSettings
+from .renders.single import render_mesh as render_mesh
 from .sets import ObjectSet as ObjectSet
 from .sets import choose_sets as choose_sets
 from .sources import find_sources as find_sources

@@ -69,12 +69,12 @@ def build_catalogue(
         outcomes = read_pictures(sources.usable, grey=settings.grey)
     provenance = encoder.provenance  # missing weights are found out before the long work
     kept: list[tuple[Source, Render]] = []
-    left_out, warnings = _Notices("Left out"), _Notices("Not as its file asks:")
+    left_out, warnings = _Notices("Left out"), _Notices("Warning for")
     for source, reason in sources.unusable:
         left_out.add(source, reason)
 
     def pictures() -> Iterator[bytes]:
-        shown = progress(outcomes, "Objects", total=len(sources.usable), unit="objects")
+        shown = progress(outcomes, "Preparing", total=len(sources.usable), unit="objects")
         for outcome, source in zip(shown, sources.usable, strict=True):
             if isinstance(outcome, Failure):
                 left_out.add(source, outcome.reason)

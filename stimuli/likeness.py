@@ -1,5 +1,6 @@
 """How alike objects look, and which are too alike to tell apart in a drawing."""
 
+import math
 from collections.abc import Iterable, Sequence
 
 import numpy as np
@@ -7,8 +8,8 @@ import numpy as np
 from vision import standardize
 
 # Twins are alike to the network, or have one shape whatever their colours.
-_TWIN_SIMILARITY = 0.985
-_TWIN_SHAPE = 0.995
+_TWIN_SIMILARITY = 0.98
+_TWIN_SHAPE = 0.92
 _ROWS_AT_ONCE = 512
 
 
@@ -17,7 +18,7 @@ class Likeness:
 
     def __init__(self, features: np.ndarray, reliefs: Iterable[bytes]) -> None:
         self.vectors = np.nan_to_num(standardize(features))
-        self._shapes = np.array([np.frombuffer(r, np.uint8) for r in reliefs], np.float32)
+        self._shapes = np.array([_slopes(relief) for relief in reliefs])
         self._bulk = np.einsum("ij,ij->i", self._shapes, self._shapes)
 
     def __len__(self) -> int:
@@ -45,3 +46,9 @@ class Likeness:
             range(len(self))[at:][:_ROWS_AT_ONCE] for at in range(0, len(self), _ROWS_AT_ONCE)
         )
         return np.concatenate([self.twins(b, slice(b.stop)).argmax(axis=1) for b in blocks])
+
+
+def _slopes(relief: bytes) -> np.ndarray:
+    """Where the relief rises and falls, which is where a drawing has its lines."""
+    heights = np.frombuffer(relief, np.uint8).reshape(math.isqrt(len(relief)), -1)
+    return np.concatenate([np.diff(heights.astype(np.float32), axis=a).ravel() for a in (0, 1)])

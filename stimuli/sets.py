@@ -71,7 +71,7 @@ def gather_neighbours(
 
 
 def _free(likeness: Likeness, chosen: Sequence[ObjectSet]) -> np.ndarray:
-    return ~likeness.twins([row for one in chosen for row in one.rows]).any(axis=0)
+    return likeness.twins([row for one in chosen for row in one.rows]).sum(axis=0) == 0
 
 
 def _from_clusters(

@@ -25,7 +25,7 @@ def draw_map(result: "Stimuli") -> "Figure":
     points = np.pad(clustering.scores, ((0, 0), (0, 1)))[:, :2]
     shares = np.pad(clustering.explained, (0, 1))
     n_clusters, n = len(clustering.members), len(points)
-    palette = np.array(COLOURS if n_clusters <= len(COLOURS) else colormaps["tab20"].colors)
+    palette = np.array(COLOURS) if n_clusters <= len(COLOURS) else colormaps["tab20"](range(20))
     figure, axes = new_figure(size=(8.0, 5.6))
     area = float(np.clip(6000 / n, 7, 36))
     colours = palette[clustering.labels % len(palette)]
@@ -46,7 +46,7 @@ def draw_map(result: "Stimuli") -> "Figure":
         ylabel=f"Component 2 ({shares[1]:.0%})",
     )
     if result.chosen:
-        figure.legend(loc="outside right upper")
+        figure.legend(loc="outside upper right", ncols=6)
     return figure
 
 
@@ -57,7 +57,7 @@ def draw_similarity(result: "Stimuli", rows: list[int]) -> "Figure":
     figure, axes = new_figure(size=(5.8, 4.8))
     cells = axes.pcolormesh(
         *[np.arange(n)] * 2,
-        np.ma.masked_where(np.eye(n), similarity),
+        np.ma.masked_where(np.eye(n, dtype=bool), similarity),
         cmap="Blues",
         vmin=floor,
         vmax=1,

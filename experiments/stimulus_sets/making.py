@@ -11,6 +11,7 @@ import pandas as pd
 
 import stimuli
 from plumbing import InputError, name_some, say
+from stimuli import TIMEOUT_SECONDS, RenderSettings
 from vision import Encoder
 
 from ..reporting import Provenance
@@ -27,17 +28,17 @@ def make_stimuli(
     up: str | None = None,
     front: str | None = None,
     orientations: str | Path | pd.DataFrame | None = None,
-    size: int = 448,
-    views: int = 1,
+    size: int = RenderSettings.size,
+    views: int = RenderSettings.views,
     grey: bool = False,
-    azimuth: float = 30.0,
-    elevation: float = 20.0,
+    azimuth: float = RenderSettings.azimuth,
+    elevation: float = RenderSettings.elevation,
     clusters: int | None = None,
     sets: int = 2,
     set_size: int = 8,
     context_size: int = 4,
     picks: Sequence[Pick] = (),
-    timeout: float = 120.0,
+    timeout: float = TIMEOUT_SECONDS,
     cluster: str | None = None,
     rng: int | np.random.Generator = 0,
 ) -> Stimuli:
@@ -48,7 +49,7 @@ def make_stimuli(
     """
     if sets < 1 or min(set_size, context_size) < 2 or not timeout > 0:
         raise InputError("Ask for at least 1 set, sizes of at least 2, and a positive timeout.")
-    settings = stimuli.RenderSettings(size, views, grey, float(azimuth), float(elevation))
+    settings = RenderSettings(size, views, grey, float(azimuth), float(elevation))
     sources = stimuli.find_sources(meshes, [synsets] if isinstance(synsets, str) else synsets)
     _find_picks(picks, [source.name for source in sources.usable], "is not an object's name")
     catalogue = stimuli.build_catalogue(

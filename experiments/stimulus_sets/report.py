@@ -49,7 +49,7 @@ def _sheet(result: "Stimuli", title: str, rows: Sequence[int], *, large: bool = 
         render = result.catalogue.renders[row]
         marks = {
             f"set {sets[row]}": not pd.isna(sets[row]) and not large,
-            f"duplicate of {twins[row]}": twins[row],
+            f"near-duplicate of {twins[row]}": twins[row] and not large,
             "see warnings": render.warnings,
         }
         tiles.append(

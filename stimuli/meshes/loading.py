@@ -15,7 +15,7 @@ from plumbing import InputError
 
 from ..own_folder import OwnFolder
 from .gltf import check_gltf
-from .limits import check_triangles
+from .limits import check_triangles, declared_faces
 from .textures import Attachments, decode_texture
 from .wavefront import prepare_obj
 
@@ -53,20 +53,7 @@ def load_surfaces(
         raise InputError("the file is a Git LFS pointer; fetch it with `git lfs pull`")
     is_gltf = suffix in (".glb", ".gltf")
     n_textured = check_gltf(content, attachments) if is_gltf else 0
-    if suffix == ".obj":
-        content = prepare_obj(content, attachments)
-    elif suffix == ".off" and content.lstrip().startswith(b"COFF"):
-        attachments.warn("the colours of an OFF file are not read; export PLY")
-    with warnings.catch_warnings(action="ignore"):
-        scene = trimesh.load_scene(
-            io.BytesIO(content), suffix[1:], attachments, process=False, skip_materials=grey
-        )
-    placed = [scene.graph[node] for node in scene.graph.nodes_geometry]
-    meshes = [(pose, scene.geometry[name]) for pose, name in placed]
-    meshes = [(pose, mesh) for pose, mesh in meshes if len(getattr(mesh, "faces", ()))]
-    if not meshes:
-        raise InputError("it has no faces")
-    check_triangles(sum(len(mesh.faces) for _, mesh in meshes))
+    meshes = _parse(content, suffix, attachments, grey)
     painter = _Painter(attachments, is_gltf)
     surfaces = []
     for pose, mesh in meshes:
@@ -80,11 +67,38 @@ def load_surfaces(
         surfaces.append(
             Surface(triangles, np.broadcast_to(colours, (*faces.shape, 4)), uv, texture)
         )
-    materials = (getattr(mesh.visual, "material", None) for mesh in scene.geometry.values())
+    materials = (getattr(mesh.visual, "material", None) for _, mesh in meshes)
     textured = {id(m) for m in materials if getattr(m, "baseColorTexture", None) is not None}
     if len(textured) < n_textured and not attachments.warnings:
         attachments.warn("a texture is not a readable image")
     return surfaces, [] if grey else attachments.warnings
+
+
+def _parse(
+    content: bytes, suffix: str, attachments: Attachments, grey: bool
+) -> list[tuple[np.ndarray, Any]]:
+    """Each of trimesh's meshes, with its (4, 4) pose."""
+    n_declared = declared_faces(content, suffix)
+    check_triangles(n_declared)
+    if suffix == ".obj":
+        content = prepare_obj(content, attachments)
+    elif suffix == ".off" and content.lstrip().startswith(b"COFF"):
+        attachments.warn("the colours of an OFF file are not read; export PLY")
+    resolver: Any = attachments  # trimesh only ever calls `get` and `[]`
+    with warnings.catch_warnings(action="ignore"):
+        scene = trimesh.load_scene(
+            io.BytesIO(content), suffix[1:], resolver, process=False, skip_materials=grey
+        )
+    placed = [scene.graph[node] for node in scene.graph.nodes_geometry]
+    meshes = [(pose, scene.geometry[name]) for pose, name in placed]
+    meshes = [(pose, mesh) for pose, mesh in meshes if len(getattr(mesh, "faces", ()))]
+    if not meshes:
+        raise InputError("it has no faces")
+    n_faces = sum(len(mesh.faces) for _, mesh in meshes)
+    check_triangles(n_faces)
+    if n_faces < n_declared:
+        raise InputError(f"it is cut short, with {n_faces:,} of its {n_declared:,} faces")
+    return meshes
 
 
 def _as_paint(rgba: np.ndarray) -> np.ndarray:

@@ -9,6 +9,7 @@ from .limits import check_triangles
 from .textures import Attachments
 
 _LIBRARY = "<materials>"
+_UNMAPPED_FACE = re.compile(r"\nf +\d+(?: |//).*")
 _MAP_OPTIONS = re.compile(r"(?:-[a-z]+(?: +(?:on|off|[-+.\d]+|[rgbmlz])(?= ))+ +)*")
 
 
@@ -27,10 +28,12 @@ def prepare_obj(content: bytes, attachments: Attachments) -> bytes:
             except InputError:
                 libraries[name] = ""  # already noted
     library = "\n".join(libraries.values())
-    attachments.supplied[_LIBRARY] = library.encode()
     undefined = _names("usemtl", text) - _names("newmtl", library) - {"(null)", "None"}
     if undefined and all(libraries.values()):
         attachments.warn(f"material {min(undefined)} is used but not defined")
+    if "\nmap_Kd " in library and _UNMAPPED_FACE.search(text):
+        text, library = _with_unmapped_faces_apart(text, library)
+    attachments.supplied[_LIBRARY] = library.encode()
     return f"mtllib {_LIBRARY}{text}".encode()
 
 
@@ -55,6 +58,18 @@ def _prepare_mtl(name: str, attachments: Attachments) -> str:
         return "\nmap_Kd " + posixpath.join(posixpath.dirname(name), file)
 
     return re.sub(r"(?i)\nmap_Kd +(.*\S)", plain_map, _plain_lines(attachments[name]))
+
+
+def _with_unmapped_faces_apart(text: str, library: str) -> tuple[str, str]:
+    """One face without texture coordinates would cost its whole material the texture."""
+    head, *runs = text.split("\nusemtl ")
+    unmapped = (
+        "<unmapped>" + run.partition("\n")[0].strip() + "".join(_UNMAPPED_FACE.findall(run))
+        for run in runs
+    )
+    runs = [*(_UNMAPPED_FACE.sub("", run) for run in runs), *unmapped]
+    copies = re.sub(r"\nnewmtl +", "\nnewmtl <unmapped>", library)
+    return "\nusemtl ".join([head, *runs]) + "\n", library + copies
 
 
 def _with_absolute_indices(text: str) -> str:

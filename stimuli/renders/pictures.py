@@ -15,6 +15,7 @@ from .settings import Render, encode_png, encode_relief, encode_thumbnail, shrin
 from .worker import Failure
 
 _KEPT_SIDE = 1024
+_RELIEF_DETAIL = 192
 _WHITE = 248
 
 
@@ -35,9 +36,15 @@ def _read_picture(source: Source, grey: bool) -> Render | Failure:
         return Failure("it is blank")
     luminance = cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY) if pixels.ndim == 3 else pixels
     pixels = luminance if grey else pixels
-    on_object = luminance < _WHITE
-    has_ground = on_object[[0, -1]].mean() < 0.1
-    # With no ground there is no silhouette, and only the same picture should count as a twin.
-    heights = on_object if has_ground else luminance > np.median(luminance)
-    relief = encode_relief(heights.astype(np.float32))
-    return Render([encode_png(pixels)], encode_thumbnail(pixels), relief, folder.fingerprints)
+    return Render(
+        [encode_png(pixels)], encode_thumbnail(pixels), _relief(luminance), folder.fingerprints
+    )
+
+
+def _relief(luminance: np.ndarray) -> bytes:
+    """A picture has no depth, so its silhouette stands in, engraved with the lines inside it."""
+    small = shrink(luminance, _RELIEF_DETAIL)
+    lines = cv2.dilate(cv2.Canny(small, 60, 120), np.ones((2, 2), np.uint8)) / 255
+    silhouette = (small < _WHITE).astype(np.uint8)
+    inner = cv2.erode(silhouette, np.ones((5, 5), np.uint8))
+    return encode_relief((silhouette - lines * inner).astype(np.float32))

@@ -39,7 +39,7 @@ class Studio:
         if (corners == corners[0]).all():
             raise InputError("all its vertices lie at one point")
         corners = corners @ rotation
-        pictures = []
+        pictures: list[np.ndarray] = []
         for view in self._settings.cameras:
             matrix, offset = frame_object(corners, view)
             pixels, depth = self._draw(light_surfaces(surfaces, rotation @ matrix, offset))
