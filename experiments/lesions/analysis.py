@@ -13,7 +13,7 @@ from vision import Encoder
 
 from ..exclusions import Exclude
 from ..matching.bridge import Bridge
-from ..matching.pictures import Objects
+from ..matching.pictures import Objects, read_objects
 from ..reporting import Analysis, Provenance, Section, plural
 from .drawings import Drawings, load_drawings
 from .heat_maps import SMALLEST_LIMIT, HeatMap, write_maps
@@ -43,7 +43,7 @@ def lesion(
         raise InputError("--against object needs the targets' pictures. Give them with --objects.")
     encoder = encoder or Encoder()
     drawings = load_drawings(sketches, labelling, against, exclude)
-    bridge = None if objects is None else Bridge(objects, encoder)
+    bridge = None if objects is None else Bridge(read_objects(objects), encoder)
     strokes = measure_strokes(drawings, encoder, bridge, cluster)
     sources = sketches if isinstance(sketches, list | tuple) else [sketches]
     provenance = Provenance.record(
@@ -51,7 +51,7 @@ def lesion(
         inputs=[*sources, objects, labelling and labelling.trials, exclude],
         against=against,
         **(bridge.encoder if bridge and against == "object" else encoder).provenance,
-        objects=bridge and bridge.settings,
+        objects=bridge and bridge.encoder.provenance,
     )
     result = Lesions(drawings, strokes, bridge, provenance)
     for note in result.notes:

@@ -1,18 +1,17 @@
 """Similarity to a reference with and without each stroke."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import tee
 
 import numpy as np
 import pandas as pd
 
 from plumbing import InputError, name_some
-from sketches import Sketch
+from sketches import Sketch, render_lesions, render_sketch
 from vision import Encoder, standardize
 
 from ..matching.bridge import Bridge
 from ..matching.contexts import list_distractors, target_margin
-from ..matching.pictures import draw_sketch
 from ..remembering import compute_once, fingerprint
 from .drawings import Drawings
 
@@ -100,8 +99,9 @@ def _compare_with_drawings(
     return np.split(np.concatenate(flat), ends[:-1])
 
 
-def _draw(job: tuple[Sketch, bool]) -> list[np.ndarray]:
-    return draw_sketch(job[0], lesioned=job[1], cropped=False)
+def _draw(job: tuple[Sketch, bool]) -> Iterable[np.ndarray]:
+    sketch, lesioned = job
+    return render_lesions(sketch) if lesioned else [render_sketch(sketch)]
 
 
 def _follow_chain(chain: list[Sketch], groups: Iterator[np.ndarray], against: str) -> np.ndarray:

@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 from scipy.special import stdtrit
 
-from ..matching.report import describe_bridge
 from ..reporting import (
     COLOURS,
     GREY,
@@ -111,9 +110,7 @@ def _methods(result: "Lesions") -> str:
             " to its target less its mean resemblance to the distractors."
         )
     if result.bridge is not None and (against == "object" or "diagnosticity" in result.strokes):
-        sentences.append(
-            f"Resemblance to objects was measured so. {describe_bridge(result.bridge)}"
-        )
+        sentences.append(result.bridge.describe())
     if result.survival is not None:
         fields = result.survival.describe()
         sentences.append(

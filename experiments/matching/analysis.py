@@ -41,7 +41,7 @@ def match(
     )
     sources = source if isinstance(source, list | tuple) else [source]
     inputs = [*sources, objects, labelling and labelling.trials, exclude]
-    result = Matches(found, Provenance.record("match", inputs=inputs, **found.bridge.settings))
+    result = Matches(found, Provenance.record("match", inputs=inputs, **found.settings))
     for note in result.notes:
         say(note)
     return result
@@ -55,7 +55,7 @@ class Matches(Analysis):
     def __init__(self, comparison: Comparison, provenance: Provenance) -> None:
         self.comparison = comparison
         self.provenance = provenance
-        labels, names = comparison.labels, comparison.bridge.names
+        labels, names = comparison.labels, list(comparison.pictures)
         self.simulated = "simulated" in labels and bool(labels["simulated"].eq(True).any())
         self.similarity = pd.DataFrame(comparison.values, pd.Index(labels["id"]), names)
         self.scores = score_drawings(labels, comparison.values, names)
@@ -69,7 +69,7 @@ class Matches(Analysis):
     def confusion(self) -> pd.DataFrame | None:
         if "correct" not in self.scores:
             return None
-        return count_confusions(self.scores, self.comparison.bridge.names)
+        return count_confusions(self.scores, list(self.similarity))
 
     @cached_property
     def by_repetition(self) -> pd.DataFrame | None:
@@ -101,7 +101,12 @@ class Matches(Analysis):
                 f"No margin where a distractor has no picture: {name_some(sorted(unseen))}."
             )
         if len(names) == 1:
-            notes.append("There is one object, so it is always the best match; nothing is centred.")
+            notes.append("There is only one object, so it is always the best match.")
+        if self.comparison.settings["bridge"] != "cropped":
+            notes.append(
+                "Whole canvases were compared, which finds the target far less often than cropping"
+                " to the ink. Cropping is the default for drawings; features cannot be cropped."
+            )
         return notes
 
     def summary(self) -> pd.DataFrame:
@@ -133,7 +138,7 @@ class Matches(Analysis):
             "n_drawings": n_drawings,
             "n_scored": int(self.scores["correct"].count()) if "correct" in self.scores else 0,
             "n_objects": n_objects,
-            "bridge": self.comparison.bridge.kind,
+            "bridge": self.comparison.settings["bridge"],
             "by_repetition": None if tally is None else tally.to_dict("records"),
             "left_out": self.comparison.left_out["reason"].value_counts().to_dict(),
             "notes": self.notes,

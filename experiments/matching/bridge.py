@@ -2,65 +2,37 @@
 
 import dataclasses
 from collections.abc import Iterable, Iterator
-from functools import cached_property, partial
-from typing import Any
+from functools import cached_property, partial, reduce
 
 import numpy as np
 
-from plumbing import InputError, check_choice, progress
-from sketches import Sketch
+from plumbing import InputError, progress
+from sketches import Sketch, render_lesions, render_sketch
 from vision import Encoder, standardize
 
 from ..remembering import compute_once, fingerprint
-from .pictures import Objects, crop_alike, draw_sketch, read_objects, trace_edges
-
-BRIDGES = ("cropped", "centred", "plain")
+from .pictures import crop_alike, trace_edges
 
 # Part of every cache key. Raise it when a change here or in pictures.py moves the similarities.
 _REVISION = 1
 _GRID = 7
-_ROWS_AT_ONCE = 256
 
 
 class Bridge:
     """Gives the resemblance of drawings to a set of objects.
 
-    `plain` correlates features. `centred` first takes from each object the mean of the objects,
-    and from each drawing its part along the objects' mean line drawing. `cropped` does that with
-    grey images cropped to their content, in a middle layer pooled to a coarse grid.
+    Both are made grey, cropped to their content and read from a middle layer, pooled to a coarse
+    grid. Each object then loses the mean of the objects, and each drawing its part along the mean
+    of the objects' edge maps, which stands for what all line drawings share.
 
     The drawings' own mean is not used: it would erase a lone drawing, or all that many drawings
     of one object have in common. So a drawing's values do not depend on the other drawings.
     """
 
-    def __init__(self, objects: Objects, encoder: Encoder, kind: str = "cropped") -> None:
-        check_choice("--bridge", kind, BRIDGES)
-        self.kind = kind
-        self.pictures = read_objects(objects)
-        self.names = list(self.pictures)
-        if kind == "cropped" and encoder.layer is None:
-            encoder = dataclasses.replace(encoder, layer=encoder.middle_layer)
-        self.encoder = encoder
-
-    @property
-    def is_centred(self) -> bool:
-        """A lone object is its own mean, so nothing would be left of it."""
-        return self.kind != "plain" and len(self.names) > 1
-
-    @property
-    def settings(self) -> dict[str, Any]:
-        return {"bridge": self.kind, "centred": self.is_centred, **self.encoder.provenance}
-
-    def compare_features(self, matrix: np.ndarray) -> np.ndarray:
-        """Resemblance (n, n_objects), from features (n, d) that `self.encoder` made."""
-        objects, lines = self._space
-        parts = []
-        for start in range(0, len(matrix), _ROWS_AT_ONCE):
-            drawings = self._vectors(matrix[start : start + _ROWS_AT_ONCE])
-            drawings -= np.outer(drawings @ lines, lines)
-            # Row by row, since a matrix product can round two identical rows differently.
-            parts += [objects @ drawing for drawing in standardize(drawings)]
-        return np.array(parts, float).reshape(-1, len(objects))
+    def __init__(self, pictures: dict[str, np.ndarray], encoder: Encoder) -> None:
+        self.pictures = pictures
+        self.names = list(pictures)
+        self.encoder = dataclasses.replace(encoder, layer=encoder.layer or encoder.middle_layer)
 
     def compare_sketches(
         self,
@@ -71,8 +43,8 @@ class Bridge:
         cluster: str | None = None,
     ) -> list[np.ndarray]:
         """For each sketch, none of them empty, (1, n_objects); or then a row for each lesion."""
-        salt = fingerprint([_REVISION, lesioned, self.settings], self.pictures.values())
-        draw = partial(draw_sketch, lesioned=lesioned, cropped=self.kind == "cropped")
+        salt = fingerprint([_REVISION, lesioned, self.encoder.provenance], self.pictures.values())
+        draw = partial(_draw, lesioned=lesioned)
 
         def compute(missing: Iterator[Sketch]) -> Iterator[np.ndarray]:
             groups = self.encoder.embed_groups(missing, draw, cluster=cluster)
@@ -89,35 +61,72 @@ class Bridge:
         )
         return [values.reshape(-1, len(self.names)) for values in flat]
 
+    def compare_features(self, matrix: np.ndarray) -> np.ndarray:
+        """Resemblance (n, n_objects), from the features (n, d) of cropped drawings."""
+        objects, lines = self._space
+        # Sums in one thread, which round equal rows equally and leave the cores to the network.
+        drawings = self.to_vectors(matrix)
+        drawings -= np.outer(np.einsum("nd,d->n", drawings, lines), lines)
+        return np.einsum("nd,kd->nk", standardize(drawings), objects)
+
+    def to_vectors(self, matrix: np.ndarray) -> np.ndarray:
+        """Features (n, d) pooled and standardised, but not yet centred on their domain."""
+        if len(self._shape) == 3:
+            matrix = _pool(matrix.reshape(-1, *self._shape)).reshape(len(matrix), -1)
+        return standardize(matrix)
+
+    def describe(self) -> str:
+        """The method, for a paper."""
+        settings = self.encoder.provenance
+        pooling = f", max-pooled to at most {_GRID} × {_GRID}" if len(self._shape) == 3 else ""
+        centring = (
+            f" The mean of the {len(self.names):,} objects was subtracted from each object, and"
+            " the mean of their edge maps was projected out of each drawing."
+        )
+        return (
+            "Resemblance was the Pearson correlation of a drawing and a picture, each grey and"
+            f" cropped to its content, in layer {settings['layer']} of {settings['model']}"
+            f"{pooling}.{centring if len(self.names) > 1 else ''}"
+        )
+
+    @cached_property
+    def _shape(self) -> tuple[int, ...]:
+        return self.encoder.output_shape
+
     @cached_property
     def _space(self) -> tuple[np.ndarray, np.ndarray]:
         """The objects (n_objects, d), and the direction (d,) that drawings share."""
-        pictures = list(self.pictures.values())
-        if self.kind == "cropped":
-            pictures = [crop_alike([picture])[0] for picture in pictures]
-        objects = np.concatenate(list(self._embed(pictures, "Embedding objects")))
-        if not self.is_centred:
+        cropped = [next(crop_alike([picture])) for picture in self.pictures.values()]
+        objects = np.concatenate(list(self._embed(cropped, "Embedding objects")))
+        if len(objects) == 1:
             return objects, np.zeros_like(objects[0])
-        if all(np.array_equal(picture, pictures[0]) for picture in pictures):
-            raise InputError("The objects' pictures are all the same, so none can be told apart.")
-        traced = self._embed([trace_edges(picture) for picture in pictures], "Tracing objects")
-        return standardize(objects - objects.mean(axis=0)), standardize(sum(traced))[0]
+        traced = self._embed([trace_edges(picture) for picture in cropped], "Tracing objects")
+        return centre_objects(objects), standardize(sum(traced))[0]
 
     def _embed(self, images: list[np.ndarray], label: str) -> Iterator[np.ndarray]:
         groups = self.encoder.embed_groups([image] for image in images)
-        return map(self._vectors, progress(groups, label, total=len(images), unit="objects"))
+        return map(self.to_vectors, progress(groups, label, total=len(images), unit="objects"))
 
-    def _vectors(self, matrix: np.ndarray) -> np.ndarray:
-        if self.kind != "plain" and len(shape := self.encoder.output_shape) == 3:
-            matrix = _pool(matrix.reshape(-1, *shape)).reshape(len(matrix), -1)
-        return standardize(matrix)
+
+def centre_objects(vectors: np.ndarray) -> np.ndarray:
+    """What sets each object apart from the others. A lone object has no others, and stays."""
+    if len(vectors) == 1:
+        return vectors
+    if np.ptp(vectors, axis=0).max() < 1e-6:
+        raise InputError("The objects' pictures all look the same, so none can be told apart.")
+    return standardize(vectors - vectors.mean(axis=0))
+
+
+def _draw(sketch: Sketch, *, lesioned: bool) -> Iterator[np.ndarray]:
+    return crop_alike(render_lesions(sketch) if lesioned else [render_sketch(sketch)])
 
 
 def _pool(maps: np.ndarray) -> np.ndarray:
     """The maximum in each cell of a coarse grid, so that a part may be drawn a little off."""
     for axis in (2, 3):
-        cells = np.array_split(np.arange(maps.shape[axis]), min(_GRID, maps.shape[axis]))
-        # Shorter cells repeat their last index, so that each step is one whole-array operation.
-        steps = np.array([np.pad(cell, (0, len(cells[0]) - len(cell)), "edge") for cell in cells]).T
-        maps = np.maximum.reduce([maps.take(step, axis) for step in steps])
+        side = maps.shape[axis]
+        edges = np.linspace(0, side, min(_GRID, side) + 1).round().astype(int)
+        # A shorter cell repeats its last index, so that each step covers the whole array.
+        steps = (np.minimum(edges[:-1] + step, edges[1:] - 1) for step in range(-(-side // _GRID)))
+        maps = reduce(np.maximum, (maps.take(step, axis) for step in steps))
     return maps

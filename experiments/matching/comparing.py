@@ -8,13 +8,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from plumbing import InputError, name_some, progress, say
+from plumbing import InputError, check_choice, name_some, progress, say
 from sketches import Labelling, Sketch, Sketches, embed_sketches, read_sketches, render_sketch
 from vision import Encoder, Features, is_features_file
 
 from ..exclusions import Exclude, read_exclusions
 from .bridge import Bridge
-from .pictures import Objects, is_empty, shrink
+from .pictures import Objects, is_empty, read_objects, shrink
+from .whole_canvas import compare_whole
+
+BRIDGES = ("cropped", "centred", "plain")
 
 _EXAMPLES_PER_TARGET = 6
 _MOST_EXAMPLES = 400
@@ -27,12 +30,13 @@ class Comparison:
     `examples` holds small pictures of a few drawings of each target, by id.
     """
 
-    bridge: Bridge
+    pictures: dict[str, np.ndarray]
     labels: pd.DataFrame
     values: np.ndarray
     left_out: pd.DataFrame
     examples: dict[str, np.ndarray]
-    from_features: bool
+    settings: dict[str, Any]
+    method: str
 
 
 def resemblance(
@@ -43,7 +47,7 @@ def resemblance(
 ) -> pd.DataFrame:
     """A row for each drawing, by id, and a column for each object. Blank drawings get NaN."""
     found = compare(source, objects, encoder, labelling)
-    table = pd.DataFrame(found.values, pd.Index(found.labels["id"]), found.bridge.names)
+    table = pd.DataFrame(found.values, pd.Index(found.labels["id"]), list(found.pictures))
     return table.reindex([*table.index, *found.left_out["id"]])
 
 
@@ -58,17 +62,38 @@ def compare(
     cluster: str | None = None,
 ) -> Comparison:
     """Compare every drawing that is neither blank nor excluded with every object."""
+    check_choice("--bridge", bridge or BRIDGES[0], BRIDGES)
     encoder, excluded = encoder or Encoder(), read_exclusions(exclude)
+    pictures = read_objects(objects)
+    examples: dict[str, np.ndarray] = {}
     if isinstance(source, Features) or (
         isinstance(source, str | Path) and is_features_file(source)
     ):
         if bridge == "cropped":
             raise InputError("Features cannot be cropped. Give the drawings, or drop --bridge.")
+        bridge = bridge or "centred"
         features = embed_sketches(source, encoder, labelling)
-        link = Bridge(objects, encoder.matching(features.provenance), bridge or "centred")
-        return _compare_features(features, link, excluded)
-    link = Bridge(objects, encoder, bridge or "cropped")
-    return _compare_sketches(source, labelling, link, excluded, cluster)
+        name = "the input" if isinstance(source, Features) else source
+        encoder = encoder.matching(features.provenance, name)
+        labels, left_out = _choose(features.labels, excluded)
+        chosen: Any = features.take(labels.index)
+    else:
+        # Pictures are too large to hold, so they are read twice: first for labels and faults.
+        bridge = bridge or "cropped"
+        source = list(source) if isinstance(source, Iterator) else source
+        labels, left_out = _choose(_read_labels(source, labelling), excluded)
+        chosen = _pick(read_sketches(source, labelling), labels, examples)
+
+    if bridge == "cropped":
+        link = Bridge(pictures, encoder)
+        values = np.concatenate(link.compare_sketches(chosen, total=len(labels), cluster=cluster))
+        encoder, method = link.encoder, link.describe()
+    else:
+        features = embed_sketches(chosen, encoder, cluster=cluster, total=len(labels))
+        values, method = compare_whole(features, pictures, encoder, centred=bridge == "centred")
+    settings = {"bridge": bridge, **encoder.provenance}
+    labels = labels.reset_index(drop=True)
+    return Comparison(pictures, labels, values, left_out, examples, settings, method)
 
 
 def mark_excluded(labels: pd.DataFrame, excluded: frozenset[str]) -> "pd.Series[str]":
@@ -79,41 +104,24 @@ def mark_excluded(labels: pd.DataFrame, excluded: frozenset[str]) -> "pd.Series[
     return makers.isin(excluded).any(axis=1).map({True: "excluded pair", False: ""})
 
 
-def _compare_features(features: Features, bridge: Bridge, excluded: frozenset[str]) -> Comparison:
-    say(
-        "Features cannot be cropped to their ink, so they are compared as they were made."
-        " The drawings themselves give far better matches."
-    )
-    labels, left_out = _choose(features.labels, excluded)
-    values = bridge.compare_features(features.matrix[labels.index])
-    return Comparison(bridge, labels.reset_index(drop=True), values, left_out, {}, True)
-
-
-def _compare_sketches(
-    source: Sketches,
-    labelling: Labelling | None,
-    bridge: Bridge,
-    excluded: frozenset[str],
-    cluster: str | None,
-) -> Comparison:
-    # Pictures are too large to hold, so they are read twice: first for their labels and faults.
-    source = list(source) if isinstance(source, Iterator) else source
-    rows: list[dict[str, Any]] = [
+def _read_labels(source: Sketches, labelling: Labelling | None) -> pd.DataFrame:
+    sketches = progress(read_sketches(source, labelling), "Reading", unit="sketches")
+    return pd.DataFrame(
         {**sketch.labels, "id": sketch.id, "blank": is_empty(render_sketch(sketch))}
-        for sketch in progress(read_sketches(source, labelling), "Reading", unit="sketches")
-    ]
-    labels, left_out = _choose(pd.DataFrame(rows), excluded)
-    shown, examples = _choose_examples(labels), {}
+        for sketch in sketches
+    )
 
-    def chosen() -> Iterator[Sketch]:
-        for place, sketch in enumerate(read_sketches(source, labelling)):
-            if place in shown:
-                examples[sketch.id] = shrink(render_sketch(sketch))
-            if place in labels.index:
-                yield sketch
 
-    values = np.concatenate(bridge.compare_sketches(chosen(), total=len(labels), cluster=cluster))
-    return Comparison(bridge, labels.reset_index(drop=True), values, left_out, examples, False)
+def _pick(
+    sketches: Iterator[Sketch], labels: pd.DataFrame, examples: dict[str, np.ndarray]
+) -> Iterator[Sketch]:
+    """Pass on the sketches that `labels` has kept, and put a few of them in `examples`."""
+    shown = _choose_examples(labels)
+    for place, sketch in enumerate(sketches):
+        if place in shown:
+            examples[sketch.id] = shrink(render_sketch(sketch))
+        if place in labels.index:
+            yield sketch
 
 
 def _choose(labels: pd.DataFrame, excluded: frozenset[str]) -> tuple[pd.DataFrame, pd.DataFrame]:

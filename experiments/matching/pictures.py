@@ -1,6 +1,7 @@
 """Pictures of objects, and what is done to pixels so that drawings and renders compare."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import chain
 from pathlib import Path
 
 import cv2
@@ -8,7 +9,6 @@ import numpy as np
 from PIL import Image
 
 from plumbing import InputError
-from sketches import Sketch, render_lesions, render_sketch
 from vision import find_images, read_image
 
 Objects = str | Path | Mapping[str, np.ndarray]
@@ -39,26 +39,25 @@ def is_empty(image: np.ndarray) -> bool:
     return not _find_content(image)[0].any()
 
 
-def crop_alike(images: Iterable[np.ndarray]) -> list[np.ndarray]:
+def crop_alike(images: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
     """Centre and enlarge the first image's content on a grey square, and the others just as it.
 
     Sharing the frame keeps a drawing from moving or growing when an outer stroke is removed.
-    Returns (224, 224) uint8 images.
+    Yields (224, 224) uint8 images.
     """
-    first, *others = images
+    others = iter(images)
+    first = next(others)
     content, background = _find_content(first)
     left, top, width, height = cv2.boundingRect(content.view(np.uint8))
     scale = SIDE * _FILL / max(width, height)
     size = (max(1, round(width * scale)), max(1, round(height * scale)))
     ground = Image.fromarray(background).convert("L").resize((SIDE, SIDE))
-    cropped = []
-    for image in (first, *others):
+    for image in chain([first], others):
         part = Image.fromarray(image[top : top + height, left : left + width]).convert("L")
         square = ground.copy()
         corner = ((SIDE - size[0]) // 2, (SIDE - size[1]) // 2)
         square.paste(part.resize(size, Image.Resampling.BILINEAR), corner)
-        cropped.append(np.asarray(square))
-    return cropped
+        yield np.asarray(square)
 
 
 def trace_edges(picture: np.ndarray) -> np.ndarray:
@@ -67,12 +66,6 @@ def trace_edges(picture: np.ndarray) -> np.ndarray:
     edges = cv2.Canny(cv2.GaussianBlur(np.asarray(grey), (0, 0), 2), 25, 60, L2gradient=True)
     lines = cv2.dilate(edges, cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (3, 3)))
     return ~cv2.GaussianBlur(lines, (0, 0), 0.6)
-
-
-def draw_sketch(sketch: Sketch, *, lesioned: bool, cropped: bool) -> list[np.ndarray]:
-    """What the network sees of a sketch: its picture and, if asked, each of its lesions."""
-    images = render_lesions(sketch) if lesioned else [render_sketch(sketch)]
-    return crop_alike(images) if cropped else images
 
 
 def shrink(image: np.ndarray) -> np.ndarray:

@@ -24,7 +24,6 @@ from ..reporting import (
     plural,
     render_template,
 )
-from .bridge import Bridge
 from .pictures import shrink
 
 if TYPE_CHECKING:
@@ -55,27 +54,7 @@ def build_sections(result: "Matches") -> list[Section]:
         sections.append(Section("By repetition", [plot, table] if len(tally) > 1 else [table]))
     if result.comparison.examples:
         sections.append(Section("Examples", _examples(result)))
-    return [*sections, Section("Methods", [Methods(describe_bridge(result.comparison.bridge))])]
-
-
-def describe_bridge(bridge: Bridge) -> str:
-    """How resemblance was measured, for a paper."""
-    settings = bridge.settings
-    sentences = []
-    if bridge.kind == "cropped":
-        sentences.append("Drawings and pictures were made grey and cropped to their content.")
-    pooled = bridge.kind != "plain" and len(bridge.encoder.output_shape) == 3
-    sentences.append(
-        f"Features were read from layer {settings['layer']} of {settings['model']}"
-        + (" and max-pooled to a grid of at most 7 × 7." if pooled else ".")
-    )
-    if bridge.is_centred:
-        sentences.append(
-            f"The mean of the {len(bridge.names):,} objects was subtracted from each object, and"
-            " the mean of their edge maps was projected out of each drawing."
-        )
-    sentences.append("Resemblance was the Pearson correlation. No label was used to compute it.")
-    return " ".join(sentences)
+    return [*sections, Section("Methods", [Methods(result.comparison.method)])]
 
 
 def _summary(result: "Matches") -> list[Block]:
@@ -86,19 +65,11 @@ def _summary(result: "Matches") -> list[Block]:
             f" The best match is the target for {result.accuracy:.1%} of those with a known"
             f" target; chance is {1 / n_objects:.1%}."
         )
-    blocks: list[Block] = [Text(text), Tabulation(result.summary()), *map(Note, result.notes)]
-    if result.comparison.from_features:
-        blocks.append(
-            Note(
-                "The input was features, which cannot be cropped or read from another layer."
-                " The drawings themselves give far better matches."
-            )
-        )
-    return blocks
+    return [Text(text), Tabulation(result.summary()), *map(Note, result.notes)]
 
 
 def _examples(result: "Matches") -> list[Block]:
-    examples, pictures = result.comparison.examples, result.comparison.bridge.pictures
+    examples, pictures = result.comparison.examples, result.comparison.pictures
     shown = result.scores[result.scores["id"].isin(examples)]
     targets = shown.get("target", pd.Series("", shown.index)).fillna("")
     rows: list[dict[str, Any]] = [

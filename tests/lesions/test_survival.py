@@ -1,0 +1,103 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from experiments.lesions import lesion
+from experiments.lesions.survival import NotEstimable, fit_survival
+from sketches import Labelling, Sketch, Stroke, render_sketch
+from vision import Encoder
+
+TARGETS = ("a", "b", "c")
+N_PARTS = 3
+
+
+def make_objects(rng):
+    """Each object is three squiggles that all share, and three of its own, of like lengths."""
+
+    def squiggle(column, row):
+        angles = rng.uniform(0, 2 * np.pi) + np.cumsum(rng.uniform(-1.9, 1.9, 5))
+        points = np.cumsum(26 * np.stack([np.cos(angles), np.sin(angles)], axis=1), axis=0)
+        return points - (points.min(0) + points.max(0)) / 2 + 65 + 85 * np.array([column, row])
+
+    shared = [squiggle(n, n) for n in range(N_PARTS)]
+    return {
+        name: shared + [squiggle(n, (n + rng.integers(1, 3)) % 3) for n in range(N_PARTS)]
+        for name in TARGETS
+    }
+
+
+def simulate(objects, keeps, rng):
+    """Six pairs draw each object in a random order, and then again with half of its strokes."""
+    for pair in range(6):
+        for target in np.roll(TARGETS, pair)[:2].tolist():
+            order = rng.permutation(2 * N_PARTS)
+            kept = order[N_PARTS:] if keeps == "latest" else order[order >= N_PARTS]
+            for repetition, parts in enumerate([order, kept]):
+                shaky = [objects[target][n] + rng.normal(0, 2, (5, 2)) for n in parts]
+                labels = {"pair": f"p{pair}", "target": target, "repetition": repetition}
+                yield Sketch(f"p{pair}_{target}_{repetition}", map(Stroke, shaky), labels=labels)
+
+
+def study(keeps, seed=0):
+    rng = np.random.default_rng(seed)
+    objects = make_objects(rng)
+    pictures = {
+        name: render_sketch(Sketch(name, [Stroke(part, 14) for part in parts])) // 2 + 128
+        for name, parts in objects.items()
+    }
+    sketches = list(simulate(objects, keeps, rng))
+    trials = pd.DataFrame({"sketch": [s.id for s in sketches], "context": "|".join(TARGETS)})
+    return lesion(sketches, Encoder("vgg16"), Labelling(trials=trials), objects=pictures)
+
+
+@pytest.mark.parametrize(
+    ("keeps", "cause", "other"),
+    [("latest", "recency", "diagnosticity"), ("diagnostic", "diagnosticity", "recency")],
+)
+def test_simulated_sketchers_are_told_apart_by_what_they_keep(keeps, cause, other):
+    result = study(keeps)
+    survival = result.results()["survival"]
+    assert survival[cause]["p"] < 0.01
+    assert survival[cause]["b"] > 3 * abs(survival[other]["b"])
+    assert survival[other]["p"] > 0.05
+    assert "Diagnosticity:" in result.html()
+
+
+def strokes_table(rng, importance, n_pairs=12):
+    rows = [
+        (f"p{pair}_{drawing}", f"p{pair}", n, stroke / (n - 1) if n > 1 else np.nan)
+        for pair in range(n_pairs)
+        for drawing, n in enumerate(rng.integers(1, 8, 12))
+        for stroke in range(n)
+    ]
+    table = pd.DataFrame(rows, columns=["id", "pair", "n", "recency"])
+    # As in real drawings, strokes are longer where there are few, and where they come early.
+    table["ink_length"] = 600 / table["n"] - 60 * table["recency"] + rng.normal(0, 30, len(table))
+    return table.assign(importance=importance(table) + rng.normal(0, 0.01, len(table)))
+
+
+def test_an_effect_of_length_is_recovered_and_not_credited_to_recency():
+    table = strokes_table(np.random.default_rng(0), lambda table: 0.001 * table["ink_length"])
+    survival = fit_survival(table).describe()
+    spread = (table["ink_length"] - table.groupby("id")["ink_length"].transform("mean")).std()
+    assert survival["ink_length"]["b"] == pytest.approx(0.001 * spread, rel=0.05)
+    assert abs(survival["recency"]["b"]) < 0.002
+    assert survival["diagnosticity"] is None
+    assert survival["n"] == (table["n"] > 1).sum()
+
+
+def test_differences_between_drawings_are_no_effect_of_strokes():
+    table = strokes_table(np.random.default_rng(1), lambda table: 0.5 / table["n"])
+    assert abs(fit_survival(table).describe()["ink_length"]["b"]) < 0.002
+
+
+def test_a_predictor_that_never_varies_is_left_out():
+    table = strokes_table(np.random.default_rng(2), lambda table: 0.1 * table["recency"].fillna(0))
+    survival = fit_survival(table.assign(ink_length=100.0)).describe()
+    assert survival["ink_length"] is None
+    assert survival["recency"]["t"] > 10
+
+
+def test_two_pairs_are_too_few():
+    with pytest.raises(NotEstimable, match=r"needs 3 pairs.*has 2 pairs"):
+        fit_survival(strokes_table(np.random.default_rng(3), lambda table: 0, n_pairs=2))
