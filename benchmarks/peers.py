@@ -1,6 +1,7 @@
 """The VGG that people would otherwise run: stock torchvision, and the same model in OpenVINO."""
 
 import sys
+import warnings
 from collections.abc import Callable, Iterable
 from itertools import islice
 
@@ -60,9 +61,9 @@ def openvino_embedder(precision: str, batch_size: int = 8) -> Embed:
     """
     openvino = _import_openvino()
     shape = (batch_size, 3, 224, 224)
-    model = openvino.convert_model(
-        stock_vgg16(), example_input=torch.zeros(1, *shape[1:]), input=shape
-    )
+    with warnings.catch_warnings(action="ignore", category=FutureWarning):
+        example = torch.zeros(1, *shape[1:])
+        model = openvino.convert_model(stock_vgg16(), example_input=example, input=shape)
     settings = {
         "PERFORMANCE_HINT": "THROUGHPUT",
         "INFERENCE_PRECISION_HINT": {"float32": "f32", "bfloat16": "bf16"}[precision],

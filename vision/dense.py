@@ -24,7 +24,7 @@ class DenseNetwork:
         self, forward: Forward, input_format: InputFormat, precision: str, device: str
     ) -> None:
         self._forward, self._precision, self._device = forward, precision, device
-        self._batch_size = 4 if device == "cpu" else 32
+        self._batch_size = 4 if device == "cpu" else 24
         self._mean = torch.tensor(input_format.mean, device=device).view(-1, 1, 1)
         self._std = torch.tensor(input_format.std, device=device).view(-1, 1, 1)
 

@@ -13,7 +13,7 @@ from plumbing import InputError, check_choice, progress
 
 from . import tasks, vgg
 from .backbone import Backbone, describe_backbone, short_name
-from .hardware import DEVICES, PRECISIONS
+from .hardware import DEVICES, PRECISIONS, choose_device
 from .preprocessing import PREPROCESSINGS
 from .recipe import Recipe
 from .weights import fetch_weights, hash_weights
@@ -117,15 +117,16 @@ class Encoder:
         """
         if isinstance(images, np.ndarray) and images.ndim == 3 and images.shape[2] == 3:
             raise InputError("`embed` takes a list of images. For one image, pass [image].")
-        recipe = self._recipe()
+        recipe = self._recipe_to_run(None)
         task = functools.partial(tasks.embed_batch, recipe, _same, reference)
-        parts = [np.empty((0, recipe.width), np.float32)]
+        parts, done = [np.empty((0, recipe.width), np.float32)], 0
         batches = tasks.run_batches(task, images, tasks.batch_size(recipe), None, _array_bytes)
         with progress(None, "Embedding", unit="images") as bar:
             for _, rows in batches:
                 parts.append(rows)
+                done += len(rows)
                 # Callers that embed a few at a time have a bar of their own.
-                if (done := sum(map(len, parts))) >= _FEWEST_IMAGES_FOR_A_BAR:
+                if done >= _FEWEST_IMAGES_FOR_A_BAR:
                     bar.update(done - bar.n)
         return np.concatenate(parts)
 
@@ -142,7 +143,7 @@ class Encoder:
         `draw` makes an item's image, in a worker. `held_bytes` says how much memory an item takes,
         so that batches of large ones are kept short.
         """
-        recipe = self._recipe()
+        recipe = self._recipe_to_run(cluster)
         task = functools.partial(tasks.embed_batch, recipe, draw, None)
         return tasks.run_batches(task, items, tasks.batch_size(recipe), cluster, held_bytes)
 
@@ -157,7 +158,7 @@ class Encoder:
 
         The first image is the others' reference. Nothing is cached.
         """
-        recipe = self._recipe()
+        recipe = self._recipe_to_run(cluster)
         task = functools.partial(tasks.embed_group_batch, recipe, draw)
         size = -(-tasks.batch_size(recipe) // 3)
         batches = tasks.run_batches(task, items, size, cluster, _array_bytes)
@@ -176,6 +177,12 @@ class Encoder:
         layer = self._backbone.default_layer if self.layer is None else self.layer
         check_choice(f"--layer for {self._model}", layer, self._backbone.shapes)
         return layer
+
+    def _recipe_to_run(self, cluster: str | None) -> Recipe:
+        # A cluster's workers may have a GPU that this machine lacks.
+        if self.device != "auto" and not cluster:
+            choose_device(self.device)
+        return self._recipe()
 
     def _recipe(self) -> Recipe:
         layer = self._layer

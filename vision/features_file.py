@@ -5,7 +5,6 @@ import pickle
 import shutil
 import tempfile
 import zipfile
-import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -24,8 +23,8 @@ from .features import Features, checked_parts
 FORMAT_VERSION = 1
 
 _RESERVED = ("features", "provenance")
-_MAX_EXPANSION = 1000
-_LABEL_ROWS_PER_CHUNK = 4096
+_MAX_EXPANSION = 100
+_ALWAYS_ALLOWED_BYTES = 1 << 30
 
 
 def save_features(parts: Iterable[Features], path: str | Path) -> int:
@@ -52,6 +51,11 @@ def save_features(parts: Iterable[Features], path: str | Path) -> int:
             shutil.copyfileobj(values, out, 1 << 20)
         for name, column in columns.items():
             dtype = column.dtype(n_rows)
+            if dtype.itemsize * n_rows > max(_ALWAYS_ALLOWED_BYTES, values.tell()):
+                raise InputError(
+                    f"Cannot write {path}: the label {name} has a value of {column.longest:,}"
+                    " characters, and every row would take as much room. Shorten or remove it."
+                )
             with _array(archive, _array_name(str(name)), dtype, (n_rows,)) as out:
                 for table in _replay(tables):
                     out.write(_as_array(table.get(name), len(table), dtype).tobytes())
@@ -88,13 +92,16 @@ def load_features(path: str | Path) -> Features:
     gaps = provenance.pop("labels_with_gaps", {})
     labels = {}
     for key, array in arrays.items():
-        if array.shape != (len(matrix),):
+        if array.shape != (len(matrix),) or array.dtype.kind not in "biufSUM":
             raise InputError(
-                f"{path}: `{key}` has shape {array.shape}, but a label needs one value for each"
-                f" of the {len(matrix):,} rows of `features`."
+                f"{path}: `{key}` is {array.dtype} of shape {array.shape}, but a label needs a text"
+                f" or a number for each of the {len(matrix):,} rows of `features`."
             )
         name = unquote(key)
-        labels[name] = _as_labels(array.astype(str) if name == "id" else array, gaps.get(name))
+        try:
+            labels[name] = _as_labels(array, "string" if name == "id" else gaps.get(name))
+        except (ValueError, TypeError, AttributeError) as error:
+            raise InputError(f"{path}: the label `{key}` cannot be read: {error}.") from error
     features = Features(matrix, pd.DataFrame({"id": labels["id"]} | labels), provenance)
     finite = np.isfinite(features.matrix.sum(axis=1, dtype=np.float64))
     if not finite.all():
@@ -132,7 +139,7 @@ class _Column:
         )
 
     def kind_is_hidden(self, n_rows: int) -> bool:
-        """Whole numbers and truth values are stored as floats if any are missing, for NaN's sake."""
+        """Whole numbers and truth values are stored as floats where some must be NaN."""
         return self.kind in ("boolean", "integer") and self.n_values < n_rows
 
     def dtype(self, n_rows: int) -> np.dtype:
@@ -149,8 +156,8 @@ def _as_array(labels: pd.Series | None, length: int, dtype: np.dtype) -> np.ndar
 
 
 def _as_labels(array: np.ndarray, hidden_kind: str | None) -> pd.Series:
-    if array.dtype.kind in "SU":
-        text = pd.Series(array.astype(str))
+    if array.dtype.kind in "SU" or hidden_kind == "string":
+        text = pd.Series(np.strings.decode(array) if array.dtype.kind == "S" else array.astype(str))
         return text.mask(text == "")
     nullable = {"boolean": "boolean", "integer": "Int64"}.get(hidden_kind or "")
     return pd.Series(array, dtype=nullable)
@@ -158,7 +165,7 @@ def _as_labels(array: np.ndarray, hidden_kind: str | None) -> pd.Series:
 
 def _array_name(label: str) -> str:
     """Percent-encode what would clash with the file's own arrays or read as a path."""
-    name = "".join(f"%{ord(c):02X}" if c in "%/\\.:" or c < " " else c for c in label)
+    name = "".join(f"%{ord(c):02X}" if c in "%/\\" or c < " " else c for c in label)
     return f"%{ord(name[0]):02X}{name[1:]}" if name in _RESERVED else name
 
 
@@ -184,14 +191,14 @@ def _read_arrays(path: Path) -> dict[str, np.ndarray]:
     try:
         with zipfile.ZipFile(path) as archive:
             size = sum(member.file_size for member in archive.infolist())
-            if size > max(1 << 30, _MAX_EXPANSION * path.stat().st_size // 10):
+            if size > max(_ALWAYS_ALLOWED_BYTES, _MAX_EXPANSION * path.stat().st_size):
                 raise ValueError(f"it would expand to {size:,} bytes")
             arrays = {}
             for name in archive.namelist():
                 with archive.open(name) as stream:
                     arrays[name.removesuffix(".npy")] = npy.read_array(stream, allow_pickle=False)
             return arrays
-    except (OSError, ValueError, EOFError, MemoryError, zipfile.BadZipFile, zlib.error) as error:
+    except Exception as error:  # zipfile, zlib and NumPy's header parser each have their own.
         raise InputError(f"{path} cannot be read as a features file: {error}.") from error
 
 
@@ -201,7 +208,7 @@ def _read_provenance(array: np.ndarray | None, path: str | Path) -> dict[str, An
     try:
         provenance = json.loads(array.item())
         version = int(provenance.pop("format_version", FORMAT_VERSION))
-    except (ValueError, TypeError, AttributeError, RecursionError) as error:
+    except (ValueError, TypeError, AttributeError, OverflowError, RecursionError) as error:
         raise InputError(f"{path}: `provenance` is not the JSON text of a record.") from error
     if version > FORMAT_VERSION:
         raise InputError(

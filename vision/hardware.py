@@ -13,6 +13,8 @@ PRECISIONS = ("auto", "float32", "bfloat16")
 
 # NVIDIA, NVIDIA under WSL, Jetson, and AMD, which torch also calls cuda.
 _GPU_DRIVERS = ("/dev/nvidiactl", "/dev/dxg", "/dev/nvmap", "/dev/kfd")
+# More would wait on each other for the interpreter, each holding 100 MB.
+_MOST_THREADS = 16
 
 
 def choose_device(wanted: str) -> str:
@@ -35,7 +37,8 @@ def choose_device(wanted: str) -> str:
 def count_threads() -> int:
     """One a core, or fewer if OMP_NUM_THREADS says so, as it does for torch."""
     limit = os.environ.get("OMP_NUM_THREADS", "")
-    return min(_cores(), int(limit)) if limit.isdecimal() and int(limit) else _cores()
+    asked = int(limit) if limit.isdecimal() else 0
+    return min(_cores(), asked or _MOST_THREADS, _MOST_THREADS)
 
 
 _cores = functools.cache(count_cores)

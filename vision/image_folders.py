@@ -1,8 +1,10 @@
 """Features of image files."""
 
 from collections.abc import Iterable
+from itertools import islice
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from plumbing import InputError, progress
@@ -31,18 +33,16 @@ def embed_images(
     encoder = encoder or Encoder()
     paths = find_images(sources)
     provenance = encoder.provenance
-    batches = encoder.embed_stream(paths.items(), _read_entry, cluster=cluster)
+    names = iter(paths)
+    batches = encoder.embed_stream(paths.values(), read_image, cluster=cluster)
     with progress(None, "Embedding", total=len(paths), unit="images") as bar:
 
-        def label(entries: list[tuple[str, Path]], matrix: object) -> Features:
-            bar.update(len(entries))
-            return Features(matrix, pd.DataFrame({"id": [name for name, _ in entries]}), provenance)
+        def label(matrix: np.ndarray) -> Features:
+            bar.update(len(matrix))
+            ids = pd.DataFrame({"id": list(islice(names, len(matrix)))})
+            return Features(matrix, ids, provenance)
 
-        return join_features(label(*batch) for batch in batches)
-
-
-def _read_entry(entry: tuple[str, Path]) -> object:
-    return read_image(entry[1])
+        return join_features(label(matrix) for _, matrix in batches)
 
 
 def _images_in(source: Path) -> list[tuple[str, Path]]:

@@ -39,7 +39,7 @@ def read_image(source: str | Path | bytes, name: str | None = None) -> np.ndarra
         raise InputError(too_large) from error
     except UnidentifiedImageError as error:
         raise InputError(f"{name} is not a readable {_KINDS} image.") from error
-    except (OSError, ValueError, SyntaxError, EOFError) as error:
+    except Exception as error:  # Pillow's decoders raise many kinds for damaged files.
         raise InputError(f"{name} cannot be read as an image: {error}.") from error
 
 
@@ -78,7 +78,7 @@ def _deep_grey(image: Image.Image) -> np.ndarray:
     white = next((white for white in whites if values.max() <= white), None)
     if white is None or values.min() < 0:
         raise ValueError("its pixels are negative, too large or not numbers")
-    # For 16 bits this is the high byte, which is what Pillow keeps of colour and of grey with alpha.
+    # For 16 bits this is the high byte, as Pillow keeps of colour and of grey with alpha.
     grey = np.minimum(values * np.float32(256 / white), 255).astype(np.uint8)
     if "transparency" in image.info:
         grey[values == image.info["transparency"]] = 255

@@ -102,12 +102,17 @@ def _load_weights(model: Any, path: Path, name: str) -> None:
     except (RuntimeError, KeyError) as error:
         detail = str(error).splitlines()[-1].strip().rstrip(".")
         raise InputError(f"{mismatch}: {detail}. {advice}") from error
-    heads = model.pretrained_cfg["classifier"] or ()
-    prefixes = tuple(f"{head}." for head in ([heads] if isinstance(heads, str) else heads))
-    extra = [key for key in extra if not key.startswith(prefixes)]
+    extra = [key for key in extra if not _in_classifier(model, key)]
     if missing or extra:
         fault = f"it lacks {name_some(missing, 3)}" if missing else f"it has {name_some(extra, 3)}"
         raise InputError(f"{mismatch}: {fault}. {advice}")
+
+
+def _in_classifier(model: Any, name: str) -> bool:
+    heads = model.pretrained_cfg["classifier"] or ()
+    return any(
+        f"{name}.".startswith(f"{h}.") for h in ([heads] if isinstance(heads, str) else heads)
+    )
 
 
 def _maps(model: Any, images: torch.Tensor, indices: list[int] | None) -> list[torch.Tensor]:
@@ -140,5 +145,5 @@ def _module_shapes(model: Any, image: torch.Tensor) -> tuple[tuple[int, ...], Sh
     return pooled, {
         name: calls[0][1:]
         for name, calls in outermost_first
-        if len(calls) == 1 and calls[0][:1] == (2,)
+        if len(calls) == 1 and calls[0][:1] == (2,) and not _in_classifier(model, name)
     }

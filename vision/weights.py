@@ -9,9 +9,10 @@ from pathlib import Path
 
 import numpy as np
 
-from plumbing import Cache, InputError, hash_input
+from plumbing import Cache, InputError, hash_input, say
 
 _HUB_FILE = "model.safetensors"
+_HUB_WAIT_SECONDS = 20
 _SAFETENSORS_PREFIX = 8
 _CHECKPOINT_FIELDS = ("state_dict", "model_state_dict", "model")
 
@@ -27,16 +28,20 @@ def fetch_weights(model: str, repository: str | None) -> Path:
     advice = f"Give a file of them with --weights FILE{other}."
     if repository is None:
         raise MissingWeights(f"The Hugging Face hub has no weights for {model}. {advice}")
-    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+    import huggingface_hub as hub
 
-    if isinstance(stored := try_to_load_from_cache(repository, _HUB_FILE), str):
+    if isinstance(stored := hub.try_to_load_from_cache(repository, _HUB_FILE), str):
         return Path(stored)
     try:
-        return Path(hf_hub_download(repository, _HUB_FILE))
+        # One question first, since a download retries for half a minute when there is no network.
+        hub.get_hf_file_metadata(hub.hf_hub_url(repository, _HUB_FILE), timeout=_HUB_WAIT_SECONDS)
+        say(f"Downloading the weights of {model} from {repository}.")
+        return Path(hub.hf_hub_download(repository, _HUB_FILE))
     except Exception as error:  # The hub's own, its HTTP library's or the disk's.
+        cause = re.split(r"\n|: |\. |\.$", str(error).strip())[0]
         raise MissingWeights(
             f"Cannot download the weights of {model} from the Hugging Face repository"
-            f" {repository} ({type(error).__name__}). {advice}"
+            f" {repository} ({cause or type(error).__name__}). {advice}"
         ) from error
 
 

@@ -14,6 +14,7 @@ class Bfloat16Matrices:
 
     dtype: ClassVar[Any] = np.uint16
     tile_size: ClassVar[int] = 2
+    fewest_rows: ClassVar[int] = 96
 
     def __init__(self, matrices: torch.Tensor) -> None:
         self._matrices = matrices

@@ -42,7 +42,7 @@ class Convolution:
         filters = self._filters
         n = filters.tile_size + 2
         # Few enough tiles to stay in the processor's cache, and enough to pay for reading weights.
-        most = max(24, out.shape[1] * 3 // 16) * 4 // filters.tile_size
+        most = max(filters.fewest_rows, out.shape[1] * 3 // 4 // filters.tile_size)
         # With the spare row, the n * n matrices do not compete for the same cache sets.
         patches = scratch.array("patches", (n * n, most + 1, rows.shape[1]), filters.dtype)
         products = scratch.array("products", (n * n, most + 1, out.shape[1]), filters.dtype)

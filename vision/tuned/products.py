@@ -26,6 +26,8 @@ class Matrices(Protocol):
     dtype: ClassVar[Any]
     tile_size: ClassVar[int]
     """The largest Winograd tile that this precision can bear."""
+    fewest_rows: ClassVar[int]
+    """Rows that make a call worth its fixed cost."""
 
     @classmethod
     def mixed(cls, mixing: np.ndarray, taps: np.ndarray) -> Self:
@@ -40,6 +42,7 @@ class Float32Matrices:
 
     dtype: ClassVar[Any] = np.float32
     tile_size: ClassVar[int] = 4
+    fewest_rows: ClassVar[int] = 24
 
     def __init__(self, n_matrices: int, depth: int, n_columns: int) -> None:
         self._panels = aligned_empty((n_matrices, -(-n_columns // WIDTH), depth, WIDTH))

@@ -13,14 +13,14 @@ from llvmlite import ir
 from numba.core import cgutils, codegen, types
 from numba.extending import intrinsic, models, register_model
 
-_FEATURES = numba.config.CPU_FEATURES or codegen.get_host_cpu_features()
+_CHOSEN = numba.config.CPU_FEATURES
+_FEATURES = codegen.get_host_cpu_features() if _CHOSEN is None else _CHOSEN
 
 WIDTH = 64 if "+avx512f" in _FEATURES else 16
 """Four AVX-512 or NEON registers, or two of AVX2, so that a product's sums fit on each."""
 
 # Kernels allocate nothing, so they do without Numba's reference counts.
 _OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
-kernel = numba.njit(nogil=True, cache=True, **_OPTIONS)
 step = numba.njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)
 """A part of a kernel, which may take and return vectors."""
 
@@ -28,6 +28,14 @@ _INT = ir.IntType(32)
 _FLOATS = ir.VectorType(ir.FloatType(), WIDTH)
 _WORDS = ir.VectorType(_INT, WIDTH)
 _HALVES = ir.VectorType(ir.IntType(16), WIDTH)
+
+
+def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Compile a function at its first call, and keep the result for later runs."""
+    try:
+        return numba.njit(function, nogil=True, cache=True, **_OPTIONS)
+    except RuntimeError:  # Numba finds nowhere to write, as in a read-only container.
+        return numba.njit(function, nogil=True, **_OPTIONS)
 
 
 class _Vector(types.Type):

@@ -1,0 +1,104 @@
+import contextlib
+import io
+
+import cv2
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from PIL import Image
+
+from plumbing import InputError
+from vision import find_images, read_image
+
+GREY = np.arange(256, dtype=np.uint8).reshape(8, 32)
+DEEP = GREY.astype(np.uint16) * 257
+BLACK = np.zeros_like(GREY)
+
+
+def by_pillow(image, kind="PNG", **options):
+    stream = io.BytesIO()
+    (image if isinstance(image, Image.Image) else Image.fromarray(image)).save(
+        stream, kind, **options
+    )
+    return stream.getvalue()
+
+
+def by_opencv(pixels, suffix=".png"):
+    return cv2.imencode(suffix, pixels)[1].tobytes()
+
+
+SAME_PICTURE = {
+    "grey": by_pillow(GREY),
+    "rgb": by_pillow(np.dstack([GREY] * 3)),
+    "palette": by_pillow(Image.fromarray(GREY).convert("P"), "GIF"),
+    "grey 16": by_opencv(DEEP),
+    "rgb 16": by_opencv(np.dstack([DEEP] * 3)),
+    "tiff 16": by_opencv(DEEP, ".tif"),
+    "tiff float": by_pillow(GREY.astype(np.float32) / 255, "TIFF"),
+    "tiff int32": by_pillow(DEEP.astype(np.int32), "TIFF"),
+    "ink as alpha": by_pillow(np.dstack([BLACK, 255 - GREY])),
+    "ink as alpha 16": by_opencv(np.dstack([DEEP * 0] * 3 + [65535 - DEEP])),
+    "webp": by_pillow(np.dstack([BLACK] * 3 + [255 - GREY]), "WEBP", lossless=True),
+    "bmp": by_pillow(GREY, "BMP"),
+}
+
+
+@pytest.mark.parametrize("kind", SAME_PICTURE)
+def test_every_depth_and_layout_gives_the_same_pixels(kind):
+    found = read_image(SAME_PICTURE[kind])
+    assert found.dtype == np.uint8
+    np.testing.assert_array_equal(found, GREY)
+
+
+@pytest.mark.parametrize("pixels", [GREY, DEEP, Image.fromarray(GREY).convert("P")])
+def test_a_transparent_colour_becomes_white(pixels):
+    assert read_image(by_pillow(pixels, transparency=0))[0, :3].tolist() == [255, 1, 2]
+
+
+def test_colour_is_rgb_and_one_bit_is_black_and_white():
+    assert read_image(by_opencv(np.uint8([[[0, 10, 200]]]))).tolist() == [[[200, 10, 0]]]
+    assert read_image(by_pillow(np.array([[True, False]]))).tolist() == [[255, 0]]
+
+
+def test_a_photograph_is_turned_upright():
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    np.testing.assert_array_equal(read_image(by_pillow(GREY, exif=exif)), np.rot90(GREY, -1))
+
+
+@pytest.mark.parametrize("side", [9_000, 14_000])
+def test_a_huge_image_is_refused_before_it_is_decoded(side):
+    header_only = by_pillow(Image.new("1", (side, side)))[:200]
+    with pytest.raises(InputError, match=r"big\.png is over the limit"):
+        read_image(header_only, "big.png")
+
+
+@pytest.mark.parametrize("content", [b"", b"%!PS-Adobe-3.0 EPSF-3.0", SAME_PICTURE["grey"][:50]])
+def test_an_unreadable_file_is_named(tmp_path, content):
+    (tmp_path / "bad.png").write_bytes(content)
+    with pytest.raises(InputError, match=r"bad\.png"):
+        read_image(tmp_path / "bad.png")
+
+
+@pytest.mark.filterwarnings("ignore")
+@given(st.sampled_from(sorted(SAME_PICTURE)), st.integers(0, 60), st.binary(max_size=4))
+def test_damage_gives_pixels_or_a_message(kind, place, junk):
+    content = SAME_PICTURE[kind]
+    with contextlib.suppress(InputError):
+        assert read_image(content[:place] + junk + content[place + len(junk) :]).dtype == np.uint8
+
+
+def test_ids_are_paths_within_the_folder(tmp_path):
+    for name in ("a.PNG", "birds/a.v2.jpg", ".hidden/b.png", "._a.png", "notes.txt"):
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).touch()
+    assert list(find_images(tmp_path)) == ["a", "birds/a.v2"]
+    (tmp_path / "a.jpg").touch()
+    with pytest.raises(InputError, match="same id"):
+        find_images(tmp_path)
+
+
+def test_a_folder_without_images_is_refused(tmp_path):
+    with pytest.raises(InputError, match="holds no images"):
+        find_images(tmp_path)

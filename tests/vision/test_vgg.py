@@ -1,0 +1,146 @@
+"""The tuned and dense paths against stock torchvision and the published rasters' features."""
+
+import os
+import subprocess
+import sys
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from torchvision import transforms
+
+from vision import Encoder, embed_images, pearson, read_image, vgg
+from vision.dense import DenseNetwork, vgg_forward
+from vision.preprocessing import InputFormat, fit_image
+
+UP_TO_POOL2 = slice(10)
+
+
+@pytest.fixture(scope="module")
+def images(scribble):
+    rng = np.random.default_rng(0)
+    corners = np.full((224, 224), 255, np.uint8)
+    corners[::223, ::223] = 0
+    patch = np.full((200, 340, 3), 255, np.uint8)
+    patch[60:120, 200:280] = (255, 255, 0)
+    noise = rng.integers(0, 256, (224, 224, 3), np.uint8)
+    return [scribble(0), np.full((300, 300), 255, np.uint8), corners, patch, noise]
+
+
+@pytest.fixture(scope="module")
+def stock_layers(stock_vgg19, stock_input, images):
+    outputs = {"conv3_1": stock_vgg19.features[:12](stock_input(images))}
+    outputs["pool5"] = stock_vgg19.features[12:](outputs["conv3_1"])
+    outputs["fc6"] = stock_vgg19.classifier[:2](outputs["pool5"].flatten(1))
+    outputs["fc8"] = stock_vgg19.classifier[2:](outputs["fc6"])
+    return {name: values.numpy() for name, values in outputs.items()}
+
+
+def assert_close(found, expected):
+    expected = np.asarray(expected).reshape(len(expected), -1)
+    np.testing.assert_allclose(found, expected, rtol=0, atol=2e-5 * np.abs(expected).max())
+
+
+@pytest.mark.parametrize("layer", ["conv3_1", "pool5", "fc8", None])
+def test_vgg19_matches_torchvision(vgg19_file, images, stock_layers, layer):
+    encoder = Encoder(weights=vgg19_file, layer=layer, device="cpu", cache=False)
+    expected = stock_layers[layer or "fc6"]
+    assert encoder.output_shape == expected.shape[1:]
+    assert_close(encoder.embed(images), expected)
+
+
+def test_the_path_for_gpus_matches_torchvision(vgg19_file, images, stock_layers):
+    parameters = vgg.read_parameters(vgg19_file, "vgg19", "fc6")
+    forward = vgg_forward(vgg.list_layers("vgg19", "fc6"), parameters, "cpu")
+    network = DenseNetwork(forward, InputFormat(), "float32", "cpu")
+    fitted = [fit_image(image, (224, 224), "whole") for image in images[:3]]
+    assert_close(network(fitted), stock_layers["fc6"][:3])
+
+
+def test_kernels_for_narrower_registers_match_torchvision(
+    vgg19_file, images, stock_layers, tmp_path
+):
+    np.save(tmp_path / "image.npy", images[0])
+    script = (
+        "import sys, numpy as np, vision, vision.tuned.vectors as vectors\n"
+        "assert vectors.WIDTH == 16\n"
+        "encoder = vision.Encoder('vgg19', 'conv3_1', sys.argv[1], device='cpu', cache=False)\n"
+        "np.save('found.npy', encoder.embed([np.load('image.npy')]))"
+    )
+    plain_cpu = os.environ | {"NUMBA_CPU_NAME": "generic"}
+    subprocess.run(
+        [sys.executable, "-c", script, vgg19_file], cwd=tmp_path, env=plain_cpu, check=True
+    )
+    assert_close(np.load(tmp_path / "found.npy"), stock_layers["conv3_1"][:1])
+
+
+def test_published_rasters_give_the_reference_features(shared_data):
+    reference = np.load(shared_data / "reference" / "vgg16_fc6.npz")
+    encoder = Encoder("vgg16", precision="float32", cache=False)
+    features = embed_images(shared_data / "study1" / "png", encoder)
+    expected = reference["features"][np.argsort(reference["id"])]
+    assert features.labels["id"].tolist() == sorted(reference["id"])
+    assert np.abs(features.matrix - expected).max() < 1e-4
+    assert np.diag(pearson(features.matrix, expected)).min() >= 0.9999
+
+
+def test_bfloat16_moves_no_similarity_by_0_005(shared_data):
+    reference = np.load(shared_data / "reference" / "vgg16_fc6.npz")
+    ids, expected = reference["id"][::10], reference["features"][::10]
+    images = [read_image(shared_data / "study1" / "png" / f"{name}.png") for name in ids]
+    found = Encoder("vgg16", precision="bfloat16", cache=False).embed(images)
+    assert np.abs(found - expected).max() > 1e-3, "bfloat16 was not used"
+    assert np.abs(pearson(found) - pearson(expected)).max() < 0.005
+
+
+@pytest.mark.parametrize("precision", ["float32", "bfloat16"])
+def test_features_do_not_depend_on_batch_or_order(vgg19_file, scribble, precision):
+    encoder = Encoder(weights=vgg19_file, precision=precision, device="cpu", cache=False)
+    images = [scribble(seed, n_lines=1 + seed % 2) for seed in range(5)]
+    together = encoder.embed(images)
+    np.testing.assert_array_equal(encoder.embed(images[::-1])[::-1], together)
+    np.testing.assert_array_equal(encoder.embed(images[3:4]), together[3:4])
+
+
+boxes = st.lists(
+    st.tuples(*[st.integers(0, 223)] * 2, *[st.integers(1, 40)] * 2, st.integers(0, 255)),
+    max_size=3,
+)
+
+
+def paint(image, boxes):
+    image = image.copy()
+    for top, left, height, width, grey in boxes:
+        image[top : top + height, left : left + width] = grey
+    return image
+
+
+@settings(max_examples=15)
+@given(shared=boxes, own=boxes, only_in_reference=boxes)
+def test_any_reference_gives_the_same_features(
+    shallow, stock_vgg19, stock_input, shared, own, only_in_reference
+):
+    common = paint(np.full((224, 224), 255, np.uint8), shared)
+    image = paint(common, own)
+    found = shallow.embed([image], reference=paint(common, only_in_reference))
+    assert_close(found, stock_vgg19.features[UP_TO_POOL2](stock_input([image])))
+
+
+def test_groups_match_single_images_however_long_they_are(shallow, scribble):
+    intact = scribble(1)
+    many = [intact, *(paint(intact, [(4 * i, 5 * i, 6, 6, 0)]) for i in range(40)), intact]
+    groups = [[scribble(2)], many, [], [scribble(3), scribble(3, n_lines=2)]]
+    found = list(shallow.embed_groups(groups))
+    assert [len(rows) for rows in found] == [1, 42, 0, 2]
+    assert_close(np.concatenate(found), shallow.embed(image for group in groups for image in group))
+    np.testing.assert_array_equal(found[1][0], found[1][-1])
+
+
+@pytest.mark.parametrize("shape", [(300, 300), (301, 227), (199, 210, 3)])
+def test_authors_preprocessing_is_their_pad_and_crop(shallow, stock_vgg19, stock_input, shape):
+    image = np.random.default_rng(0).integers(0, 256, shape, np.uint8)
+    steps = transforms.Pad(10), transforms.CenterCrop(224), transforms.ToTensor()
+    found = replace(shallow, preprocessing="authors").embed([image])
+    assert_close(found, stock_vgg19.features[UP_TO_POOL2](stock_input([image], *steps)))

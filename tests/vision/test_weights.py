@@ -1,0 +1,93 @@
+import hashlib
+import os
+import socket
+import subprocess
+import sys
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+from safetensors.torch import save_file
+
+from plumbing import InputError
+from vision import Encoder, weights
+
+
+@pytest.fixture(scope="module")
+def convolutions(stock_vgg19):
+    return {k: v for k, v in stock_vgg19.state_dict().items() if k.startswith("features")}
+
+
+def test_every_way_of_saving_gives_the_same_features(shallow, convolutions, scribble, tmp_path):
+    save_file(convolutions, tmp_path / "plain.safetensors")
+    save_file({k: v.double() for k, v in convolutions.items()}, tmp_path / "no-extension")
+    wrapped = {"epoch": 3, "state_dict": {f"module.{k}": v for k, v in convolutions.items()}}
+    torch.save(wrapped, tmp_path / "checkpoint.pt", _use_new_zipfile_serialization=False)
+    expected = shallow.embed([scribble(0)])
+    for path in tmp_path.iterdir():
+        np.testing.assert_array_equal(replace(shallow, weights=path).embed([scribble(0)]), expected)
+        path.unlink()
+
+
+def test_weights_of_the_other_vgg_are_refused(shallow, scribble):
+    with pytest.raises(InputError, match=r"does not hold vgg16's weights.*--model"):
+        replace(shallow, model="vgg16").embed([scribble(0)])
+
+
+def test_weights_that_give_nan_are_refused(shallow, convolutions, scribble, tmp_path):
+    broken = convolutions | {"features.2.bias": torch.full((64,), torch.nan)}
+    save_file(broken, tmp_path / "nan.safetensors")
+    with pytest.raises(InputError, match="not finite"):
+        replace(shallow, weights=tmp_path / "nan.safetensors").embed([scribble(0)])
+
+
+def test_a_pickle_is_not_run(tmp_path, scribble):
+    class MakesAFolder:
+        def __reduce__(self):
+            return os.mkdir, (str(tmp_path / "ran"),)
+
+    torch.save({"features.0.weight": MakesAFolder()}, tmp_path / "model.pth")
+    with pytest.raises(InputError, match=r"model\.pth cannot be read as weights"):
+        Encoder(weights=tmp_path / "model.pth").embed([scribble(0)])
+    assert not (tmp_path / "ran").exists()
+
+
+@pytest.mark.parametrize("content", [b"", b"<html>", b"\xff\0\0\0\0\0\0\0{", b"PK\x03\x04cut"])
+def test_damaged_files_are_named(tmp_path, scribble, content):
+    (tmp_path / "bad.bin").write_bytes(content)
+    with pytest.raises(InputError, match=r"bad\.bin cannot be read"):
+        Encoder(weights=tmp_path / "bad.bin").embed([scribble(0)])
+
+
+def test_a_file_is_hashed_again_only_when_it_changes(tmp_path, monkeypatch):
+    path = tmp_path / "weights"
+    path.write_bytes(b"one")
+    assert weights.hash_weights(path, remember=True) == hashlib.sha256(b"one").hexdigest()
+    path.write_bytes(b"another")
+    digest = weights.hash_weights(path, remember=True)
+    assert digest == hashlib.sha256(b"another").hexdigest()
+    weights._hash_once.cache_clear()
+    monkeypatch.delattr(weights, "hash_input")
+    assert weights.hash_weights(path, remember=True) == digest
+
+
+def test_an_unreachable_hub_gives_one_message_without_retries(tmp_path):
+    script = (
+        "import vision\n"
+        "try: vision.Encoder().provenance\n"
+        "except vision.MissingWeights as error: print(error)"
+    )
+    with socket.socket() as refusing:
+        refusing.bind(("127.0.0.1", 0))
+        hub = {
+            "HF_ENDPOINT": f"http://127.0.0.1:{refusing.getsockname()[1]}",
+            "HF_HOME": str(tmp_path),
+            "HF_HUB_CACHE": str(tmp_path),
+            "NO_PROXY": "127.0.0.1",
+        }
+        done = subprocess.run(
+            [sys.executable, "-c", script], env=os.environ | hub, capture_output=True, text=True
+        )
+    assert all(words in done.stdout for words in ("vgg19", "--weights", "--model vgg16"))
+    assert not done.stderr
