@@ -34,16 +34,21 @@ def frame_object(vertices: np.ndarray, view: View) -> tuple[np.ndarray, np.ndarr
 
     The object is scaled to radius 1, alike in every view, and its outline is centred.
     """
-    centre = (vertices.min(axis=0) + vertices.max(axis=0)) / 2
-    radius = np.sqrt(np.square(vertices - centre).sum(axis=1).max())
+    centre = _middle(vertices)
+    radius = np.sqrt(np.einsum("ij,ij->i", *[vertices - centre] * 2).max())
     matrix = view.rotation.T / radius
     offset = np.array([0.0, 0.0, -DISTANCE]) - centre @ matrix
     # Near and far points shift unequally in perspective, so a second pass refines the first.
     for _ in range(2):
         placed = vertices @ matrix + offset
         slopes = placed[:, :2] / -placed[:, 2:]
-        offset[:2] -= DISTANCE * (slopes.min(axis=0) + slopes.max(axis=0)) / 2
+        offset[:2] -= DISTANCE * _middle(slopes)
     return matrix, offset
+
+
+def _middle(points: np.ndarray) -> np.ndarray:
+    # A column at a time, which NumPy does many times faster than along axis 0.
+    return np.array([(column.min() + column.max()) / 2 for column in points.T])
 
 
 def project(points: np.ndarray) -> np.ndarray:

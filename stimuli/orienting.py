@@ -45,6 +45,8 @@ def _apply_table(
             f"{table.name} needs a column mesh, and up or front or both."
             f" Its columns are: {name_some(table.cells.columns, 20)}."
         )
+    if table.cells.empty:
+        raise InputError(f"{table.name} has no rows.")
     axes = table.cells.reindex(columns=["up", front_column], fill_value="")
     by_label, before = _index_sources(sources), list(orientations)
     lines: dict[int, int] = {}

@@ -21,7 +21,7 @@ from .wavefront import prepare_obj
 
 GREY = (0.72, 0.72, 0.72, 1.0)
 GAMMA = 2.2
-_DARKEST, _LIGHTEST = 0.12, 0.90
+_DARKEST, _LIGHTEST = 0.12, 0.91
 
 logging.getLogger("trimesh").setLevel(logging.CRITICAL)
 
@@ -34,6 +34,7 @@ class Surface:
     colours: np.ndarray  # (n, 3, 4) sRGB and alpha, 0 to 1
     uv: np.ndarray | None = None  # (n, 3, 2)
     texture: np.ndarray | None = None  # uint8 (h, w, 4)
+    normals: np.ndarray | None = None  # (n, 3, 3), of any length, where the file has them
 
     @property
     def is_see_through(self) -> bool:
@@ -55,6 +56,7 @@ def load_surfaces(
     n_textured = check_gltf(content, attachments) if is_gltf else 0
     meshes = _parse(content, suffix, attachments, grey)
     painter = _Painter(attachments, is_gltf)
+    has_normals = b"\nvn " in content if suffix == ".obj" else is_gltf and b'"NORMAL"' in content
     surfaces = []
     for pose, mesh in meshes:
         # A mirrored copy would otherwise be inside out.
@@ -64,9 +66,11 @@ def load_surfaces(
             raise InputError("some of its coordinates are not numbers")
         colours, uv, texture = (GREY, None, None) if grey else painter.paint(mesh.visual, faces)
         colours = _as_paint(np.asarray(colours)) if texture is None else colours
-        surfaces.append(
-            Surface(triangles, np.broadcast_to(colours, (*faces.shape, 4)), uv, texture)
+        colours = np.broadcast_to(colours, (*faces.shape, 4))
+        normals = (
+            (mesh.vertex_normals @ np.linalg.pinv(pose[:3, :3]))[faces] if has_normals else None
         )
+        surfaces.append(Surface(triangles, colours, uv, texture, normals))
     materials = (getattr(mesh.visual, "material", None) for _, mesh in meshes)
     textured = {id(m) for m in materials if getattr(m, "baseColorTexture", None) is not None}
     if len(textured) < n_textured and not attachments.warnings:
@@ -103,7 +107,7 @@ def _parse(
 
 def _as_paint(rgba: np.ndarray) -> np.ndarray:
     """Pure black would show no shape, and pure white would merge with the ground."""
-    rgb = np.minimum(np.hypot(rgba[..., :3], _DARKEST), _LIGHTEST)
+    rgb = np.hypot(_LIGHTEST * rgba[..., :3], _DARKEST)
     return np.concatenate([rgb, rgba[..., 3:]], axis=-1)
 
 

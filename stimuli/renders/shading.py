@@ -13,6 +13,7 @@ from ..meshes.loading import GAMMA, Surface
 _LIGHTS = np.array([[-0.45, 0.70, 0.55], [0.70, 0.10, 0.70]])
 _STRENGTHS = np.array([0.78, 0.16])
 _AMBIENT = 0.28
+_SMOOTH_WITHIN = np.cos(np.radians(40))
 _FALLOFF = 0.10  # the share of light lost over one radius away from the key light
 
 # Faces in one plane would speckle, so each is moved along its line of sight, by less than a pixel.
@@ -25,7 +26,7 @@ _CREASE_SIDE, _CREASE_BLUR, _CREASE_DEPTH, _CREASE_DARKNESS = 112, 3.0, 0.25, 0.
 def light_surfaces(
     surfaces: Sequence[Surface], matrix: np.ndarray, offset: np.ndarray
 ) -> list[Surface]:
-    """Move surfaces into camera space and shade them flat, from whichever side shows.
+    """Move surfaces into camera space and shade them, from whichever side shows.
 
     A face that is turned away is drawn just behind its place. It closes the hole if it is alone,
     and yields to its twin if the file stores both sides.
@@ -37,17 +38,29 @@ def light_surfaces(
         first = triangles[:, 0]
         normals = np.cross(triangles[:, 1] - first, triangles[:, 2] - first)
         is_away = np.einsum("ij,ij->i", normals, first) > 0
-        lengths = np.sqrt(np.einsum("ij,ij->i", normals, normals)) + 1e-30
-        normals *= (np.where(is_away, -1, 1) / lengths)[:, None]
+        normals = _unit(normals * np.where(is_away, -1, 1)[:, None])[:, None]
+        if surface.normals is not None:
+            normals = _smoothed(normals, _unit(surface.normals @ matrix))
         brightness = _AMBIENT + np.maximum(normals @ _LIGHTS.T, 0) @ _STRENGTHS
         nearness = triangles @ _LIGHTS[0] + DISTANCE * _LIGHTS[0, 2]
-        brightness = (brightness[:, None] * (1 + _FALLOFF * (nearness - 0.5))).astype(np.float32)
+        brightness = (brightness * (1 + _FALLOFF * (nearness - 0.5))).astype(np.float32)
         colours = surface.colours.astype(np.float32)
         colours[..., :3] *= (brightness ** np.float32(1 / GAMMA))[..., None]
         setback = rank * step + is_away * _REVERSED_SETBACK
         triangles *= (1 + setback / DISTANCE)[:, None, None]
         lit.append(replace(surface, triangles=triangles, colours=colours))
     return lit
+
+
+def _unit(vectors: np.ndarray) -> np.ndarray:
+    return vectors / (np.sqrt(np.einsum("...i,...i->...", vectors, vectors))[..., None] + 1e-300)
+
+
+def _smoothed(of_faces: np.ndarray, of_corners: np.ndarray) -> np.ndarray:
+    """The file's normals, on the faces that they agree with: in ShapeNet many are wrong."""
+    agreement = (of_faces * of_corners).sum(axis=2, keepdims=True)
+    is_trusted = (np.abs(agreement) > _SMOOTH_WITHIN).all(axis=1, keepdims=True)
+    return np.where(is_trusted, np.sign(agreement) * of_corners, of_faces)
 
 
 def darken_creases(pixels: np.ndarray, depth: np.ndarray) -> np.ndarray:

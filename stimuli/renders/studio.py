@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
+import cv2
 import numpy as np
 import pyrender
 from OpenGL import GL
@@ -17,6 +18,7 @@ from .shading import darken_creases, light_surfaces
 
 _FARTHEST, _NEAREST = DISTANCE + 1.1, DISTANCE - 1.1
 _SMOOTH_SIZE = 400
+_FILTER_WIDTH = 0.5  # pixels; takes off the steps that four samples leave on an edge
 
 
 class Studio:
@@ -47,7 +49,8 @@ class Studio:
                 if pixels.min() > 250:
                     raise InputError("nothing of it shows: it is too thin, or transparent")
                 heights = (_FARTHEST - depth) * (depth > 0) / (_FARTHEST - _NEAREST)
-            pictures.append(shrink(darken_creases(pixels, depth), self._settings.size))
+            softened = cv2.GaussianBlur(darken_creases(pixels, depth), (3, 3), _FILTER_WIDTH)
+            pictures.append(shrink(softened, self._settings.size))
         return pictures, heights.astype(np.float32)
 
     def _draw(self, surfaces: Sequence[Surface]) -> tuple[np.ndarray, np.ndarray]:

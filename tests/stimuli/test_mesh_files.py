@@ -56,6 +56,8 @@ def write_awkward(root, seat, write, write_obj):
         np.arange(len(seat.faces))[:, None] % 3, seat.faces, seat.faces[:, ::-1]
     )
     write(root / "unwound.obj", head + faces(some_reversed))
+    wrong = "".join(f"f {a}//1 {b}//1 {c}//1\n" for a, b, c in seat.faces + 1)
+    write(root / "bad_normals.obj", head + "vn 1 1 1\n" + wrong)
     write(root / "lining.mtl", "newmtl lining\nKd 1 0 0")
     lining = "mtllib lining.mtl\nusemtl lining\n" + faces(seat.faces[:, ::-1])
     write(root / "two_sided.obj", head + lining + "usemtl paint\n" + faces(seat.faces))
@@ -159,7 +161,9 @@ def test_grey_textures_of_every_depth_show(outcomes, mode):
     assert render.warnings == []
 
 
-@pytest.mark.parametrize("name", ["windows", "libraries", "relative", "unwound", "two_sided"])
+@pytest.mark.parametrize(
+    "name", ["windows", "libraries", "relative", "unwound", "two_sided", "bad_normals"]
+)
 def test_awkward_files_give_the_plain_picture(outcomes, name):
     difference = np.abs(pixels(outcomes[name]) - pixels(outcomes["plain"])).max(axis=2)
     assert (difference > 12).mean() < 0.003

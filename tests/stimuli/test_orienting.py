@@ -49,6 +49,7 @@ def test_a_table_names_meshes_by_path_or_name(sources, tmp_path, write):
 @pytest.mark.parametrize(
     ("rows", "message"),
     [
+        ("", "has no rows"),
         ("sofa.obj,Y,Z", "line 2: no mesh is 'sofa.obj'"),
         ("chair.obj,Y,Z", "line 2: 'chair.obj' could be any of"),
         ("desk,Y,-Y", "line 2: up is .* different axes"),

@@ -48,7 +48,7 @@ def test_each_covers_just_its_own_triangles(seats):
         found, square = covered(render.pngs[0]), np.ones((3, 3), np.uint8)
         holes = (cv2.erode(expected, square) > 0) & ~found
         assert holes.sum() <= 0.001 * found.sum(), source.name
-        assert not found[cv2.dilate(expected, square) == 0].any(), source.name
+        assert not found[cv2.dilate(expected, square, iterations=2) == 0].any(), source.name
         for axis in (0, 1):
             span = np.flatnonzero(found.any(axis=axis))
             assert span[0] > 2 and abs(span[0] + span[-1] - 447) <= 3, source.name
