@@ -1,5 +1,5 @@
 from .agents import Agents as Agents
-from .agents import effective_sample_size as effective_sample_size
+from .agents import Belief as Belief
 from .checks import SettingError as SettingError
 from .checks import TooLargeError as TooLargeError
 from .checks import check_count as check_count

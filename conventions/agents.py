@@ -1,7 +1,6 @@
 """A speaker and a listener who are unsure of the lexicon, and learn it from each other.
 
-What an agent has seen is a table of counts, (..., n_signals, n_objects). Its belief is a log
-weight for each lexicon, (..., n_lexicons). Leading axes are a batch.
+What an agent has seen is a table of counts, (..., n_signals, n_objects). Leading axes are a batch.
 """
 
 from functools import cached_property
@@ -15,6 +14,25 @@ from .priors import Lexicons
 from .recursion import Game
 
 _RECOMPUTED_CELLS = 4_000_000
+
+
+class Belief:
+    """A posterior over lexicons. `weights` and `log_weights` are (..., n_lexicons)."""
+
+    def __init__(self, log_scores: Tensor) -> None:
+        self._shifted = log_scores - log_scores.amax(-1, keepdim=True)
+        self.weights = _exp(self._shifted)
+        self._total = self.weights.sum(-1, keepdim=True)
+        self.weights /= self._total
+
+    @cached_property
+    def log_weights(self) -> Tensor:
+        return self._shifted - self._total.log()
+
+    @property
+    def effective_sample_size(self) -> Tensor:
+        """How many equally weighted particles the belief is worth."""
+        return torch.linalg.vector_norm(self.weights, dim=-1) ** -2
 
 
 class Agents:
@@ -33,14 +51,14 @@ class Agents:
         self._peak = self._log_listener.amax(0)
         self._scaled_listener = _exp(self._log_listener - self._peak)
 
-    def speaker_belief(self, choices: Numbers | None = None) -> Tensor:
+    def speaker_belief(self, choices: Numbers | None = None) -> Belief:
         """After seeing how often the listener chose each object on hearing each signal."""
         evidence = self._evidence("choices", choices, self._log_listener)
-        return (self.lexicons.log_prior + evidence).log_softmax(-1)
+        return Belief(self.lexicons.log_prior + evidence)
 
     def listener_belief(
         self, uses: Numbers | None = None, overheard: Numbers | None = None
-    ) -> Tensor:
+    ) -> Belief:
         """After seeing how often each signal was used for each object.
 
         `overheard`, (..., n_signals), counts the signals whose object was not seen.
@@ -51,27 +69,29 @@ class Agents:
             log_heard = (log_speaker + self.game.object_prior.log().to(log_speaker)).logsumexp(-1)
             counts = self._counts("overheard", overheard, self.game.shape[:1])
             evidence = evidence + counts @ log_heard.T
-        return (self.lexicons.log_prior + evidence).log_softmax(-1)
+        return Belief(self.lexicons.log_prior + evidence)
 
-    def speak(self, belief: Tensor) -> Tensor:
+    def speak(self, belief: Belief) -> Tensor:
         """log S(signal | object), (..., n_signals, n_objects)."""
         return self.game.choose(self.listen(belief))
 
-    def listen(self, belief: Tensor) -> Tensor:
+    def listen(self, belief: Belief) -> Tensor:
         """log L(object | signal), (..., n_signals, n_objects): the mean listener under `belief`."""
-        beliefs = belief.reshape(-1, len(self.lexicons))
-        mean = _exp(beliefs) @ self._scaled_listener
+        flat = (-1, len(self.lexicons))
+        mean = belief.weights.reshape(flat) @ self._scaled_listener
         log_mean = mean.log() + self._peak
         # The product is quick, but inexact where nearly every term vanishes.
         vanished = (mean < torch.finfo(mean.dtype).tiny ** 0.25).nonzero()
-        for some in vanished.split(max(1, _RECOMPUTED_CELLS // len(self.lexicons))):
-            rows, cells = some.T
-            log_mean[rows, cells] = (beliefs[rows] + self._log_listener.T[cells]).logsumexp(-1)
-        return log_mean.reshape(*belief.shape[:-1], *self.game.shape)
+        chunk = 1 + _RECOMPUTED_CELLS // len(self.lexicons)
+        for start in range(0, len(vanished), chunk):
+            rows, cells = vanished[start : start + chunk].T
+            terms = belief.log_weights.reshape(flat)[rows] + self._log_listener.T[cells]
+            log_mean[rows, cells] = terms.logsumexp(-1)
+        return log_mean.reshape(*belief.weights.shape[:-1], *self.game.shape)
 
-    def mean_lexicon(self, belief: Tensor) -> Tensor:
+    def mean_lexicon(self, belief: Belief) -> Tensor:
         """The expected fit of each signal to each object, (..., n_signals, n_objects)."""
-        return (_exp(belief) @ self._fits).unflatten(-1, self.game.shape)
+        return (belief.weights @ self._fits).unflatten(-1, self.game.shape)
 
     @cached_property
     def _fits(self) -> Tensor:
@@ -94,12 +114,7 @@ class Agents:
         return counts
 
 
-def effective_sample_size(belief: Tensor) -> Tensor:
-    """How many equally weighted particles a belief is worth."""
-    return 1 / _exp(2 * belief).sum(-1)
-
-
 def _exp(log_values: Tensor) -> Tensor:
     # The floor keeps products of two values clear of subnormal numbers, which are very slow.
-    floor = 0.49 * np.log(torch.finfo(log_values.dtype).tiny)
+    floor = 0.45 * np.log(torch.finfo(log_values.dtype).tiny)
     return log_values.clamp_min(floor).exp_()

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from .agents import Agents, effective_sample_size
+from .agents import Agents
 from .checks import Numbers, TooLargeError, as_distribution, check_count
 
 MAX_ROUNDS = 1000
@@ -16,7 +16,7 @@ MAX_GAMES = 1_000_000
 _MAX_BRANCHES = 10_000_000
 _MAX_COUNT_CELLS = 40_000_000
 _MAX_EXACT_WEIGHTS = 150_000_000
-_CHUNK_WEIGHTS = 500_000
+_CHUNK_WEIGHTS = 250_000
 _NEGLIGIBLE = 1e-10
 
 
@@ -129,7 +129,7 @@ def _think(agents: Agents, counts: Tensor, *, exact: bool, done: int) -> list[_M
         if exact and len(tables) * len(agents.lexicons) > _MAX_EXACT_WEIGHTS:
             raise _too_many(done - 1)
         parts = [
-            (act(belief).exp(), agents.mean_lexicon(belief), effective_sample_size(belief))
+            (act(belief).exp(), agents.mean_lexicon(belief), belief.effective_sample_size)
             for belief in map(believe, tables.split(1 + _CHUNK_WEIGHTS // len(agents.lexicons)))
         ]
         minds.append(_Minds(*(torch.cat(p).double()[copies] for p in zip(*parts, strict=True))))

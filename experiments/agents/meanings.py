@@ -6,7 +6,7 @@ from itertools import combinations
 import numpy as np
 
 from plumbing import InputError, progress
-from sketches import Sketch, render_lesions
+from sketches import Sketch, render_lesions, render_sketch
 from vision import Encoder, pearson
 
 
@@ -24,8 +24,7 @@ def measure_strokes(
     """
     embedded = {}
     for name, drawing in progress(drawings.items(), "Looking at strokes", unit="drawings"):
-        images = render_lesions(drawing)
-        embedded[name] = encoder.embed(images, reference=images[0])
+        embedded[name] = encoder.embed(render_lesions(drawing), reference=render_sketch(drawing))
     wholes = np.stack([features[0] for features in embedded.values()])
     row_of = {name: row for row, name in enumerate(drawings)}
     rivals = [(row_of[a], row_of[b]) for shown in contexts for a, b in combinations(shown, 2)]

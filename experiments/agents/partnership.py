@@ -7,7 +7,9 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
-from conventions import Agents, Game, Lexicons, check_count, check_number, effective_sample_size
+from conventions import Agents, Game, Lexicons, check_count, check_number
+
+from ..model_errors import as_input_errors
 
 
 @dataclass(frozen=True)
@@ -35,6 +37,7 @@ class AgentSettings:
     orders: int = 8
     particles: int = 1000
 
+    @as_input_errors()
     def __post_init__(self) -> None:
         for name in ("faint", "vivid", "uncertainty", "ink_cost"):
             check_number(name, getattr(self, name), 0, 1000)
@@ -99,7 +102,7 @@ class Partnership:
         if learn:
             self._choices[signal, choice] += 1
             self._uses[signal, target] += 1
-        sample_size = float(effective_sample_size(torch.stack([sketcher, viewer])).min())
+        sample_size = min(float(belief.effective_sample_size) for belief in (sketcher, viewer))
         return Exchange(np.flatnonzero(self._subsets[target][subset]), choice, sample_size)
 
     def _draw(self, log_weights: torch.Tensor) -> int:

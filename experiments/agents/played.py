@@ -83,7 +83,7 @@ class PlayedGames(Analysis):
             lambda: self._draw_series(target),
             f"Drawings of {target}, a row for each pair. Orange ones were misunderstood.",
         )
-        sizes = "Effective sample size is that of the less certain estimate of the two (median)."
+        sizes = "The effective sample size is the median of the smaller of the two agents'."
         return [
             Section("Over repetitions", [curves, Tabulation(self.summary(), sizes)]),
             Section("The sketches", [series]),

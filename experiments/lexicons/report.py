@@ -15,12 +15,12 @@ if TYPE_CHECKING:
 _CONDITIONS_SHOWN = 6
 _AGREEMENT = {
     "players": "players",
-    "answered": "took both directions",
-    "complete": "complete",
+    "answered": "players who took both directions",
+    "complete": "complete post-tests",
     "median_mismatches": "median mismatches",
     "mean_mismatches": "mean mismatches",
     "median_alignment": "median alignment",
-    "alignment_accuracy_r": "r with accuracy",
+    "alignment_accuracy_r": "correlation of alignment with accuracy",
 }
 
 
@@ -89,10 +89,10 @@ def _describe_games(result: "InferredLexicons", n_kept: int) -> list[Block]:
 
 
 def _describe_post_test(result: "InferredLexicons", kept: pd.DataFrame) -> list[Block]:
-    agreement = pd.DataFrame([result.agreement]).rename(columns=_AGREEMENT)
+    agreement = pd.Series(result.agreement, dtype=object, name="value").rename(_AGREEMENT)
     blocks: list[Block] = [
         Tabulation(
-            agreement,
+            agreement.rename_axis("measure").reset_index(),
             "All games. Mismatches are between the two directions of a complete post-test, and"
             " alignment is the number of cells on which partners agree.",
         )

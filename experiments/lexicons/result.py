@@ -111,9 +111,9 @@ class InferredLexicons(Analysis):
         shown = spread_out(self.counts.shape[2])
 
         def draw() -> "Figure":
-            # Words in the order of the objects that they end up with, and unused ones last.
-            last = self.counts[entries, :, self._played[entries[0]].nonzero()[0][-1]].sum(axis=1)
-            order = entries[np.lexsort([last.argmax(axis=1), ~last.any(axis=1)])]
+            # Words in the order of the objects that they are used for, and rare ones last.
+            uses = self.counts[entries].sum(axis=(1, 2))
+            order = entries[np.lexsort([uses.argmax(axis=1), uses.sum(axis=1) < uses.max() / 4])]
             maps = self.posterior.applicability[order][:, :, shown].numpy()
             titles = [f"Epoch {n + 1}" for n in shown]
             if self.post_test is not None and self.post_test.answered[order].any():

@@ -13,6 +13,7 @@ from .implicature import horn_game
 from .result import Findings
 from .runs import listed_or_sampled, plain_game, run_games, sample_size_blocks, tabulate_rounds
 
+_NAMES = {"symmetric": "symmetric game", "horn": "Horn game"}
 _TIE = 1e-9
 
 
@@ -39,11 +40,11 @@ def emergence(
     columns = [run.columns(**{name: "accuracy"}) for name, run in runs.items()]
     table = tabulate_rounds(list(runs.values()), columns)
     accuracy = table["symmetric"].tolist()
-    curves = {name: f"{name.capitalize()} game" for name in runs}
+    curves = {name: _NAMES[name] for name in runs}
 
     blocks: list[Block] = [
         Text(
-            f"Both agents start with flat priors. In the symmetric game, accuracy goes from"
+            "Both agents start with flat priors. In the symmetric game, accuracy goes from"
             f" {accuracy[0]:.3f} in round 1 to {accuracy[-1]:.3f} in round {rounds}."
         ),
         Plot("accuracy", lambda: draw_curves(table, {"Accuracy": curves})),
@@ -69,9 +70,10 @@ def emergence(
             " In the Horn game the objects had probabilities .8 and .2, and the words costs of .5"
             f" and 1; its values are {runs['horn'].describe()}."
         )
+    examples = [plot_example(f"lexicons_{n}", run, kind=_NAMES[n]) for n, run in runs.items()]
     sections = [
         Section("Accuracy", blocks),
-        Section("Lexicons", [plot_example(f"lexicons_{name}", run) for name, run in runs.items()]),
+        Section("Lexicons", examples),
         Section("Methods", [Methods(methods)]),
     ]
     exact = all(run.exact for run in runs.values())

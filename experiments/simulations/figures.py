@@ -12,6 +12,7 @@ from .runs import Run
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+_BELOW_EVEN_ABOVE = ("#F2C08F", "#F4F4F4", "#004C80")
 _MOST_PANELS = 8
 _MOST_NUMBERED_CELLS = 24
 
@@ -71,10 +72,13 @@ def draw_lexicon(
     panel: Any, values: np.ndarray, signals: Sequence[str], objects: Sequence[str]
 ) -> Any:
     """One heat map. An axis that is given no names has no ticks."""
-    image = panel.imshow(values, cmap="Blues", vmin=0, vmax=1, aspect="auto", interpolation="none")
+    from matplotlib.colors import LinearSegmentedColormap
+
+    colours = LinearSegmentedColormap.from_list("fit", _BELOW_EVEN_ABOVE)
+    image = panel.imshow(values, cmap=colours, vmin=0, vmax=1, aspect="auto", interpolation="none")
     if values.size <= _MOST_NUMBERED_CELLS and values.shape[1] <= 4:
         for (y, x), value in np.ndenumerate(values):
-            colour, text = "white" if value > 0.6 else "black", f"{value:.2f}".removeprefix("0")
+            colour, text = "white" if value > 0.78 else "black", f"{value:.2f}".removeprefix("0")
             panel.text(x, y, text, ha="center", va="center", fontsize=7.5, color=colour)
     crowded = sum(len(name) + 1 for name in objects) > 16
     panel.set_xticks(range(len(objects)), objects, fontsize=7.5, rotation=90 if crowded else 0)
@@ -89,7 +93,7 @@ def spread_out(count: int) -> list[int]:
     return np.unique(np.linspace(0, count - 1, _MOST_PANELS).round().astype(int)).tolist()
 
 
-def plot_example(name: str, run: Run, signals: slice = slice(None)) -> Plot:
+def plot_example(name: str, run: Run, signals: slice = slice(None), kind: str = "game") -> Plot:
     """Both agents' lexicons through the run's example game."""
     game, example = run.agents.game, run.example
     assert example.moves is not None
@@ -107,6 +111,6 @@ def plot_example(name: str, run: Run, signals: slice = slice(None)) -> Plot:
             signals=game.signals[signals],
             objects=game.objects,
         ),
-        "One sampled game: what each agent believes after a round. Titles give the round and its"
+        f"One sampled {kind}: what each agent believes after a round. Titles give the round and its"
         " target, then the signal and the listener's choice.",
     )

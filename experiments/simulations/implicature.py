@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from conventions import Agents, Game, check_count, dirichlet_prior, effective_sample_size
+from conventions import Agents, Game, check_count, dirichlet_prior
 
-from ..reporting import Methods, Plot, Section, Tabulation, new_figure
+from ..reporting import Methods, Plot, Section, Tabulation, Text, new_figure
 from .figures import draw_curves, draw_lexicon
 from .result import Findings
 from .runs import sample_size_blocks
@@ -17,6 +17,12 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _FLAT = [[1, 1], [1, 1]]
+_OVERVIEW = (
+    "Specificity: would a speaker who meant the face with both have said “glasses”? Horn: does the"
+    " costly word point to the rare object? Novel word: is “dax” taken for the unfamiliar object,"
+    " before and after it is overheard? Some: what is learned from five uses each of “some” and"
+    " “all”? L is the listener, S the speaker, and fit the expected literal meaning."
+)
 _VIEWS = {"lexicon": "Expected fit", "listener": "L(object | word)", "speaker": "S(word | object)"}
 
 
@@ -96,7 +102,10 @@ def implicature(
         "What words are believed to mean (top), and how they are taken and used.",
     )
     sections = [
-        Section("Phenomena", [Tabulation(summary), *sample_size_blocks(pd.concat([cells, table]))]),
+        Section(
+            "Phenomena",
+            [Text(_OVERVIEW), Tabulation(summary), *sample_size_blocks(pd.concat([cells, table]))],
+        ),
         Section("Learning", [curves, Tabulation(table)]),
         Section("Lexicons", [heat_maps]),
         Section("Methods", [Methods(methods)]),
@@ -135,7 +144,7 @@ def _observe(agents: Agents, **seen: Any) -> _Mind:
         "listener": agents.listen(belief).exp().numpy(),
         "speaker": agents.speak(belief).exp().numpy(),
     }
-    return _Mind(agents.game, views, float(effective_sample_size(belief)))
+    return _Mind(agents.game, views, float(belief.effective_sample_size))
 
 
 def _learn(scalar: Agents, novel: Agents, seen: int) -> dict[str, float]:

@@ -38,7 +38,7 @@ def reduction(
     use = pd.DataFrame(run.course.signal_use.numpy(), columns=names)
     use.insert(0, "round", table["round"])
     lengths = table["mean_length"].tolist()
-    panels = {"Words an utterance": {"mean_length": ""}, "Accuracy": {"accuracy": ""}}
+    panels = {"Mean length (words)": {"mean_length": ""}, "Accuracy": {"accuracy": ""}}
     methods = (
         "A speaker referred repeatedly to the first of two objects, with one or two of four words."
         " Two words leaned towards each object a priori, and a pair's fit was the product of its"
@@ -52,7 +52,6 @@ def reduction(
         ),
         Plot("length", lambda: draw_curves(table, panels)),
         Tabulation(table),
-        Tabulation(use.round(4), "The chance of each utterance."),
     ]
     sections = [
         Section("Length and accuracy", blocks),

@@ -1,0 +1,144 @@
+import json
+
+import pandas as pd
+import pytest
+
+from experiments.lexicons import design_word_games, lexicon, play_planted
+from plumbing import InputError
+
+
+@pytest.fixture(scope="module")
+def games():
+    return play_planted(design_word_games(3, trials=32))
+
+
+def quick(tables, **settings):
+    """`tables` holds trials, and perhaps vocabulary and post_test."""
+    return lexicon(**tables, **({"steps": 10} | settings))
+
+
+def private_words(game, words):
+    """Each player says their own word for object a, and errs on hearing the other's."""
+    rows = [(game, "c", n + 1, n % 2, words[n % 2], "a", "b", "a", "b") for n in range(8)]
+    columns = "game condition trial speaker word target choice object1 object2"
+    return pd.DataFrame(rows, columns=columns.split())
+
+
+def test_players_are_tracked_across_roles_and_vocabularies_may_differ():
+    trials = pd.concat([private_words("g", "xy"), private_words("h", "yx")])
+    vocabulary = pd.DataFrame({"game": list("gghhh"), "word": list("xyxyw")})
+    result = lexicon(trials, vocabulary=vocabulary, steps=200)
+    cells = result.cells.set_index(["game", "player", "word", "object"])
+    believed = cells[cells["mean"] > 1.5]
+    expected = ["g0xa", "g0yb", "g1xb", "g1ya", "h0xb", "h0ya", "h1xa", "h1yb"]
+    assert sorted("".join(map(str, cell)) for cell in believed.index) == expected
+    assert (believed["count"] == 4).all()
+    assert cells["count"].sum() == 32
+    assert "Every game is left out" in result.html()
+
+
+def test_post_test_measures_by_hand():
+    said = {
+        (0, "word_to_object"): "xa xb ya",
+        (0, "object_to_word"): "xa xb yb",
+        (1, "word_to_object"): "xa yb",
+        (1, "object_to_word"): "xa yb",
+    }
+    rows = [("g", *key, *cell, 1) for key, cells in said.items() for cell in cells.split()]
+    rows.append(("h", 0, "word_to_object", "x", "a", 1))
+    columns = ["game", "player", "direction", "word", "object", "selected"]
+    trials = pd.concat([private_words("g", "xy"), private_words("h", "xy")])
+    tables = {"trials": trials, "post_test": pd.DataFrame(rows, columns=columns)}
+    result = quick(tables, words=3, min_accuracy=0)
+
+    players = result.tables()["players"].set_index("game")
+    measures = ["mismatches", "size", "specific", "abstract"]
+    assert players.loc["g", measures].to_numpy().tolist() == [[2, 1, 0, 1], [0, 2, 2, 0]]
+    assert result.games.loc["g", ["size", "alignment", "coverage"]].tolist() == [1.5, 4, 1]
+    # Half a post-test is no evidence of an empty lexicon.
+    assert players.loc["h", measures].isna().all(axis=None)
+    assert result.cells.query("game == 'h'")["post_test"].isna().all()
+    assert result.conditions["size"].tolist() == [1.5]
+
+
+def test_a_gap_in_a_full_listing_keeps_a_player_out_of_the_mismatches(games):
+    result = quick(vars(games) | {"post_test": games.post_test.iloc[1:]})
+    assert (result.agreement["answered"], result.agreement["complete"]) == (6, 5)
+
+
+def test_games_are_left_out_of_summaries_with_a_reason(games):
+    trials = games.trials.query("game != 'game001' or trial <= 16").copy()
+    late = trials.eval("game == 'game002' and trial >= 30")
+    wrong = trials["object1"].where(trials["object1"] != trials["target"], trials["object2"])
+    trials.loc[late, "choice"] = wrong[late]
+    result = quick(vars(games) | {"trials": trials})
+    assert result.results()["left_out"] == {
+        "game001": "fewer than 30 trials",
+        "game002": "last-quarter accuracy below 0.75",
+    }
+    assert result.epochs["accuracy"].tolist() == [1, 1]
+    assert result.words.groupby("game")["epoch"].max().tolist() == [1, 2, 2]
+    named = quick(vars(games), exclude=["game003"])
+    assert named.results()["left_out"] == {"game003": "excluded by name"}
+
+
+def test_epochs_and_entropy_change(games):
+    words = quick(vars(games), epochs=4).words
+    series = words.groupby(["game", "word", "player"])
+    assert (series.size() == 4).all()
+    assert (words.groupby(["game", "player", "epoch"])["uses"].sum() == 8).all()
+    pd.testing.assert_series_equal(
+        words["entropy_change"], series["entropy"].diff(), check_names=False
+    )
+
+
+def test_row_order_changes_nothing(games):
+    shuffled = {name: table.sample(frac=1, random_state=0) for name, table in vars(games).items()}
+    pd.testing.assert_frame_equal(quick(shuffled).cells, quick(vars(games)).cells)
+
+
+def test_without_a_vocabulary_unused_words_are_added_and_announced(games, capsys):
+    result = quick({"trials": games.trials})
+    assert (result.words.groupby("game")["word"].nunique() == 16).all()
+    assert "No vocabulary was given" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("table", "changes", "message"),
+    [
+        ("trials", {"trial": 1}, "trial 1 of game001 is a duplicate"),
+        ("trials", {"trial": 0}, "expected a number from 1"),
+        ("trials", {"word": "zzzz"}, "the word 'zzzz' is not in the vocabulary of game001"),
+        ("trials", {"word": ""}, "word is empty"),
+        ("trials", {"object1": 5, "object2": 5}, "an object is in the context twice"),
+        ("trials", {"target": 9}, "the target '9' is not among the objects in view"),
+        ("trials", {"choice": 9}, "the choice '9' is not among the objects in view"),
+        ("trials", {"speaker": 2}, "speaker is 2; expected 0 or 1"),
+        ("trials", {"condition": "other"}, "earlier in another"),
+        ("post_test", {"object": 0}, "is a duplicate"),
+        ("post_test", {"object": 9}, "object '9' is not in the trials"),
+        ("post_test", {"game": "nobody"}, "game 'nobody' is not in the trials"),
+        ("post_test", {"word": "zzzz"}, "not in the vocabulary"),
+        ("post_test", {"direction": "up"}, "direction is 'up'"),
+        ("post_test", {"selected": 2}, "selected is 2"),
+    ],
+)
+def test_a_bad_table_names_the_row(games, tmp_path, table, changes, message):
+    frame = getattr(games, table).astype(object)
+    frame.loc[2, list(changes)] = list(changes.values())
+    frame.to_csv(tmp_path / "bad.csv", index=False)
+    with pytest.raises(InputError, match=rf"bad\.csv, line 4: .*{message}"):
+        quick(vars(games) | {table: tmp_path / "bad.csv"})
+
+
+def test_from_design_to_report_on_the_command_line(run_command, tmp_path):
+    run_command("design", "lexicon", "--pairs", 2, "--simulate", 0, "--out", tmp_path)
+    run_command(
+        *("lexicon", tmp_path / "trials.csv", "--vocabulary", tmp_path / "vocabulary.csv"),
+        *("--post-test", tmp_path / "post_test.csv", "--steps", 200, "--out", tmp_path / "out"),
+    )
+    results = json.loads((tmp_path / "out" / "results.json").read_text())
+    assert results["simulated"]
+    assert results["by_epoch"]["auc"][-1] > 0.99
+    assert len(results["by_epoch"]["counting_auc"]) == 6
+    assert len(pd.read_csv(tmp_path / "out" / "lexicons.csv")) == 2 * 2 * 6 * 16 * 8
