@@ -61,7 +61,7 @@ def _reasons_from_condition(labels: pd.DataFrame) -> "pd.Series[str]":
     if not known.any():
         lengths = labels.groupby(["pair", "target"])["repetition"].transform("nunique")
         short = (lengths <= _LONGEST_CONTROL) & (lengths.max() > _LONGEST_CONTROL)
-        return reason.mask(short, "control series (at most two drawings)")
+        return reason.mask(short, "control series")
     if not known.all():
         first = labels[~known].iloc[0]
         raise InputError(

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 MAP_TARGETS = 6
-MAP_PAIRS = 7
+MAP_PAIRS = 5
 
 _Y_LABELS = {
     "strokes": "Strokes in a drawing",

@@ -11,8 +11,9 @@ from plumbing import progress, run_tasks
 from ..mixed import MixedModel
 from .rows import LINEAR_TERM, Comparisons, Similarities
 
-# Fixed, with a generator for each task, so that the result does not depend on the workers.
-_PERMUTATIONS_PER_TASK = 500
+# Tasks are sized by the data and have a generator each, so the workers cannot change a result.
+_PERMUTATIONS_PER_TASK = (50, 500)
+_VALUES_PER_TASK = 50_000_000
 _VALUES_PER_CHUNK = 2_000_000
 # Two fits of the same data in another order differ by the optimiser's rounding.
 _TIE = 1e-4
@@ -60,8 +61,8 @@ def permute(
     cluster: str | None = None,
 ) -> Null:
     """The null distribution of one test, whose `model` was built on the observed rows."""
-    starts = range(0, permutations, _PERMUTATIONS_PER_TASK)
-    counts = [min(_PERMUTATIONS_PER_TASK, permutations - start) for start in starts]
+    per_task = int(np.clip(_VALUES_PER_TASK // len(test.frame), *_PERMUTATIONS_PER_TASK))
+    counts = [min(per_task, permutations - start) for start in range(0, permutations, per_task)]
     tasks = zip(counts, rng.spawn(len(counts)), strict=True)
     parts = []
     with progress(None, f"Permuting {test.name}", total=permutations, unit="refits") as bar:

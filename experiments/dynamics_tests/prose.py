@@ -14,6 +14,7 @@ _MEASURES = {
     "convergence": "Similarity to the pair's previous drawing (convergence)",
     "divergence": "Similarity between pairs (divergence)",
 }
+_FLAT = "showed no clear trend"
 _PREPROCESSING = {
     "whole": "laid over white and resized whole",
     "authors": "padded and cropped to its centre, without normalisation",
@@ -26,16 +27,18 @@ def finding(trend: Trend) -> str:
     moved = f"{'fell' if effect['b'] < 0 else 'rose'} over repetitions"
     subject, numbers = _MEASURES[trend.name], format_effect(effect)
     if permutation is None:
-        return f"{subject} {moved if effect['p'] < 0.05 else 'showed no clear trend'}, {numbers}."
+        return f"{subject} {moved if effect['p'] < 0.05 else _FLAT}, {numbers}."
     side = permutation["side"]
     if side == "inside":
-        moved = "showed no trend clearly beyond that of scrambled drawings"
-    elif (side == "below") != (effect["b"] < 0):
-        moved += " by less than in scrambled drawings"
+        moved = moved if effect["p"] < 0.05 else _FLAT
+        link = "but" if effect["p"] < 0.05 else "and"
+        verdict = f", {link} t did not differ reliably from"
+    else:
+        moved += " by less than in scrambled drawings" * ((side == "below") != (effect["b"] < 0))
+        verdict = f"; t lay {side}"
     low, high = permutation["null_t"]
-    place = "was not significant against" if side == "inside" else f"lay {side}"
     return (
-        f"{subject} {moved}, {numbers}; t {place} its permutation null"
+        f"{subject} {moved}, {numbers}{verdict} its permutation null"
         f" (central 95%: {low:.2f} to {high:.2f}; {format_p(permutation['p'])})."
     )
 
@@ -45,7 +48,9 @@ def methods_paragraph(
 ) -> str:
     labels = drawings.features.labels
     left_out = drawings.left_out["reason"].value_counts()
-    reasons = "; ".join(f"{why}: {n:,}" for why, n in left_out.items())
+    reasons = "; ".join(
+        f"{why}, {n:,}" if len(left_out) > 1 else why for why, n in left_out.items()
+    )
     drift, divergence = trends["drift"], trends["divergence"]
     assert drift.null is not None
     null_b = " to ".join(map(format_number, (divergence.permutation or {})["null_b"]))

@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from ..reporting import Block, Methods, Note, Plot, Section, Tabulation, Text, plural
+from ..reporting import Block, Methods, Note, Plot, Section, Tabulation, Text, model_tables, plural
 from .drawings import GALLERY_PAIRS, Drawings
 from .figures import MAP_PAIRS, MAP_TARGETS, draw_curves, draw_group_curves, draw_nulls, draw_paths
 from .gallery import gallery
@@ -116,7 +116,8 @@ def _account(drawings: Drawings) -> list[Block]:
         Tabulation(pd.DataFrame({"What": list(counts), "Count": list(counts.values())})),
         Text(
             "A blank or missing drawing removes the comparisons that need it, and no other drawing"
-            " stands in. left_out.csv and missing.csv name each one."
+            " stands in. Without condition labels, a series of at most two drawings is a control"
+            " series. left_out.csv and missing.csv name each drawing."
         ),
     ]
     if len(drawings.missing):
@@ -125,15 +126,7 @@ def _account(drawings: Drawings) -> list[Block]:
 
 
 def _model(trend: Trend) -> list[Block]:
-    fit = trend.fit
-    caption = (
-        f"{trend.name.capitalize()}: {fit.formula}. {plural(fit.n, 'row')},"
-        f" REML criterion {fit.reml:.1f}."
-    )
-    if fit.singular:
-        caption += " The fit is singular: a variance is zero or a correlation is ±1."
+    remark = f"REML criterion {trend.fit.reml:.1f}."
     if trend.null is not None and (failed := int(np.isnan(trend.null.t).sum())):
-        caption += (
-            f" {plural(failed, 'scramble')} could not be fitted, and count against the effect."
-        )
-    return [Tabulation(fit.fixed, caption), Tabulation(fit.random)]
+        remark += f" {plural(failed, 'scramble')} had no fit, and count against the effect."
+    return model_tables(trend.name.capitalize(), trend.fit, remark)

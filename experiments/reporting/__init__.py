@@ -3,6 +3,7 @@
 from .analysis import Analysis, Provenance, files_of_earlier_run
 from .blocks import Block, Html, Methods, Note, Plot, Section, Tabulation, Text
 from .formats import format_effect, format_number, format_p, plural
+from .models import model_tables
 from .page import image_url, render_template
 from .style import COLOURS, GREY, new_figure
 
@@ -24,6 +25,7 @@ __all__ = [
     "format_number",
     "format_p",
     "image_url",
+    "model_tables",
     "new_figure",
     "plural",
     "render_template",

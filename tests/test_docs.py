@@ -1,0 +1,91 @@
+"""The demo, and the examples in the docs, which start from the demo's files.
+
+`sh` and `python` blocks are run. `console` blocks cannot be, so their commands and flags are checked.
+"""
+
+import json
+import os
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import click
+import pandas as pd
+import pytest
+
+from experiments import demo
+from plumbing import InputError
+from sketchcomm.main import cli
+
+ROOT = Path(__file__).parents[1]
+PAGES = {page.name: page for page in [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]}
+
+
+def blocks(name):
+    text = PAGES[name].read_text(encoding="utf-8")
+    return re.findall(r"^```(\w*)\n(.*?)^```", text, re.MULTILINE | re.DOTALL)
+
+
+@pytest.fixture(scope="module")
+def demo_folder(tmp_path_factory, run_command):
+    folder = tmp_path_factory.mktemp("docs") / "demo"
+    run_command("demo", "--out", folder, "--model", "vgg16")
+    return folder
+
+
+def test_the_demo_finds_conventions_and_says_that_they_are_simulated(demo_folder):
+    results = json.loads((demo_folder / "results.json").read_text())
+    assert results["strokes"]["t"] < -2
+    assert results["convergence"]["permutation"]["side"] == "above"
+    for report in demo_folder.rglob("report.html"):
+        assert "Simulated data" in report.read_text(encoding="utf-8")
+    for table in ("trials.csv", "viewers.csv"):
+        assert pd.read_csv(demo_folder / table)["simulated"].all()
+
+
+def test_the_demo_never_writes_over_a_real_study(tmp_path):
+    (tmp_path / "trials.csv").write_text("precious")
+    with pytest.raises(InputError, match="holds other files"):
+        demo(tmp_path)
+    assert (tmp_path / "trials.csv").read_text() == "precious"
+
+
+@pytest.mark.parametrize(
+    "name", [name for name in PAGES if {"sh", "python"} & {kind for kind, _ in blocks(name)}]
+)
+def test_examples_run(name, demo_folder, tmp_path, monkeypatch):
+    shutil.copytree(demo_folder, tmp_path / "demo")
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
+    notebook = {}
+    for kind, code in blocks(name):
+        if kind == "python":
+            exec(compile(code, name, "exec"), notebook)
+        elif kind == "sh":
+            done = subprocess.run(["bash", "-ec", code], capture_output=True, text=True)
+            assert done.returncode == 0, f"{code}\n{done.stderr}"
+
+
+def test_every_command_and_flag_in_the_docs_exists():
+    checked = 0
+    for name in PAGES:
+        for _, code in blocks(name):
+            for line in re.findall(r"^(?:\$ )?sketchcomm (.*)", code.replace("\\\n", " "), re.M):
+                command, words = cli, shlex.split(line, comments=True)
+                while isinstance(command, click.Group) and not words[0].startswith("-"):
+                    command = command.commands[words.pop(0)]
+                known = {"--help"} | {o for p in command.params for o in p.opts + p.secondary_opts}
+                assert {w.split("=")[0] for w in words if w.startswith("--")} <= known, (name, line)
+                checked += 1
+    assert checked > 20
+
+
+@pytest.mark.parametrize("name", PAGES)
+def test_links_lead_somewhere(name):
+    page = PAGES[name]
+    for target in re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text(encoding="utf-8")):
+        assert (page.parent / target).exists(), target
+    assert name == "README.md" or f"docs/{name}" in PAGES["README.md"].read_text(encoding="utf-8")
