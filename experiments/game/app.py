@@ -32,7 +32,7 @@ HEADERS = [
 ]
 _PULSE_SECONDS = 5
 _PULSES_FOR_HELLO = 6
-_FAREWELL_SECONDS = 5
+_FAREWELL_SECONDS = 2
 _HERE = Path(__file__).parent
 _UNCACHED = {"Cache-Control": "no-store"}
 

@@ -19,7 +19,8 @@ from .people import Person
 from .settings import Settings
 
 _ANSWERS = """
-SELECT game, name, plan, status, trial, correct, rt, choice, bonus / 1000.0 AS bonus, interrupted
+SELECT game AS _game, name, plan, status, trial, correct, rt, choice,
+    bonus / 1000.0 AS bonus, interrupted
 FROM trials JOIN games ON game = number WHERE choice IS NOT NULL ORDER BY game, trial
 """
 _PAYMENT_COLUMNS = ["id", "person", "participant", "role", "status", "consented_at", "bonus"]
@@ -75,10 +76,11 @@ def export(db: str | Path, out: str | Path, *, unfinished: bool = False) -> Expo
         trials = _join_design(kept, pd.DataFrame(study["design"]))
         sketches = _read_sketches(saved, trials, Settings(**study["settings"]))
         n_sketches = write_ndjson(sketches, folder / "sketches.ndjson")
-        trials = trials.drop(columns="game")
+        trials = trials.drop(columns="_game")
         write_table(trials, folder / "trials.csv")
         _write_payments(saved, games, folder / "private")
-    games["answered"] = answers["game"].value_counts().reindex(games["number"], fill_value=0).array
+    n_answered = answers["_game"].value_counts()
+    games["answered"] = n_answered.reindex(games["number"], fill_value=0).array
     others = games[games["status"] != "finished"].rename(columns={"name": "participant"})
     return Export(
         out, trials, n_sketches, others[["participant", "status", "answered"]], unfinished
@@ -108,7 +110,7 @@ def _read_sketches(
     drawn = trials[trials["group"] == "communication"].to_dict("records")
     query = "SELECT strokes FROM trials WHERE game = ? AND trial = ?"
     for row in progress(drawn, "Exporting", unit="drawings"):
-        (stored,) = saved.execute(query, [row["game"], row["trial"]]).fetchone()
+        (stored,) = saved.execute(query, [row["_game"], row["trial"]]).fetchone()
         arrays = (np.array(points) for points in orjson.loads(stored))
         yield Sketch(
             row["sketch"],

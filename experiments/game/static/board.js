@@ -19,7 +19,6 @@ export class Board {
     if (this.#pictures === pictures.join()) return this.#loaded;
     this.#pictures = pictures.join();
     const objects = element("objects");
-    objects.style.setProperty("--count", pictures.length);
     objects.style.setProperty("--square", Math.ceil(Math.sqrt(pictures.length)));
     const images = pictures.map((src, index) => Object.assign(new Image(), { src, alt: `Object ${index + 1}`, draggable: false }));
     objects.replaceChildren(...images.map((image, position) => this.#makeButton(image, position)));
@@ -31,7 +30,7 @@ export class Board {
     return this.#loaded;
   }
 
-  show({ role, round, score, prompt, phase, target, choice, canAnswer, drawing }) {
+  show({ isSketcher, role, round, score, prompt, phase, target, choice, canAnswer, drawing }) {
     showScreen("trial");
     const verdict = choice === undefined ? "" : choice === target ? "right" : "wrong";
     setText(element("role"), role);
@@ -39,6 +38,7 @@ export class Board {
     setText(element("score"), score);
     setText(element("prompt"), prompt);
     element("prompt").className = verdict;
+    element("table").classList.toggle("sketching", Boolean(isSketcher));
     element("objects").classList.toggle("loading", phase === "loading");
     [...element("objects").children].forEach((button, position) => {
       button.disabled = !canAnswer;

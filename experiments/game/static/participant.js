@@ -23,8 +23,8 @@ function showInstructions() {
 function showWaiting({ timeLeft }) {
   const until = performance.now() + timeLeft * 1000;
   const count = () => {
-    const seconds = Math.max(0, Math.ceil((until - performance.now()) / 1000));
-    setText(element("wait-left"), `${Math.floor(seconds / 60)}:${String(seconds % 60).padStart(2, "0")} minutes`);
+    const minutes = Math.ceil((until - performance.now()) / 60000);
+    setText(element("wait-left"), minutes > 1 ? `${minutes} more minutes` : "one more minute");
   };
   count();
   waitTimer = setInterval(count, 1000);
@@ -42,7 +42,7 @@ function showEnd({ status, person, bonus, code, url }) {
   setText(element("final-bonus"), settings.currency + bonus);
   setText(element("person"), String(person));
   setText(element("code"), code ?? "");
-  element("earnings").hidden = !Number(bonus);
+  element("earnings").hidden = !settings.hasBonus || status === "unmatched";
   element("completion").hidden = !code;
   element("return").hidden = !url;
   if (url) element("return").href = url;

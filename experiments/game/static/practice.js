@@ -21,7 +21,7 @@ function nextClick(label) {
 
 async function practiseDrawing(board, settings) {
   const { pad } = board;
-  board.show({ role: "Practice", round: "As the sketcher", score: "", target: TO_DRAW, prompt: "Draw the target on the white square." });
+  board.show({ isSketcher: true, role: "Practice", round: "As the sketcher", score: "", target: TO_DRAW, prompt: "Draw the target on the white square." });
   pad.enable(true);
   pad.onChange = () => (element("next").disabled = false);
   const timer = setInterval(() => {

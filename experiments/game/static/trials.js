@@ -104,9 +104,10 @@ export class Trials {
     element("submit").disabled = !(canMove && isOpen && hasBegun);
     this.#board.show({
       ...state,
+      isSketcher,
       role: settings.recognition ? "" : isSketcher ? "You draw" : "You guess",
       round: `Round ${state.round} of ${state.rounds}`,
-      score: Number(state.bonus) ? `Bonus ${settings.currency}${state.bonus}` : "",
+      score: settings.hasBonus ? `Bonus ${settings.currency}${state.bonus}` : "",
       prompt: this.#prompt(isOpen, hasBegun),
       canAnswer: canMove && state.canAnswer,
     });
