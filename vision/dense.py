@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from typing import Any
 
 import numpy as np
 import torch
@@ -15,6 +16,15 @@ Forward = Callable[[torch.Tensor], torch.Tensor]
 
 # Threads prepare their images at once, and take turns on the device, which one batch fills.
 _DEVICE_TURN = threading.Lock()
+
+_BACKENDS: Any = torch.backends
+_EXACT_SETTINGS = (
+    (_BACKENDS.cuda.matmul, "fp32_precision", "ieee"),
+    (_BACKENDS.cudnn.conv, "fp32_precision", "ieee"),
+    (_BACKENDS.mkldnn.matmul, "fp32_precision", "ieee"),
+    (_BACKENDS.mkldnn.conv, "fp32_precision", "ieee"),
+    (_BACKENDS.cudnn, "benchmark", False),
+)
 
 
 class DenseNetwork:
@@ -69,13 +79,12 @@ def vgg_forward(layers: Sequence[Layer], parameters: Parameters, device: str) ->
 @contextmanager
 def _arithmetic(precision: str, device: str) -> Iterator[None]:
     """Make float32 mean float32: by default, cuDNN rounds its inputs to TF32's 10 bits."""
-    before = torch.get_float32_matmul_precision()
-    torch.set_float32_matmul_precision("highest")
+    before = [getattr(backend, name) for backend, name, _ in _EXACT_SETTINGS]
     try:
-        with (
-            torch.backends.cudnn.flags(enabled=True, deterministic=True, allow_tf32=False),
-            torch.autocast(device, torch.bfloat16, enabled=precision == "bfloat16"),
-        ):
+        for backend, name, value in _EXACT_SETTINGS:
+            setattr(backend, name, value)
+        with torch.autocast(device, torch.bfloat16, enabled=precision == "bfloat16"):
             yield
     finally:
-        torch.set_float32_matmul_precision(before)
+        for (backend, name, _), value in zip(_EXACT_SETTINGS, before, strict=True):
+            setattr(backend, name, value)

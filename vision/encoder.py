@@ -113,7 +113,7 @@ class Encoder:
         """(n, d) float32 features of uint8 images, (h, w) or (h, w, 3), of any size.
 
         A VGG on a CPU does only the work that an image's differences from `reference` (by default
-        a white canvas) call for. The reference changes the speed, not the result.
+        a white canvas) call for. The reference changes the result only by rounding.
         """
         if isinstance(images, np.ndarray) and images.ndim == 3 and images.shape[2] == 3:
             raise InputError("`embed` takes a list of images. For one image, pass [image].")

@@ -26,7 +26,7 @@ class FirstConvolution:
         self, pixels: np.ndarray, layout: Layout, out: np.ndarray, scratch: Scratch
     ) -> None:
         _convolve_pixels(
-            pixels, self._normalised, self._weight, self._bias, layout.computed, layout.index, out
+            pixels, self._normalised, self._weight, self._bias, layout.tiles(1), layout.index, out
         )
 
 
@@ -73,25 +73,21 @@ class FullyConnected:
 def pool(
     rows: np.ndarray, index: np.ndarray, layout: Layout, out: np.ndarray, scratch: Scratch
 ) -> None:
-    _pool(rows, index, layout.computed, layout.index, out)
+    _pool(rows, index, layout.tiles(1), layout.index, out)
 
 
 @kernel
 def _pool(
-    rows: np.ndarray, below: np.ndarray, computed: np.ndarray, index: np.ndarray, out: np.ndarray
+    rows: np.ndarray, below: np.ndarray, cells: np.ndarray, index: np.ndarray, out: np.ndarray
 ) -> None:
-    n_images, side, _ = computed.shape
-    for image in range(n_images):
-        for y in range(side):
-            for x in range(side):
-                if not computed[image, y, x]:
-                    continue
-                a, b = below[image, 2 * y, 2 * x], below[image, 2 * y, 2 * x + 1]
-                c, d = below[image, 2 * y + 1, 2 * x], below[image, 2 * y + 1, 2 * x + 1]
-                for channel in range(0, rows.shape[1], WIDTH):
-                    upper = maximum(load(rows, (a, channel)), load(rows, (b, channel)))
-                    lower = maximum(load(rows, (c, channel)), load(rows, (d, channel)))
-                    store(out, (index[image, y, x], channel), maximum(upper, lower))
+    for cell in range(len(cells)):
+        image, y, x = cells[cell, 0], cells[cell, 1], cells[cell, 2]
+        a, b = below[image, 2 * y, 2 * x], below[image, 2 * y, 2 * x + 1]
+        c, d = below[image, 2 * y + 1, 2 * x], below[image, 2 * y + 1, 2 * x + 1]
+        for channel in range(0, rows.shape[1], WIDTH):
+            upper = maximum(load(rows, (a, channel)), load(rows, (b, channel)))
+            lower = maximum(load(rows, (c, channel)), load(rows, (d, channel)))
+            store(out, (index[image, y, x], channel), maximum(upper, lower))
 
 
 @kernel
@@ -100,25 +96,21 @@ def _convolve_pixels(
     normalised: np.ndarray,
     weight: np.ndarray,
     bias: np.ndarray,
-    computed: np.ndarray,
+    cells: np.ndarray,
     index: np.ndarray,
     out: np.ndarray,
 ) -> None:
-    n_images, side, _ = computed.shape
-    for image in range(n_images):
-        for y in range(side):
-            for x in range(side):
-                if not computed[image, y, x]:
-                    continue
-                for channel in range(0, out.shape[1], WIDTH):
-                    total = load(bias, (channel,))
-                    for i in range(3):
-                        for j in range(3):
-                            if 0 <= y + i - 1 < side and 0 <= x + j - 1 < side:
-                                for colour in range(3):
-                                    level = pixels[image, colour, y + i - 1, x + j - 1]
-                                    tap = load(weight, (i, j, colour, channel))
-                                    total = multiply_add(
-                                        splat(normalised[level, colour]), tap, total
-                                    )
-                    store(out, (index[image, y, x], channel), maximum(splat(0), total))
+    side = index.shape[1]
+    for cell in range(len(cells)):
+        image, y, x = cells[cell, 0], cells[cell, 1], cells[cell, 2]
+        for channel in range(0, out.shape[1], WIDTH):
+            total = load(bias, (channel,))
+            for i in range(3):
+                for j in range(3):
+                    if not (0 <= y + i - 1 < side and 0 <= x + j - 1 < side):
+                        continue
+                    for colour in range(3):
+                        value = normalised[pixels[image, colour, y + i - 1, x + j - 1], colour]
+                        tap = load(weight, (i, j, colour, channel))
+                        total = multiply_add(splat(value), tap, total)
+            store(out, (index[image, y, x], channel), maximum(splat(0), total))

@@ -11,9 +11,13 @@ from typing import Any
 import numba
 from llvmlite import ir
 from numba.core import cgutils, codegen, types
-from numba.extending import intrinsic, models, register_model
+from numba.extending import models, register_model
 
-_CHOSEN = numba.config.CPU_FEATURES
+# Numba's annotations lack its settings and some options, and misstate how intrinsics are called.
+_numba: Any = numba
+intrinsic = _numba.extending.intrinsic
+
+_CHOSEN = _numba.config.CPU_FEATURES
 _FEATURES = codegen.get_host_cpu_features() if _CHOSEN is None else _CHOSEN
 
 WIDTH = 64 if "+avx512f" in _FEATURES else 16
@@ -21,7 +25,7 @@ WIDTH = 64 if "+avx512f" in _FEATURES else 16
 
 # Kernels allocate nothing, so they do without Numba's reference counts.
 _OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
-step = numba.njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)
+step = _numba.njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)
 """A part of a kernel, which may take and return vectors."""
 
 _INT = ir.IntType(32)
@@ -52,6 +56,7 @@ class _VectorModel(models.PrimitiveModel):
 
 
 Typed = tuple[Any, Callable[..., Any]]
+"""A call's signature, and the function that writes its instructions."""
 
 
 @intrinsic
