@@ -5,11 +5,12 @@ from functools import reduce
 
 from plumbing import InputError
 
+from .columns import TRUTH_LEVELS
 from .syntax import Call, Literal, Name, Node, parse, walk
 
 MAX_TERMS = 500
 _BARS = ("|", "||")
-_TRUTHS = ("TRUE", "FALSE")
+_SWITCHES = ("raw", "center", "scale")  # may be T or F, which are then no columns
 
 Term = frozenset[Node]
 
@@ -38,8 +39,7 @@ class Formula:
     random: tuple[RandomTerm, ...]
 
     @property
-    def variables(self) -> list[Node]:
-        """The distinct variables on the right, such as `x` and `log(y)`."""
+    def _variables(self) -> list[Node]:
         sides = [self.fixed, *(term.effects for term in self.random)]
         terms = [*(t for side in sides for t in side.terms), *(t.grouping for t in self.random)]
         return list(dict.fromkeys(variable for term in terms for variable in term))
@@ -47,7 +47,7 @@ class Formula:
     @property
     def columns(self) -> list[str]:
         """The table's columns that the model reads."""
-        names = (n for variable in [self.response, *self.variables] for n in _columns(variable))
+        names = (n for variable in [self.response, *self._variables] for n in _columns(variable))
         return list(dict.fromkeys(names))
 
 
@@ -79,8 +79,10 @@ def _arguments(node: Node) -> tuple[Node, ...]:
 
 def _columns(node: Node) -> list[str]:
     if isinstance(node, Name):
-        return [] if node.text in _TRUTHS else [node.text]
-    arguments = _arguments(node)[1:] if _is(node, "=") else _arguments(node)
+        return [] if node.text in TRUTH_LEVELS else [node.text]
+    arguments = _arguments(node)
+    if _is(node, "="):
+        arguments = () if str(arguments[0]) in _SWITCHES else arguments[1:]
     return [name for argument in arguments for name in _columns(argument)]
 
 
@@ -120,6 +122,11 @@ class _Expansion:
         if _is(node, "^"):
             if not isinstance(last, Literal) or last.value not in range(1, 100):
                 raise InputError(f"The power in {node} is not a small whole number. Try I({node}).")
+            if len(left) < 2:
+                # R would quietly read x^2 as x.
+                raise InputError(
+                    f"In a formula, {node} crosses terms. For a power, write I({node})."
+                )
             return reduce(_cross, [left] * int(last.value))
         right = self._expand(last, adding != _is(node, "-"))
         if _is(node, "+"):

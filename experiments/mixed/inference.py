@@ -4,11 +4,14 @@ import numpy as np
 import pandas as pd
 from scipy.special import stdtr
 
+from plumbing import InputError, name_some
+
 from .criterion import Criterion
 from .design import Effects, Grouping
 from .roots import Roots
 
 _SINGULAR = 1e-4  # lme4's threshold for a relative standard deviation
+_ARBITRARY = 0.05
 
 
 def tabulate_fixed(
@@ -17,9 +20,17 @@ def tabulate_fixed(
     """Each coefficient's test. Its df are 2 / var(log se²), by the delta method."""
     curvature = roots.curvature(criterion.derivatives())
     gradient = criterion.log_variance_gradient(fixed.back[fixed.kept])[0]
+    along = gradient @ (curvature.directions[0] @ curvature.jacobian[0]).T
+    arbitrary = (np.abs(along[:, curvature.is_flat[0]]) > _ARBITRARY).any(axis=1)
+    if arbitrary.any():
+        raise InputError(
+            f"The standard error of {name_some(np.array(fixed.kept_names)[arbitrary], 4)} depends on"
+            " a variance that these data cannot estimate. Is a factor both fixed and random, or do"
+            " the fixed effects tell all of its levels apart?"
+        )
     curved = (curvature.values[0] > 0) & ~curvature.is_flat[0]
-    along = gradient @ (curvature.directions[0] @ curvature.jacobian[0])[curved].T
-    df = 1 / (1 / criterion.df[0] + (along**2 / curvature.values[0, curved]).sum(axis=1))
+    of_variances = (along[:, curved] ** 2 / curvature.values[0, curved]).sum(axis=1)
+    df = 1 / (1 / criterion.df[0] + of_variances)
     p = 2 * stdtr(df, -np.abs(b / se))
     return pd.DataFrame({"term": fixed.kept_names, "b": b, "se": se, "t": b / se, "df": df, "p": p})
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from .criterion import Block, Criterion
 from .products import Products
-from .roots import Curvature, Roots
+from .roots import NOISE, Curvature, Roots
 from .symmetric import pack
 
 # With this few levels in a factor, an unbalanced design can have a second optimum.
@@ -72,11 +72,11 @@ def _guess(products: Products, blocks: list[Block]) -> np.ndarray:
     for _ in range(_MAX_GUESSES):
         criterion = Criterion(products, blocks, entries[members])
         derivatives = criterion.derivatives()
-        diagonal = np.abs(np.diagonal(derivatives.information, axis1=1, axis2=2))
-        scale = (diagonal + 1e-10 * diagonal.max(axis=1, keepdims=True) + 1e-30) ** -0.5
-        scaled = derivatives.information * scale[:, :, None] * scale[:, None, :]
-        inverse = np.linalg.pinv(scaled, rtol=1e-5, hermitian=True)
-        step = -scale * (inverse @ (scale * derivatives.gradient)[..., None])[..., 0]
+        # The ridge holds still any variance that the data say nothing about.
+        ridge = 1e-7 * np.abs(np.diagonal(derivatives.information, axis1=1, axis2=2))
+        ridge += NOISE / (1 + entries[members].max(axis=1, keepdims=True)) ** 2
+        information = derivatives.information + ridge[:, None] * np.eye(ridge.shape[1])
+        step = -np.linalg.solve(information, derivatives.gradient[..., None])[..., 0]
         residual = 1 - (derivatives.trace * step).sum(axis=1) / criterion.df
         roots = Roots(blocks, entries[members] + step / np.maximum(residual, 0.02)[:, None])
         guess = roots.with_variances([np.maximum(v, -0.02 * v) for v in roots.variances])

@@ -12,7 +12,9 @@ import numpy as np
 from .criterion import Block, Derivatives
 from .symmetric import basis, from_traces, pack, spans, unpack
 
-_FLAT = 1e-9
+_FLAT = 1e-6
+# Less curvature than this, over a change as large as the term itself, may be rounding.
+NOISE = 1e-4
 
 
 @dataclass(frozen=True)
@@ -62,9 +64,11 @@ class Roots:
         return np.max([np.abs(step[:, at]).max(axis=1) / (1 + s[:, -1]) for at, s in pairs], axis=0)
 
     def curvature(self, derivatives: Derivatives) -> Curvature:
+        floor = np.empty(derivatives.gradient.shape)
         jacobian, bend = np.zeros((2, *derivatives.hessian.shape))
         for at, axes, deviations in zip(self._spans, self.axes, self.deviations, strict=True):
             size = axes.shape[-1]
+            floor[:, at] = NOISE / (1 + deviations[:, -1:]) ** 2
             turned = axes[:, None] @ basis(size) @ axes.mT[:, None]
             lengths = pack(deviations[:, :, None] + deviations[:, None, :])
             jacobian[:, at, at] = pack(turned) * lengths[..., None]
@@ -74,7 +78,7 @@ class Roots:
         hessian = jacobian @ derivatives.hessian @ jacobian.mT + bend
         # Scaled so that "flat" means the same for large and small variances.
         expected = (jacobian @ derivatives.information * jacobian).sum(axis=2)
-        scale = (np.abs(expected) + np.abs(np.diagonal(bend, axis1=1, axis2=2)) + 1e-12) ** -0.5
+        scale = (np.abs(expected) + np.abs(np.diagonal(bend, axis1=1, axis2=2)) + floor) ** -0.5
         values, vectors = np.linalg.eigh(hessian * scale[:, :, None] * scale[:, None, :])
         directions = vectors.mT * scale[:, None, :]
         slopes = (directions @ jacobian @ derivatives.gradient[..., None])[..., 0]

@@ -134,6 +134,8 @@ def _parse(text: str, depth: int) -> Node:
     tokens: list[Token] = []
     brackets = 0
     for token in tokenize(text):
+        if token.kind is Token.Kind.CONTEXT and token.token in "[]":
+            raise FormulaParsingError("It cannot hold square brackets.")
         brackets += (token.token == "(") - (token.token == ")")
         if token.kind is Token.Kind.OPERATOR and "|" in token.token and not brackets:
             raise FormulaParsingError("A random term needs brackets, as in (1 | pair).")

@@ -44,7 +44,7 @@ _SIGNATURES: dict[str, dict[str, Node | None]] = {
 
 def evaluate(node: Node, columns: Columns) -> Column:
     """A factor, or numbers of shape (n,) or (n, k) with NaN where a value is missing."""
-    if isinstance(node, Name):
+    if isinstance(node, Name) and node.text not in TRUTH_LEVELS:
         return columns.value(node.text)
     if isinstance(node, Call) and node.head == "I":
         return evaluate(_bind(node)["x"], columns)
@@ -61,7 +61,7 @@ def evaluate(node: Node, columns: Columns) -> Column:
 
 def evaluate_factor(node: Node, columns: Columns) -> pd.Categorical:
     """A variable whose values are labels, whatever they look like."""
-    if isinstance(node, Name):
+    if isinstance(node, Name) and node.text not in TRUTH_LEVELS:
         return columns.factor(node.text)
     value = evaluate(node, columns)
     if value.ndim > 1:

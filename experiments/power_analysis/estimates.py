@@ -64,11 +64,13 @@ class Effect:
     def of(cls, n_pairs: int, whole: Scores, halves: Scores) -> "Effect":
         score = float(np.nanmedian(whole.observed))
         observed, null = (values[::2] - values[1::2] for values in (halves.observed, halves.null))
-        if np.isfinite(null).sum() < _FEWEST_STUDIES:
+        n_splits = int(np.isfinite(null).sum())
+        if n_splits < _FEWEST_STUDIES:
             return cls(n_pairs, score, 1.0, 1.0)
         measured = float(np.nanmean(np.abs(observed)) / np.nanmean(np.abs(null)))
-        # Without an effect the spread is 1, and a few pairs measure it only roughly.
-        spread = float(np.exp(_discount(np.log(measured + 1e-9), (2 * (n_pairs - 1)) ** -0.5)))
+        # Without an effect the spread is 1, and few pairs or splits measure it only roughly.
+        error = np.sqrt(1 / (2 * (n_pairs - 1)) + (np.pi - 2) / n_splits)
+        spread = float(np.exp(_discount(np.log(measured + 1e-9), error)))
         half = float(np.nanmedian(halves.observed))
         if abs(score) <= spread or half * score <= 0:
             return cls(n_pairs, score, spread, 1.0)

@@ -1,0 +1,73 @@
+"""1,000 permutations of the three similarity tests on study 1, beside lme4's `refit`.
+
+Our time includes building the rows and the model, and every scramble. lme4's is its refits alone,
+measured on a sample of the scrambles and scaled up; `--full` gives it all 1,000.
+"""
+
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+
+from experiments.dynamics_tests.drawings import load_drawings
+from experiments.dynamics_tests.nulls import permute, scramble
+from experiments.dynamics_tests.rows import Comparisons, Similarities, build_comparisons
+from experiments.mixed import MixedModel
+from vision import Encoder, Features
+
+from .measuring import SHARED_DATA, record, seconds
+
+PERMUTATIONS = 1000
+SAMPLE = 20
+
+
+def permute_all(features: Features) -> None:
+    similarities = Similarities(features.matrix, features.labels["target"])
+    for test in build_comparisons(features.labels).values():
+        model = MixedModel(test.formula, test.table(similarities))
+        permute(test, similarities, model, PERMUTATIONS, rng=np.random.default_rng(0))
+
+
+def refit_in_lme4(test: Comparisons, similarities: Similarities, count: int) -> dict[str, float]:
+    """lme4's seconds for 1,000 refits, and how far its t values are from ours."""
+    rows = test.table(similarities)
+    orders = scramble(test.cells, count, np.random.default_rng(0))
+    responses = np.array([similarities.between(test.first, test.second, o) for o in orders], float)
+    with tempfile.TemporaryDirectory() as folder:
+        files = [f"{folder}/rows.csv", f"{folder}/responses"]
+        rows.to_csv(files[0], index=False)
+        responses.tofile(files[1])
+        command = ["Rscript", str(Path(__file__).with_name("lme4_refits.R")), *files, test.formula]
+        printed = subprocess.run(command, capture_output=True, text=True, check=True).stdout
+    elapsed, *t = map(float, printed.split())
+    gaps = np.abs(MixedModel(test.formula, rows).refit(responses).t[:, 1] - t)
+    return {
+        "seconds": elapsed * PERMUTATIONS / count,
+        "median_t_difference": float(np.median(gaps)),
+        "largest_t_difference": float(gaps.max()),
+    }
+
+
+def main() -> None:
+    count = PERMUTATIONS if "--full" in sys.argv else SAMPLE
+    features = load_drawings(SHARED_DATA / "study1" / "svg", Encoder("vgg16")).features
+    ours = seconds(lambda: permute_all(features), repeats=3)
+    similarities = Similarities(features.matrix, features.labels["target"])
+    tests = build_comparisons(features.labels)
+    lme4 = {name: refit_in_lme4(test, similarities, count) for name, test in tests.items()}
+    theirs = sum(figures["seconds"] for figures in lme4.values())
+    record(
+        "permutations",
+        permutations=PERMUTATIONS,
+        seconds=ours,
+        lme4_seconds=theirs,
+        lme4_refits_timed=count,
+        ratio=theirs / ours,
+        lme4=lme4,
+    )
+
+
+if __name__ == "__main__":
+    main()
