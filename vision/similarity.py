@@ -21,9 +21,9 @@ def standardize(matrix: ArrayLike) -> np.ndarray:
 
 
 def pearson(a: ArrayLike, b: ArrayLike | None = None) -> np.ndarray:
-    """Correlate each row of `a` (n, d) with each row of `b` (m, d), or of `a`. Returns (n, m)."""
-    left = standardize(np.atleast_2d(a))
-    right = left if b is None else standardize(np.atleast_2d(b))
+    """Correlate each row of `a` (n, d) with each row of `b` (m, d), or of `a`: (n, m) float64."""
+    left = standardize(np.array(a, float, ndmin=2))
+    right = left if b is None else standardize(np.array(b, float, ndmin=2))
     if left.shape[1] != right.shape[1]:
         raise InputError(
             f"Cannot correlate vectors of {left.shape[1]:,} values with vectors of"

@@ -131,8 +131,8 @@ def test_a_cut_file_is_refused(tmp_path):
 def test_pearson_is_scipys():
     a, b = make(3, 50).matrix + 100, make(4, 50).matrix
     expected = [[stats.pearsonr(x.astype(float), y.astype(float))[0] for y in b] for x in a]
-    np.testing.assert_allclose(pearson(a, b), expected, atol=1e-6)
-    np.testing.assert_allclose(pearson(b), np.corrcoef(b), atol=1e-6)
+    np.testing.assert_allclose(pearson(a, b), expected, atol=1e-12)
+    np.testing.assert_allclose(pearson(b), np.corrcoef(b), atol=1e-12)
     assert np.isnan(pearson([0.1, 0.1, 0.1], [1, 2, 3])).all()
     with pytest.raises(InputError, match="same model and layer"):
         pearson(a, b[:, 1:])

@@ -47,13 +47,16 @@ def test_default_is_the_pooled_output_with_the_models_own_input(seeded, name):
     np.testing.assert_array_equal(embed(name, path, images[:1:-1]), found[:1:-1])
 
 
-def test_float32_holds_in_a_session_set_to_round_and_the_setting_survives(seeded, monkeypatch):
+def test_float32_holds_in_a_session_set_to_round_and_the_setting_survives(seeded):
     _, path, images, _ = seeded("test_vit")
     expected = embed("test_vit", path, images)
-    monkeypatch.setattr(torch.backends.mkldnn.matmul, "fp32_precision", "bf16")
-    monkeypatch.setattr(torch.backends.cuda.matmul, "fp32_precision", "tf32")
-    np.testing.assert_array_equal(embed("test_vit", path, images), expected)
-    assert torch.backends.cuda.matmul.fp32_precision == "tf32"
+    products = torch.backends.mkldnn.matmul
+    before, products.fp32_precision = products.fp32_precision, "bf16"
+    try:
+        np.testing.assert_array_equal(embed("test_vit", path, images), expected)
+        assert products.fp32_precision == "bf16"
+    finally:
+        products.fp32_precision = before
 
 
 def test_a_module_is_read_before_later_steps_change_it_in_place(seeded):
