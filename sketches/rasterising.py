@@ -1,5 +1,7 @@
 """Strokes to pixels."""
 
+import threading
+
 import cv2
 import numpy as np
 
@@ -10,6 +12,14 @@ from .sketch import Sketch
 _FINE = 4
 _FRACTION_BITS = 4
 _ONE_MORE = np.ones((2, 2), np.uint8)
+_MOST_KEPT_BYTES = 50_000_000
+
+Box = tuple[int, int, int, int]
+
+_kept = threading.local()
+
+# Sketches are drawn side by side. OpenCV's own threads, on pictures this small, only spin.
+cv2.setNumThreads(1)
 
 
 def render_sketch(sketch: Sketch) -> np.ndarray:
@@ -20,21 +30,30 @@ def render_sketch(sketch: Sketch) -> np.ndarray:
     """
     if sketch.image is not None:
         return sketch.image
-    width, height = sketch.canvas
-    by_width: dict[int, list[np.ndarray]] = {}
+    picture = np.full(sketch.canvas[::-1], 255, np.uint8)
+    box = _inked_box(sketch)
+    if box is None:
+        return picture
+    by_pen: dict[int, list[np.ndarray]] = {}
     for stroke in sketch.strokes:
-        by_width.setdefault(max(1, round(stroke.width * _FINE)), []).append(stroke.points)
+        by_pen.setdefault(max(1, round(stroke.width * _FINE)), []).append(stroke.points)
 
-    page = np.full((height * _FINE, width * _FINE), 255, np.uint8)
+    page, spare, half = _scratch(*sketch.canvas)
+    fine, halved = _region(box, _FINE), _region(box, _FINE // 2)
+    page[fine] = 255
     # OpenCV draws only odd widths: an even one is drawn one narrower, and then grown by one.
-    even = [pen for pen in by_width if pen % 2 == 0]
+    even = [pen for pen in by_pen if pen % 2 == 0]
     for pen in even:
-        _draw(page, by_width.pop(pen), pen - 1, offset=1)
+        _draw(page, by_pen.pop(pen), pen - 1, offset=1)
     if even:
-        cv2.erode(page, _ONE_MORE, dst=page)
-    for pen, lines in by_width.items():
+        cv2.erode(page[fine], _ONE_MORE, dst=spare[fine])
+        page = spare
+    for pen, lines in by_pen.items():
         _draw(page, lines, pen, offset=0.5)
-    return _halve(_halve(page))
+    # Halving has a vectorised path, so twice is six times quicker than one step of four.
+    for large, small in ((page[fine], half[halved]), (half[halved], picture[_region(box, 1)])):
+        cv2.resize(large, small.shape[::-1], dst=small, interpolation=cv2.INTER_AREA)
+    return picture
 
 
 def is_blank(sketch: Sketch) -> bool:
@@ -45,6 +64,23 @@ def is_blank(sketch: Sketch) -> bool:
             return False
     image = render_sketch(sketch)
     return bool((image == image[0, 0]).all())
+
+
+def _inked_box(sketch: Sketch) -> Box | None:
+    """Left, top, right and bottom of the pixels that ink can reach, if there are any."""
+    if not sketch.strokes:
+        return None
+    points = np.concatenate([stroke.points for stroke in sketch.strokes], dtype=np.float32)
+    x, y, width, height = cv2.boundingRect(np.ascontiguousarray(points))
+    reach = int(max(stroke.width for stroke in sketch.strokes) / 2) + 2
+    left, right = max(0, x - reach), min(sketch.canvas[0], x + width + reach)
+    top, bottom = max(0, y - reach), min(sketch.canvas[1], y + height + reach)
+    return (left, top, right, bottom) if left < right and top < bottom else None
+
+
+def _region(box: Box, scale: int) -> tuple[slice, slice]:
+    left, top, right, bottom = (side * scale for side in box)
+    return slice(top, bottom), slice(left, right)
 
 
 def _draw(page: np.ndarray, lines: list[np.ndarray], pen: int, offset: float) -> None:
@@ -59,6 +95,11 @@ def _draw(page: np.ndarray, lines: list[np.ndarray], pen: int, offset: float) ->
     cv2.polylines(page, paths, False, 0, max(1, pen - 1), cv2.LINE_8, _FRACTION_BITS)
 
 
-def _halve(image: np.ndarray) -> np.ndarray:
-    # Halving has a vectorised path, so twice is six times quicker than one step of four.
-    return cv2.resize(image, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
+def _scratch(width: int, height: int) -> list[np.ndarray]:
+    """Two fine pages and one of half their size. Fresh memory would cost more than the drawing."""
+    pages = getattr(_kept, "pages", None)
+    if pages is None or pages[0].shape != (height * _FINE, width * _FINE):
+        scales = (_FINE, _FINE, _FINE // 2)
+        pages = [np.empty((height * scale, width * scale), np.uint8) for scale in scales]
+        _kept.pages = pages if sum(page.nbytes for page in pages) <= _MOST_KEPT_BYTES else None
+    return pages

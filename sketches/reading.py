@@ -119,7 +119,7 @@ def _check_required(
         cause = "does not fit" if not labels else "gives none under"
         fix = f"Its name {cause} the pattern {pattern}. Rename it, or pass --names or --trials."
     else:
-        fix = f"Name the column with --columns {missing[0]}=COLUMN, or pass --trials."
+        fix = f"Pass --columns {missing[0]}=COLUMN, --names or --trials."
     raise InputError(f"{place} has no {name_some(missing)}. {fix}")
 
 

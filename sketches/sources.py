@@ -38,7 +38,7 @@ class _Allowance:
     left: int
 
 
-@dataclass(frozen=True)
+@dataclass
 class Source:
     """One file.
 
@@ -54,6 +54,13 @@ class Source:
     open: Callable[[], IO[bytes]]
     is_named: bool = False
     allowance: _Allowance | None = None
+
+    def __post_init__(self) -> None:
+        # A name that is not UTF-8 comes with stand-in characters, which no output can hold.
+        self.name, self.path, self.id = (
+            text.encode(errors="backslashreplace").decode()
+            for text in (self.name, self.path, self.id)
+        )
 
     @property
     def suffix(self) -> str:

@@ -8,9 +8,10 @@ import pandas as pd
 
 from plumbing import InputError, read_table
 
-from .labelling import typed
+from .labelling import USUAL_COLUMNS, Labelling, typed
 
 _LABELS = ("pair", "target", "repetition", "condition", "context", "trial", "simulated")
+_COLUMNS = {"sketch": ("sketch", "sketchid", "keyid")} | {k: USUAL_COLUMNS[k] for k in _LABELS}
 # How a sketch finds its row, in order: by its id, or else by labels that it already has.
 _KEYS = (("sketch",), ("pair", "trial"), ("pair", "target", "repetition"))
 
@@ -22,10 +23,9 @@ class TrialLabels:
         table = read_table(source, optional=["sketch", "group", *_LABELS])
         self.name = table.name
         columns: dict[str, Any] = {}
-        for label in ("sketch", *_LABELS):
-            if label in table:
-                read = table.numbers if label in ("repetition", "trial") else table.text
-                columns[label] = read(label, optional=True)
+        for label, column in Labelling().choose_columns(table.cells.columns, _COLUMNS).items():
+            read = table.numbers if label in ("repetition", "trial") else table.text
+            columns[label] = read(column, optional=True)
         rows = pd.DataFrame(columns, index=table.cells.index)
         if "condition" in rows:
             rows = rows[rows["condition"].str.lower() != "attention"]
@@ -37,7 +37,7 @@ class TrialLabels:
             rows = rows[made] if made.any() else rows.drop(columns="trial", errors="ignore")
         keys = [key for key in _KEYS if set(key) <= set(rows.columns)]
         if not keys:
-            raise InputError(f"{table.name} needs a column `sketch`, with each drawing's id.")
+            raise InputError(f"{table.name} needs a column `sketch`, or `pair` and `trial`.")
 
         self._rows: dict[tuple[str, ...], dict[tuple[Any, ...], dict[str, Any] | None]]
         self._rows = {key: {} for key in keys}

@@ -48,21 +48,21 @@ def _read_drawings(records: Iterable[Record], source: Source, reading: Reading) 
 
 def _records(source: Source) -> Iterator[Record]:
     """Each JSON object, with its place. Lists of them, as JATOS saves one a line, are opened."""
-    for place, value in _values(source):
+    for n_earlier, (place, value) in enumerate(_values(source)):
         if isinstance(value, dict) and isinstance(value.get("trials"), list):
             value = value["trials"]
         if isinstance(value, dict):
             yield place, value
         elif isinstance(value, list) and all(isinstance(item, dict) for item in value):
             yield from ((f"{place}, record {n}", item) for n, item in enumerate(value, 1))
-        elif place == source.name:
-            raise NotSketches(f"{place} holds no sketches.")
+        elif source.suffix == ".json" and not n_earlier:
+            raise NotSketches(f"{source.name} holds no sketches.")
         else:
             raise InputError(f"{place}: expected a JSON object.")
 
 
 def _values(source: Source) -> Iterator[tuple[str, Any]]:
-    if source.suffix == ".json" and not _has_value_per_line(source):
+    if _is_one_value(source):
         content = source.read().removeprefix(codecs.BOM_UTF8)
         with located(source.name):
             value = ndjson.parse_json(content)
@@ -74,14 +74,17 @@ def _values(source: Source) -> Iterator[tuple[str, Any]]:
         yield place, value
 
 
-def _has_value_per_line(source: Source) -> bool:
+def _is_one_value(source: Source) -> bool:
+    """Either ending is used for either layout, so the first line decides."""
     try:
-        lines = _lines(source)
-        ndjson.parse_json(next(lines)[1])
-        next(lines)
-    except (InputError, StopIteration):
-        return False
-    return True
+        _, first = next(_lines(source), ("", b"{}"))
+    except InputError:  # a line too long to be one record
+        return source.suffix == ".json"
+    try:
+        ndjson.parse_json(first)
+    except InputError:
+        return source.suffix == ".json" or first.strip() in (b"[", b"{")
+    return False
 
 
 def _lines(source: Source) -> Iterator[tuple[str, bytes]]:

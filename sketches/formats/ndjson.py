@@ -1,5 +1,6 @@
 """Quick, Draw!'s layout, one sketch a record, and ours, which adds fields to it."""
 
+import json
 from collections.abc import Mapping
 from typing import Any
 
@@ -11,7 +12,7 @@ from plumbing import InputError
 from ..canvas import FITTED, fit_to_canvas
 from ..findings import Reading
 from ..labelling import typed
-from ..sketch import PEN_WIDTH, Sketch, Stroke
+from ..sketch import PEN_WIDTH, Sketch, Stroke, check_point_count
 from .raster import decode_picture, encode_picture
 
 FORMAT_VERSION = 1
@@ -70,6 +71,7 @@ def stroke_tables(drawing: Any) -> list[np.ndarray]:
     """Each stroke as (2, n_points) or (3, n_points) float: x, y and perhaps time."""
     if not isinstance(drawing, list):
         raise InputError("the drawing should be a list of strokes.")
+    check_point_count(len(drawing))
     tables = []
     for number, stroke in enumerate(drawing, 1):
         try:
@@ -130,7 +132,10 @@ def parse_json(text: str | bytes) -> Any:
     try:
         return orjson.loads(text)
     except orjson.JSONDecodeError as error:
-        raise InputError(f"not valid JSON ({error}).") from error
+        try:  # Python writes a missing number as NaN, which only its own parser takes
+            return orjson.loads(orjson.dumps(json.loads(text)))
+        except (ValueError, TypeError, RecursionError):
+            raise InputError(f"not valid JSON ({error}).") from error
 
 
 def _header(sketch: Sketch) -> dict[str, Any]:

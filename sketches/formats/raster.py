@@ -31,7 +31,11 @@ def decode_picture(text: str) -> np.ndarray:
 
 
 def encode_png(image: np.ndarray) -> bytes:
-    return cv2.imencode(".png", image[..., ::-1] if image.ndim == 3 else image)[1].tobytes()
+    if image.ndim == 3:
+        return cv2.imencode(".png", image[..., ::-1])[1].tobytes()
+    # Runs of white compress well as they are, so filtering would only take time.
+    unfiltered = [cv2.IMWRITE_PNG_FILTER, cv2.IMWRITE_PNG_FILTER_NONE]
+    return cv2.imencode(".png", image, unfiltered)[1].tobytes()
 
 
 def encode_picture(image: np.ndarray) -> str:

@@ -23,7 +23,9 @@ from .svg_geometry import Size, length
 from .svg_style import EFFECTS, INITIAL, Cascade, Style, is_transparent, paint
 
 MAX_DEPTH = 200
-MAX_ELEMENTS = 200_000  # counting each copy that `use` makes
+# Both count each copy that `use` makes.
+MAX_ELEMENTS = 200_000
+MAX_CHARACTERS = 64_000_000
 
 _NAMESPACE = "{http://www.w3.org/2000/svg}"
 _GROUPS = frozenset({"g", "a", "switch", "svg"})
@@ -36,15 +38,17 @@ def read_svg(source: Source, reading: Reading) -> Iterator[Sketch]:
         root = _parse(content)
         stored = root.get("data-sketchcomm")
         labels = {} if stored is None else stored_labels(stored, reading)
-    if stored is None or reading.labelling.names:
-        labels |= reading.name_labels(source)
+    if reading.labelling.names or not labels.keys() & {"pair", "target", "repetition"}:
+        labels = reading.name_labels(source) | labels
     identifier = labels.pop("id", source.id)
     with located(source.name):
         try:
             ink = _Document(root, source, reading).ink()
         except RecursionError as error:
             raise InputError("its styles are nested too deeply.") from error
-        except ArithmeticError as error:
+        except InputError:
+            raise
+        except (ArithmeticError, ValueError) as error:
             raise InputError("a number in it is too large or too small.") from error
         sketch = Sketch(identifier, labels=labels, origin=source.name, **ink)
     reading.formats["SVG"] += 1
@@ -93,7 +97,7 @@ class _Document:
         self._cascade = Cascade(root)
         self._shapes: list[_Shape] = []
         self._pictures: list[str] = []
-        self._n_visited = 0
+        self._n_elements = self._n_characters = 0
 
     def ink(self) -> dict[str, Any]:
         """The strokes and the canvas or, if all that it shows is one picture, that picture."""
@@ -101,6 +105,9 @@ class _Document:
         self._visit(self._root, INITIAL, matrix, size, depth=0)
         if not self._shapes and [link[:5] for link in self._pictures] == ["data:"]:
             return {"image": decode_picture(self._pictures[0])}
+        self._note(
+            "SVG widths and opacities that are not numbers, ignored", self._cascade.n_ignored
+        )
         self._note("pictures within SVGs, left out", len(self._pictures))
 
         outlines, widths = Outlines(), []
@@ -133,12 +140,7 @@ class _Document:
     def _visit(
         self, element: Any, inherited: Style, matrix: Transform, size: Size, depth: int
     ) -> None:
-        self._n_visited += 1
-        if depth > MAX_DEPTH or self._n_visited > MAX_ELEMENTS:
-            raise InputError(
-                f"its elements nest over {MAX_DEPTH} deep or number over {MAX_ELEMENTS:,}, the"
-                " limits. A `use` that refers to itself does that."
-            )
+        self._check_limits(element, depth)
         tag = _tag(element)
         own = self._cascade.own_style(element)
         if own.get("display") == "none" or is_transparent(own.get("opacity", "1")):
@@ -175,6 +177,17 @@ class _Document:
         for child in children:
             if _tag(child) in _KNOWN or (tag == "use" and _tag(child) == "symbol"):
                 self._visit(child, style, matrix, size, depth + 1)
+
+    def _check_limits(self, element: Any, depth: int) -> None:
+        self._n_elements += len(element) + (_tag(element) == "use")
+        self._n_characters += sum(map(len, element.values()))
+        if depth > MAX_DEPTH:
+            raise InputError(f"its elements nest over {MAX_DEPTH} deep, the limit.")
+        if self._n_elements > MAX_ELEMENTS or self._n_characters > MAX_CHARACTERS:
+            raise InputError(
+                f"with the copies that `use` makes, its elements number over {MAX_ELEMENTS:,} or"
+                f" hold over {MAX_CHARACTERS:,} characters, the limits."
+            )
 
     def _target(self, use: Any) -> Any:
         link = _link(use)

@@ -26,6 +26,7 @@ INITIAL: Style = {
 }
 EFFECTS = ("clip-path", "mask", "filter", "marker-start", "marker-mid", "marker-end")
 _USED = frozenset({*INITIAL, *EFFECTS, "display", "opacity", "transform", "vector-effect"})
+_NUMERIC = frozenset({"stroke-width", "stroke-opacity", "fill-opacity", "opacity"})
 _MAX_RULE_CHECKS = 5_000_000
 
 _Declarations = tuple[tuple[str, str, bool], ...]
@@ -36,6 +37,7 @@ class Cascade:
 
     def __init__(self, root: Any) -> None:
         self._ruled: dict[Any, list[_Declarations]] = {}
+        self.n_ignored = 0
         sheets = ["".join(element.itertext()) for element in root.iter("{*}style")]
         if any(sheets):
             self._match(root, sheets)
@@ -50,7 +52,7 @@ class Cascade:
                     continue
                 try:
                     selectors = cssselect2.compile_selector_list(rule.prelude)
-                except cssselect2.SelectorError:
+                except (cssselect2.SelectorError, SyntaxError):
                     continue  # as a browser does
                 declarations = _declarations(tinycss2.serialize(rule.content))
                 for selector in selectors if declarations else ():
@@ -70,7 +72,22 @@ class Cascade:
             blocks: Iterable[_Declarations] = self._ruled.get(element, ())
             declared = [d for block in (*blocks, _declarations(inline or "")) for d in block]
             style.update((name, value) for name, value, _ in sorted(declared, key=lambda d: d[2]))
-        return {name: value for name, value in style.items() if value not in ("inherit", "")}
+        for name, value in list(style.items()):
+            if value in ("inherit", "unset", ""):
+                del style[name]
+            elif name in _NUMERIC and not _is_length(value):  # paper.js writes a width of "none"
+                self.n_ignored += value != "none"
+                del style[name]
+        return style
+
+
+@lru_cache(maxsize=256)
+def _is_length(text: str) -> bool:
+    try:
+        length(text, 1)
+    except InputError:
+        return False
+    return True
 
 
 @lru_cache(maxsize=256)

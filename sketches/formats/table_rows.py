@@ -79,10 +79,12 @@ def read_rows(records: Iterable[Record], source: Source, reading: Reading) -> It
             row = _row(place, values, columns, source, reading)
         n_rows += 1
         yield row
+    if not all_names:
+        raise NotSketches(f"{source.name} has no rows.")
     if not n_rows:
         raise NotSketches(
             f"{source.name} holds no sketches. Its columns are:"
-            f" {name_some(filter(None, all_names), 20) or 'none'}. If one holds drawings, name it"
+            f" {name_some(filter(None, all_names), 20)}. If one holds drawings, name it"
             " with --columns strokes=COLUMN or picture=COLUMN."
         )
     with located(source.name):
@@ -125,7 +127,8 @@ def _row(
         if "E+" in f"{values.get('start')} {values.get('end')}":
             reading.note("stroke times that a spreadsheet had rounded, left out", source.path)
         elif start is not None and end is not None:
-            row.span = start, end
+            unit = 1000 if 1e9 < start < 1e10 else 1  # only Unix seconds are of this size
+            row.span = start * unit, end * unit
     return row
 
 

@@ -119,6 +119,15 @@ def test_white_ink_on_a_dark_page_is_still_the_drawing(read_svg):
     assert ends(read_svg(f'{page}<g stroke="white">{LINE}</g>')) == [[10, 20, 30, 20]]
 
 
+def test_styles_that_a_browser_ignores_are_ignored(read_svg, capsys):
+    sketch = read_svg(
+        '<style>path:not(){stroke:none}</style><g stroke-width="3">'
+        '<path d="M1 1H9" stroke-width="none"/><path d="M1 5H9" opacity="undefined"/></g>'
+    )
+    assert [stroke.width for stroke in sketch.strokes] == [3, 3]
+    assert "not numbers, ignored: 1" in capsys.readouterr().err
+
+
 def test_illustrators_own_entities_work(read_text):
     (sketch,) = read_text(
         "a.svg",
@@ -164,15 +173,17 @@ COPIES = "".join(f'<g id="g{n + 1}">' + f'<use href="#g{n}"/>' * 10 + "</g>" for
         ('<path d="M1 1LNaN 5 5 NaN"/>', "not valid SVG path data"),
         ('<path d="M1 1L1e999 5"/>', "coordinate"),
         ('<path d="M1 1H5" transform="spin(3)"/>', "not a transform"),
-        ('<path d="M1 1H5" stroke-width="thick"/>', "not a length"),
+        ('<path d="M1 1H5" stroke-width="' + "9" * 5000 + '"/>', "too large"),
+        ('<circle r="wide"/>', "not a length"),
         ("<path", "not readable as SVG"),
         ("<g>" * 210 + "</g>" * 210, "nest over"),
         ('<g id="a"><use href="#a"/></g>', "nest over"),
         (f'<g id="g0"/>{COPIES}', "number over"),
+        (f'<path id="g0" d="{"M1 1" * 99_000}"/>{COPIES}', "characters"),
         ('<path d="M0 0' + "C9e5 0 0 9e5 0 0" * 400 + '"/>', "1,000,000 points"),
         (f"<style>{':not(' * 2000}a{')' * 2000}{{fill:red}}</style>", "nested too deeply"),
     ],
-    ids=range(11),
+    ids=range(13),
 )
 def test_a_fault_names_the_file_and_the_cause(read_svg, body, cause):
     with pytest.raises(InputError, match=rf"a\.svg: .*{cause}"):

@@ -1,12 +1,13 @@
 """Tables and JSON records of drawings."""
 
 import json
+import sys
 
 import pandas as pd
 import pytest
 
 from plumbing import InputError
-from sketches import read_sketches
+from sketches import Labelling, read_sketches
 
 STROKES = """gameID\ttrialNum\ttarget\tcurrStrokeNum\tsvgData
 g1\t1\tcat\t10\tM3,3l1,1
@@ -100,6 +101,32 @@ def test_a_table_may_state_its_canvas_and_pen(read_text):
     (sketch,) = read_text("a.csv", text)
     assert (sketch.canvas, sketch.strokes[0].width) == ((600, 400), 2.5)
     assert starts([sketch]) == {"a_1": [450]}
+
+
+@pytest.mark.parametrize("indent", [None, 1])
+@pytest.mark.parametrize("name", ["a.json", "a.ndjson"])
+def test_a_list_as_python_saves_it(read_text, name, indent):
+    records = [{"drawing": [[[0, 1], [0, 0]]], "score": float("nan"), "word": "cat"}] * 2
+    sketches = read_text(name, json.dumps(records, indent=indent))
+    assert starts(sketches) == {"a_1": [20], "a_2": [20]}
+    assert sketches[0].labels == {"target": "cat"}
+
+
+@pytest.mark.parametrize("span", ["1531943703000;1531943703500", "1531943703;1531943703,5"])
+def test_stroke_times_in_milliseconds_or_seconds(read_text, span):
+    text = f"trial;svgData;startStrokeTime;endStrokeTime\n1;M0,0h10h40;{span}\n"
+    assert read_text("a.csv", text)[0].strokes[0].times.tolist() == [0, 100, 500]
+
+
+def test_a_games_own_table_of_clicks_labels_its_strokes(samples):
+    clicks = Labelling(trials=samples / "paperjs_png_csv" / "clicked_obj.csv")
+    first, *_ = read_sketches(samples / "paperjs_stroke_events", clicks)
+    assert (first.labels["repetition"], first.labels["condition"]) == (0, "control")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such a name")
+def test_a_file_name_that_is_not_utf_8(read_text):
+    assert read_text("caf\udce9.csv", "trial\tsvg\n1\tM1,1h3")[0].id == r"caf\udce9_1"
 
 
 def test_quick_draw_in_a_csv(read_text):

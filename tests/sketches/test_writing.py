@@ -85,8 +85,15 @@ def test_every_sample_converts_to_the_same_picture(samples, tmp_path, out):
         convert_sketches(folder, tmp_path / str(number) / out)
         back = {sketch.id: sketch for sketch in read_sketches(tmp_path / str(number))}
         for sketch in read_sketches(folder):
-            assert back[sketch.id].labels == sketch.labels
+            assert back[sketch.id].labels.items() >= sketch.labels.items()
             assert np.array_equal(render_sketch(back[sketch.id]), render_sketch(sketch))
+
+
+def test_an_svgs_name_gives_labels_only_where_it_stores_none(tmp_path):
+    convert_sketches([Sketch("p_cat_0"), Sketch("team_a_1", labels={"pair": "team_a"})], tmp_path)
+    named, stored = read_sketches(tmp_path)
+    assert named.labels == {"pair": "p", "target": "cat", "repetition": 0}
+    assert stored.labels == {"pair": "team_a"}
 
 
 def test_path_data_is_compact():
