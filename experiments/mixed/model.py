@@ -11,11 +11,13 @@ from plumbing import InputError
 from .criterion import Criterion, lay_out
 from .design import build_design
 from .inference import is_singular, tabulate_fixed, tabulate_random
-from .optimizer import FEW_LEVELS, Point, minimize
+from .optimizer import Point, minimize
 from .reduction import Reduced, Reduction
 from .results import MixedFit, Refits
 from .roots import Roots
 
+# With this few levels in a factor, an unbalanced design can have a second optimum.
+_FEW_LEVELS = 10
 # Up to this many dense columns, further starting points cost a single fit next to nothing.
 _QUICK_WIDTH = 100
 
@@ -34,7 +36,7 @@ class MixedModel:
         self._groupings = sorted(design.groupings, key=lambda g: -g.size * g.n_levels)
         self._blocks = lay_out(self._groupings)
         self._reduction = Reduction(design.fixed, self._groupings)
-        self._has_few_levels = any(g.n_levels <= FEW_LEVELS for g in self._groupings)
+        self._has_few_levels = any(g.n_levels <= _FEW_LEVELS for g in self._groupings)
         self.terms = design.fixed.kept_names
 
     def fit(self) -> MixedFit:

@@ -9,8 +9,6 @@ from .products import Products
 from .roots import NOISE, Curvature, Roots
 from .symmetric import pack
 
-# With this few levels in a factor, an unbalanced design can have a second optimum.
-FEW_LEVELS = 10
 _FURTHER_STARTS = (1e-4, 4.0)
 _TOLERANCE = 1e-12
 _UNSETTLED = 1e-3
@@ -47,16 +45,13 @@ class Point:
             getattr(self, field.name)[members[chosen]] = getattr(other, field.name)[chosen]
 
 
-def minimize(products: Products, blocks: list[Block], thorough: np.ndarray | bool) -> Point:
-    """The REML estimates. Responses marked `thorough` also start from small and large variances."""
+def minimize(products: Products, blocks: list[Block], thorough: bool) -> Point:
+    """The REML estimates. A `thorough` search also starts from small and from large variances."""
     best = _descend(products, blocks, _guess(products, blocks))
-    members = np.flatnonzero(np.broadcast_to(thorough, len(products)))
-    if len(members):
-        products = products.take(members)
-        for variance in _FURTHER_STARTS:
-            other = _descend(products, blocks, _spherical(blocks, variance, len(members)))
-            lower = other.value < best.value[members] - other.rounding
-            best.update(members, other, lower & other.is_optimum)
+    for variance in _FURTHER_STARTS if thorough else ():
+        other = _descend(products, blocks, _spherical(blocks, variance, len(products)))
+        lower = other.value < best.value - other.rounding
+        best.update(np.arange(len(products)), other, lower & other.is_optimum)
     return best
 
 

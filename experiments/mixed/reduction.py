@@ -82,7 +82,7 @@ class Reduction:
         """Enough responses to hide Python's overhead, and few enough to stay in the cache."""
         values = (1 + self._n_entries) * (self.width**2 + self._patterns.size)
         if self._by_pattern:
-            values += self._n_features * self.width * (self.width // 4 if subsets else 1)
+            values += self._n_features * self.width * (self.width // 16 if subsets else 1)
         return max(1, min(_VALUES_PER_BATCH // values, _ROW_VALUES_PER_BATCH // len(self._fixed)))
 
     def reduce(self, responses: np.ndarray, kept: np.ndarray | None = None) -> Reduced:

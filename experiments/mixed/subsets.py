@@ -7,7 +7,7 @@ from scipy import sparse
 from .criterion import lay_out
 from .design import build_design
 from .model import estimate_contrasts
-from .optimizer import FEW_LEVELS, minimize
+from .optimizer import minimize
 from .reduction import Reduction
 from .results import Refits
 
@@ -56,8 +56,7 @@ class SubsetModel:
         for start in range(0, len(possible), size):
             batch = possible[start : start + size]
             reduced = self._reduction.reduce(responses[batch], kept[batch])
-            thorough = (n_levels[:, batch] <= FEW_LEVELS).any(axis=0)
-            optimum = minimize(reduced.products, self._blocks, thorough)
+            optimum = minimize(reduced.products, self._blocks, thorough=False)
             contrasts = np.linalg.cholesky(grams[batch]).mT
             estimates[:, batch] = estimate_contrasts(contrasts, reduced, optimum)
         return Refits(self.terms, *estimates)

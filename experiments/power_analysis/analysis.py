@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from threadpoolctl import threadpool_limits
 
 from plumbing import InputError, count_cores, progress, run_tasks
 from sketches import Labelling
@@ -181,7 +182,9 @@ def _simulate(
 
     parts: dict[tuple[str, int], list[Any]] = {}
     total = len(sizes) * len(pilots) * simulations
-    with progress(None, "Simulating studies", total=total, unit="tests") as bar:
+    bar = progress(None, "Simulating studies", total=total, unit="tests")
+    # The matrices are small, so a core is better spent on a task of its own.
+    with bar, threadpool_limits(1):
         work = partial(_run, pilots)
         for key, studies in run_tasks(work, tasks(), threads=count_cores(), cluster=cluster):
             parts.setdefault(key, []).append(astuple(studies))
