@@ -58,10 +58,7 @@ class Criterion:
 
         within = np.eye(own.shape[-1]) + own[:, None] @ products.patterns
         self._shrink = np.linalg.inv(within)
-        directions = basis(*self._first.sizes)[:, None]
-        moved = self._shrink[:, None] @ directions @ self._shrink.mT[:, None]
-        weights = np.concatenate([(self._shrink @ own[:, None])[:, None], moved], axis=1)
-        sums = products.spread(weights)
+        sums = products.spread(self._level_weights(own))
         # With the first factor eliminated: W'V⁻¹W, then W'V⁻¹ V_i V⁻¹W for each of its entries.
         schur = np.subtract(products.gram, sums[:, 0], out=sums[:, 0])
         self._changes = sums[:, 1:]
@@ -121,6 +118,16 @@ class Criterion:
         variances = np.einsum("bpm,mp->bm", solved[:, self._fixed], contrasts)
         of_rss = self._moments[1] / self.rss[:, None]
         return np.concatenate(parts, axis=2) / variances[..., None] - of_rss[:, None]
+
+    def _level_weights(self, own: np.ndarray) -> np.ndarray:
+        """M = N G for each pattern, then its derivatives N E N', where N is `_shrink`."""
+        batch, n_patterns, size, _ = self._shrink.shape
+        stacked = self._shrink.reshape(batch, -1, size)
+        # Side by side, since each product of tiny matrices costs more than its arithmetic.
+        turned = stacked @ np.hstack(list(basis(*self._first.sizes)))
+        moved = turned.reshape(batch, n_patterns, -1, size) @ self._shrink.mT
+        moved = np.moveaxis(moved.reshape(batch, n_patterns, size, -1, size), 3, 1)
+        return np.concatenate([(stacked @ own).reshape(batch, 1, -1, size, size), moved], axis=1)
 
     def _weigh(self, rows: np.ndarray) -> np.ndarray:
         """Multiply (batch, ..., d, m) by G in random rows, 1 in fixed rows and 0 in the last."""

@@ -87,7 +87,7 @@ class MixedModel:
         return Refits(self.terms, b, se)
 
     def _batches(self, responses: np.ndarray | Iterable[np.ndarray]) -> Iterator[np.ndarray]:
-        rows, size = self._design.rows, self._reduction.batch_size()
+        rows, size = self._design.rows, self._reduction.batch_size
         for chunk in map(
             np.asarray, [responses] if isinstance(responses, np.ndarray) else responses
         ):

@@ -8,6 +8,7 @@ Every sum over levels has the form sum(B' M B), where M depends on the pattern a
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, fields, replace
+from functools import cached_property
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -41,7 +42,7 @@ class Products(ABC):
     def take(self, members: np.ndarray) -> Self:
         """The products of some responses."""
         arrays = {f.name: getattr(self, f.name) for f in fields(self)}
-        batched = (n for n, a in arrays.items() if n not in self._UNBATCHED and len(a) > 1)
+        batched = (n for n, a in arrays.items() if n not in self._UNBATCHED and a.shape[0] > 1)
         taken = {name: arrays[name][members] for name in batched}
         return replace(self, **taken | {"gram": self.gram[members]})
 
@@ -58,31 +59,43 @@ class Products(ABC):
 class PatternProducts(Products):
     """Levels of one pattern summed in advance, which makes each sum one matrix product.
 
-    table : (batch, n_patterns * k (k + 1) / 2, d * d), what each entry of M multiplies
-    border : (batch, n_patterns * k (k + 1) / 2, d), the response's row, left empty in `table`
+    table : (batch, n_features * d * d) sparse: for each entry of each M, what it multiplies
+    border : (batch, n_features, d), the response's row, left empty in `table`
     """
 
-    table: np.ndarray
+    table: Any
     border: np.ndarray
 
     def spread(self, weights: np.ndarray) -> np.ndarray:
         packed = pack(weights).reshape(*weights.shape[:2], -1)
-        sums = _multiply(packed, self.table).reshape(*weights.shape[:2], *self.gram.shape[1:])
+        sums = self._multiply(self._blocks.T, packed)
+        sums = sums.reshape(*weights.shape[:2], *self.gram.shape[1:])
         sums[..., -1, :] = sums[..., -1] = packed @ self.border
         return sums
 
     def gather(self, matrices: np.ndarray) -> np.ndarray:
         edge = matrices[..., -1, :].copy()
         edge[..., :-1] *= 2
-        traces = _multiply(matrices.reshape(*matrices.shape[:2], -1), self.table.mT)
+        traces = self._multiply(self._blocks, matrices.reshape(*matrices.shape[:2], -1))
         traces += edge @ self.border.mT
         n_patterns, size, _ = self.patterns.shape
         return from_traces(traces.reshape(*matrices.shape[:2], n_patterns, -1), size)
 
+    @cached_property
+    def _blocks(self) -> Any:
+        """The tables of the batch along a diagonal."""
+        count, n_features, n_cells = self.table.shape[0], self.border.shape[1], self.gram[0].size
+        member = np.repeat(np.arange(count), np.diff(self.table.indptr))
+        feature = self.table.indices // n_cells
+        places = (member * n_features + feature, (member - feature) * n_cells + self.table.indices)
+        return sparse.coo_array((self.table.data, places), (count * n_features, count * n_cells))
 
-def _multiply(left: np.ndarray, right: np.ndarray) -> np.ndarray:
-    """A batch of matrix products, as one large product where `right` is shared."""
-    return (left.reshape(len(right), -1, left.shape[-1]) @ right).reshape(*left.shape[:-1], -1)
+    def _multiply(self, blocks: Any, vectors: np.ndarray) -> np.ndarray:
+        """Each response's block times each of its vectors, (batch, c, n)."""
+        count = self.table.shape[0]
+        columns = vectors.reshape(count, -1, vectors.shape[-1]).mT.reshape(blocks.shape[1], -1)
+        rows = (blocks @ columns).reshape(count, -1, columns.shape[1]).mT
+        return np.ascontiguousarray(rows).reshape(*vectors.shape[:2], -1)
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,7 @@ from .products import LevelProducts, PatternProducts, Products, dense
 from .symmetric import basis, pack
 
 MAX_DENSE_COLUMNS = 8000
-_MAX_TABLE_VALUES = 20_000_000
+_MAX_TABLE_VALUES = 10_000_000
 _MAX_TABLE_WORK = 200_000_000
 _DENSE_SHARE = 0.05
 _VALUES_PER_BATCH = 600_000
@@ -66,9 +66,11 @@ class Reduction:
         self._n_entries = keys.shape[1]
         self._n_features = (int(pattern.max()) + 1) * self._n_entries
         level_lengths = np.diff(self._crossed.indptr[::size]).astype(float)
+        work = level_lengths @ level_lengths
         self._by_pattern = (
-            self._n_features * self.width**2 <= _MAX_TABLE_VALUES
-            and level_lengths @ level_lengths <= _MAX_TABLE_WORK
+            min(work, self._n_features * self.width**2) <= _MAX_TABLE_VALUES
+            and self._n_features * self.width <= _MAX_TABLE_VALUES
+            and work <= _MAX_TABLE_WORK
         )
         if not self._by_pattern:
             pattern = np.arange(n_levels)
@@ -78,11 +80,12 @@ class Reduction:
         self._patterns = grams[np.unique(pattern, return_index=True)[1]]
         self._members = sparse.csr_array((np.ones(n_levels), (pattern, np.arange(n_levels))))
 
-    def batch_size(self, *, subsets: bool = False) -> int:
+    @property
+    def batch_size(self) -> int:
         """Enough responses to hide Python's overhead, and few enough to stay in the cache."""
         values = (1 + self._n_entries) * (self.width**2 + self._patterns.size)
         if self._by_pattern:
-            values += self._n_features * self.width * (self.width // 16 if subsets else 1)
+            values += self._n_features * self.width
         return max(1, min(_VALUES_PER_BATCH // values, _ROW_VALUES_PER_BATCH // len(self._fixed)))
 
     def reduce(self, responses: np.ndarray, kept: np.ndarray | None = None) -> Reduced:
@@ -113,24 +116,19 @@ class Reduction:
         shared = (self._patterns, counts, n_rows, gram)
         products: Products
         if self._by_pattern:
-            table = (
-                self._table
-                if kept is None
-                else dense(sparse.csr_array(weights) @ self._level_tables)
-            )
-            table = table.reshape(len(table), self._n_features, -1)
+            table = self._table if kept is None else sparse.csr_array(weights) @ self._level_tables
             products = PatternProducts(*shared, table, self._border(own))
         else:
             products = LevelProducts(*shared, self._crossed, own.T.copy())
         return Reduced(products, offset.T, np.where(exact, np.nan, scale))
 
     @cached_property
-    def _table(self) -> np.ndarray:
-        return self._tabulate(self._pattern).sum(axis=0)[None]
+    def _table(self) -> Any:
+        return self._tabulate(self._pattern, merge=True)
 
     @cached_property
     def _level_tables(self) -> Any:
-        return self._tabulate(np.arange(self._first.n_levels))
+        return self._tabulate(np.arange(self._first.n_levels), merge=False)
 
     @cached_property
     def _level_grams(self) -> Any:
@@ -139,15 +137,15 @@ class Reduction:
         shape = (self._first.n_levels, self.width**2)
         return sparse.csr_array((values, (level, i * self.width + j)), shape=shape)
 
-    def _tabulate(self, groups: np.ndarray) -> Any:
-        """What each group of levels adds to the flattened table. A group has one pattern."""
+    def _tabulate(self, groups: np.ndarray, *, merge: bool) -> Any:
+        """The flattened table, with a row for each group of like levels, or merged into one."""
         by_level = self._crossed.reshape((self._first.n_levels, -1)).tocsr()
         group, i, j, values = _sum_outer_products(by_level, groups)
         pattern = self._pattern[np.unique(groups, return_index=True)[1]]
         feature = pattern[group] * self._n_entries + self._entry[i // self.width, j // self.width]
         place = (feature * self.width + i % self.width) * self.width + j % self.width
-        shape = (len(pattern), self._n_features * self.width**2)
-        return sparse.csr_array((values, (group, place)), shape=shape)
+        shape = (1 if merge else len(pattern), self._n_features * self.width**2)
+        return sparse.csr_array((values, (group * (not merge), place)), shape=shape)
 
     @cached_property
     def _to_border(self) -> Any:

@@ -52,7 +52,7 @@ class SubsetModel:
             & (n_rows > len(self.terms))
         )
         estimates = np.full((2, len(kept), len(self.terms)), np.nan)
-        size = self._reduction.batch_size(subsets=True)
+        size = self._reduction.batch_size
         for start in range(0, len(possible), size):
             batch = possible[start : start + size]
             reduced = self._reduction.reduce(responses[batch], kept[batch])
