@@ -10,29 +10,8 @@ from functools import cached_property
 
 import numpy as np
 
-from .design import Grouping
+from .layout import Block
 from .products import Products
-from .symmetric import basis, flat_basis, spans, unpack
-
-
-@dataclass(frozen=True)
-class Block:
-    """One factor: the sizes of its terms, its parameters, and its columns of W (none if first)."""
-
-    sizes: tuple[int, ...]
-    parameters: slice
-    columns: slice
-
-    def by_effect(self, rows: np.ndarray) -> np.ndarray:
-        """The factor's rows of (..., d, m), as (..., k, n_levels * m)."""
-        return rows[..., self.columns, :].reshape(*rows.shape[:-2], sum(self.sizes), -1)
-
-
-def lay_out(groupings: list[Grouping]) -> list[Block]:
-    sizes = [tuple(term.size for term in grouping.terms) for grouping in groupings]
-    parameters = spans([len(basis(*terms)) for terms in sizes])
-    columns = spans([0] + [grouping.size * grouping.n_levels for grouping in groupings[1:]])
-    return [Block(*parts) for parts in zip(sizes, parameters, columns, strict=True)]
 
 
 @dataclass(frozen=True)
@@ -51,7 +30,7 @@ class Criterion:
     def __init__(self, products: Products, blocks: list[Block], entries: np.ndarray) -> None:
         self._products, self._first, self._others = products, blocks[0], blocks[1:]
         self._n_parameters = entries.shape[1]
-        own, *self._covariances = (unpack(entries[:, b.parameters], *b.sizes) for b in blocks)
+        own, *self._covariances = (block.covariance(entries) for block in blocks)
         width = products.gram.shape[-1]
         self._fixed = slice(blocks[-1].columns.stop, width - 1)
         self.df = products.n_rows - (self._fixed.stop - self._fixed.start)
@@ -110,11 +89,9 @@ class Criterion:
         weighed = self._weigh(solved)
         parts = [np.einsum("bidm,bdm->bmi", self._changes @ weighed[:, None], weighed)]
         for block in self._others:
-            rows = block.by_effect(solved).reshape(
-                len(solved), sum(block.sizes), -1, len(contrasts)
-            )
+            rows = block.by_effect(solved).reshape(len(solved), block.size, -1, len(contrasts))
             parts.append(np.einsum("balm,bclm->bmac", rows, rows).reshape(*parts[0].shape[:2], -1))
-            parts[-1] = parts[-1] @ flat_basis(*block.sizes).T
+            parts[-1] = parts[-1] @ block.flat_basis.T
         variances = np.einsum("bpm,mp->bm", solved[:, self._fixed], contrasts)
         of_rss = self._moments[1] / self.rss[:, None]
         return np.concatenate(parts, axis=2) / variances[..., None] - of_rss[:, None]
@@ -124,7 +101,7 @@ class Criterion:
         batch, n_patterns, size, _ = self._shrink.shape
         stacked = self._shrink.reshape(batch, -1, size)
         # Side by side, since each product of tiny matrices costs more than its arithmetic.
-        turned = stacked @ np.hstack(list(basis(*self._first.sizes)))
+        turned = stacked @ np.hstack(list(self._first.basis))
         moved = turned.reshape(batch, n_patterns, -1, size) @ self._shrink.mT
         moved = np.moveaxis(moved.reshape(batch, n_patterns, size, -1, size), 3, 1)
         return np.concatenate([(stacked @ own).reshape(batch, 1, -1, size, size), moved], axis=1)
@@ -151,8 +128,8 @@ class Criterion:
         # V_i P y for the other factors, as combinations of W's columns.
         moves = np.zeros((batch, n, self._scores.shape[1]))
         for index, block in enumerate(self._others):
-            at, flat = block.parameters, flat_basis(*block.sizes)
-            moved = basis(*block.sizes) @ block.by_effect(self._scores)[:, None]
+            at, flat = block.parameters, block.flat_basis
+            moved = block.basis @ block.by_effect(self._scores)[:, None]
             moves[:, at, block.columns] = moved.reshape(batch, len(flat), -1)
             diagonal = np.einsum("balcl->bac", self._between(block, block))
             trace[:, at] = diagonal.reshape(batch, -1) @ flat.T
@@ -182,7 +159,7 @@ class Criterion:
         explained, fitted = gathered[:, 0], gathered[:, 1]
         precision = products.patterns @ self._shrink
         total = products.counts[..., None, None] * precision
-        flat = flat_basis(*first.sizes).T
+        flat = first.flat_basis.T
         weighed = self._weigh(self._solved_changes)
         shape = (batch, weighed.shape[1], -1)
         moves = (self._changes @ self._residual[:, None])[..., 0]
@@ -198,7 +175,7 @@ class Criterion:
     def _between(self, rows: Block, columns: Block) -> np.ndarray:
         """Z'PZ between two factors, as (batch, k, n_levels, k, n_levels)."""
         part = self._projected[:, rows.columns, columns.columns]
-        k, m = sum(rows.sizes), sum(columns.sizes)
+        k, m = rows.size, columns.size
         return part.reshape(len(part), k, part.shape[1] // k, m, -1)
 
 
@@ -211,4 +188,4 @@ def _paired_traces(left: np.ndarray, right: np.ndarray, rows: Block, columns: Bl
     batch, count, k, m = right.shape
     sums = left.reshape(batch, count, -1).mT @ right.reshape(batch, count, -1)
     sums = sums.reshape(batch, m, k, k, m).transpose(0, 2, 3, 4, 1).reshape(batch, k * k, m * m)
-    return flat_basis(*rows.sizes) @ sums @ flat_basis(*columns.sizes).T
+    return rows.flat_basis @ sums @ columns.flat_basis.T

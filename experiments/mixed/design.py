@@ -44,7 +44,7 @@ class Effects:
         return [self.names[index] for index in self.kept]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Grouping:
     """A grouping factor, as (n_rows,) codes, and each of the independent terms that vary over it."""
 
@@ -59,9 +59,8 @@ class Grouping:
         return sum(term.size for term in self.terms)
 
     @property
-    def values(self) -> np.ndarray:
-        """(n_rows, size)"""
-        return np.hstack([term.values for term in self.terms])
+    def n_effects(self) -> int:
+        return self.size * self.n_levels
 
 
 @dataclass(frozen=True)

@@ -8,9 +8,10 @@ import pandas as pd
 
 from plumbing import InputError
 
-from .criterion import Criterion, lay_out
+from .criterion import Criterion
 from .design import build_design
 from .inference import is_singular, tabulate_fixed, tabulate_random
+from .layout import arrange, lay_out
 from .optimizer import Point, minimize
 from .reduction import Reduced, Reduction
 from .results import MixedFit, Refits
@@ -18,8 +19,8 @@ from .roots import Roots
 
 # With this few levels in a factor, an unbalanced design can have a second optimum.
 _FEW_LEVELS = 10
-# Up to this many dense columns, further starting points cost a single fit next to nothing.
-_QUICK_WIDTH = 100
+# Where this many responses fit in a batch, further starts cost a single fit next to nothing.
+_QUICK_BATCH = 4
 
 
 def fit(table: str | Path | pd.DataFrame, formula: str) -> MixedFit:
@@ -33,9 +34,10 @@ class MixedModel:
     def __init__(self, formula: str, frame: str | Path | pd.DataFrame) -> None:
         self.formula = formula
         self._design = design = build_design(formula, frame)
-        self._groupings = sorted(design.groupings, key=lambda g: -g.size * g.n_levels)
-        self._blocks = lay_out(self._groupings)
-        self._reduction = Reduction(design.fixed, self._groupings)
+        factors = arrange(design.groupings)
+        self._groupings = [grouping for factor in factors for grouping in factor.groupings]
+        self._blocks = lay_out(factors)
+        self._reduction = Reduction(design.fixed, factors)
         self._has_few_levels = any(g.n_levels <= _FEW_LEVELS for g in self._groupings)
         self.terms = design.fixed.kept_names
 
@@ -48,7 +50,7 @@ class MixedModel:
                 f"There is nothing to fit in {self.formula}: the response is constant, or the"
                 " fixed effects give it exactly."
             )
-        thorough = self._has_few_levels or self._reduction.width <= _QUICK_WIDTH
+        thorough = self._has_few_levels or self._reduction.batch_size >= _QUICK_BATCH
         optimum = minimize(reduced.products, self._blocks, thorough)
         if not optimum.is_optimum[0]:
             raise InputError(

@@ -4,7 +4,8 @@ from dataclasses import dataclass, fields
 
 import numpy as np
 
-from .criterion import Block, Criterion
+from .criterion import Criterion
+from .layout import Block
 from .products import Products
 from .roots import NOISE, Curvature, Roots
 from .symmetric import pack

@@ -10,9 +10,10 @@ from scipy import sparse
 
 from plumbing import InputError
 
-from .design import Effects, Grouping
+from .design import Effects
+from .layout import Factor
 from .products import LevelProducts, PatternProducts, Products, dense
-from .symmetric import basis, pack
+from .symmetric import entry_numbers, pack
 
 MAX_DENSE_COLUMNS = 8000
 _MAX_TABLE_VALUES = 10_000_000
@@ -35,21 +36,21 @@ class Reduced:
 
 
 class Reduction:
-    """A design's cross-products. The first grouping factor is the one eliminated."""
+    """A design's cross-products. The first factor is the one eliminated."""
 
-    def __init__(self, fixed: Effects, groupings: list[Grouping]) -> None:
-        self._first, *others = groupings
-        n_random = sum(grouping.size * grouping.n_levels for grouping in others)
+    def __init__(self, fixed: Effects, factors: list[Factor]) -> None:
+        self._first, *others = factors
+        n_random = sum(factor.size * factor.n_levels for factor in others)
         if n_random > MAX_DENSE_COLUMNS:
             raise InputError(
-                f"Beside those of {self._first.name}, the model has {n_random:,} random effects,"
+                f"Beside those of {self._first.groupings[0].name}, the model has {n_random:,} random effects,"
                 f" and the limit is {MAX_DENSE_COLUMNS:,}."
             )
         size, n_levels = self._first.size, self._first.n_levels
         self.width = n_random + fixed.size + 1
         self._fixed = fixed.values
         self._own = _model_matrix(self._first, by_level=True)
-        blocks = [_model_matrix(grouping, by_level=False) for grouping in others]
+        blocks = [_model_matrix(factor, by_level=False) for factor in others]
         self._rest = sparse.hstack([sparse.csr_array((len(fixed.values), 0)), *blocks], "csr")
         beside = self._rest.T @ self._fixed
         self._gram = np.zeros((1, self.width, self.width))
@@ -61,8 +62,7 @@ class Reduction:
         grams = (self._own.T @ self._first.values).reshape(n_levels, size, size)
         keys = pd.DataFrame(pack(grams).round(9) + 0.0)
         pattern = keys.groupby(list(keys.columns), sort=False).ngroup().to_numpy()
-        # The entry of a packed k x k matrix that each place of the whole matrix holds.
-        self._entry = basis(size).argmax(axis=0)
+        self._entry = entry_numbers(size)
         self._n_entries = keys.shape[1]
         self._n_features = (int(pattern.max()) + 1) * self._n_entries
         level_lengths = np.diff(self._crossed.indptr[::size]).astype(float)
@@ -163,18 +163,18 @@ class Reduction:
     def _border(self, own: np.ndarray) -> np.ndarray:
         border = (self._to_border @ own).reshape(-1, self._n_entries, self.width, own.shape[1])
         levels = own.reshape(self._first.n_levels, self._first.size, -1)
-        for (a, c), entry in np.ndenumerate(self._entry):
-            border[:, entry, -1] += self._members @ (levels[:, a] * levels[:, c])
+        for entry, (a, c) in enumerate(zip(*np.triu_indices(self._first.size), strict=True)):
+            border[:, entry, -1] = (1 + (a != c)) * (self._members @ (levels[:, a] * levels[:, c]))
         return np.moveaxis(border.reshape(self._n_features, self.width, -1), -1, 0).copy()
 
 
-def _model_matrix(grouping: Grouping, *, by_level: bool) -> Any:
+def _model_matrix(factor: Factor, *, by_level: bool) -> Any:
     """A factor's sparse columns, with those of one level together, or else those of one effect."""
-    values, size = grouping.values, grouping.size
-    codes, effects = grouping.codes[:, None], np.arange(size)
-    columns = codes * size + effects if by_level else effects * grouping.n_levels + codes
+    values, size = factor.values, factor.size
+    codes, effects = factor.codes[:, None], np.arange(size)
+    columns = codes * size + effects if by_level else effects * factor.n_levels + codes
     starts = np.arange(0, values.size + 1, size)
-    shape = (len(values), size * grouping.n_levels)
+    shape = (len(values), size * factor.n_levels)
     return sparse.csr_array((values.ravel(), columns.ravel(), starts), shape=shape)
 
 

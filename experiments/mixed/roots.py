@@ -9,7 +9,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .criterion import Block, Derivatives
+from .criterion import Derivatives
+from .layout import Block
 from .symmetric import basis, from_traces, pack, spans, unpack
 
 _FLAT = 1e-6

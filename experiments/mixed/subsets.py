@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from .criterion import lay_out
 from .design import build_design
+from .layout import Factor, lay_out
 from .model import estimate_contrasts
 from .optimizer import minimize
 from .reduction import Reduction
@@ -23,8 +23,9 @@ class SubsetModel:
     def __init__(self, formula: str, frame: pd.DataFrame, by: str) -> None:
         design = build_design(formula, frame)
         self._groupings = sorted(design.groupings, key=lambda grouping: grouping.name != by)
-        self._blocks = lay_out(self._groupings)
-        self._reduction = Reduction(design.fixed, self._groupings)
+        factors = [Factor.around(grouping, []) for grouping in self._groupings]
+        self._blocks = lay_out(factors)
+        self._reduction = Reduction(design.fixed, factors)
         self.terms = design.fixed.kept_names
         codes, fixed = self._groupings[0].codes, design.fixed.values
         self.level_rows = np.unique(codes, return_index=True)[1]
@@ -39,6 +40,7 @@ class SubsetModel:
         """Fit each of (n, n_rows) responses to the rows of its `kept` levels, (n, n_levels) bool.
 
         A subset on which `fit` would refuse the formula, or drop a column, gets NaN.
+        Each search has one starting point.
         """
         weights = kept.astype(float)
         rows_by_level = [weights @ overlap for overlap in self._overlaps]

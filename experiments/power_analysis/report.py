@@ -46,7 +46,7 @@ def report_sections(
     caption = (
         f"The chance of p < {alpha:g} in a new study. Bands are {INTERVAL:.0%} intervals for how"
         " far the pilot's effect may be from the true one. Open points are extrapolated. The dotted"
-        f" lines mark {_GOAL:.0%}, and the {alpha:.3g} that no effect would give."
+        f" lines mark {_GOAL:.0%}, and the {100 * alpha:.3g}% that no effect would give."
     )
     results: list[Block] = [
         Text(
@@ -158,8 +158,8 @@ def _draw(table: pd.DataFrame, n_pairs: int, alpha: float) -> "Figure":
         within, beyond = rows[~rows["extrapolated"]], rows[rows["extrapolated"]]
         for level in (alpha, _GOAL):
             axes.axhline(level, color=GREY, linewidth=0.8, linestyle=":")
-        band = axes.fill_between if len(rows) > 1 else partial(axes.vlines, linewidths=8)
-        band(rows["pairs"], rows["low"], rows["high"], color=colour, alpha=0.15)
+        band, width = (axes.fill_between, 0) if len(rows) > 1 else (axes.vlines, 8)
+        band(rows["pairs"], rows["low"], rows["high"], color=colour, alpha=0.15, linewidth=width)
         axes.plot(within["pairs"], within["power"], "o-", color=colour, markersize=4.5)
         if len(beyond):
             joined = rows.iloc[max(0, len(within) - 1) :]

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from experiments.mixed import fit, reduction
+from experiments.mixed import fit, layout, reduction
 from tests.mixed.cases import HERE, simulate
 
 KEPT_FITS = json.loads((HERE / "lme4_fits.json").read_text())
@@ -101,11 +101,13 @@ def test_singular_group_comparisons_of_study_1(shared_data, groups, random, expe
     assert [effect["b"], effect["t"], effect["df"]] == pytest.approx(expected, rel=0.005)
 
 
-@pytest.mark.parametrize("by_level", [False, True])
+@pytest.mark.parametrize("as_if_large", [False, True])
 @pytest.mark.parametrize("kept", KEPT_FITS, ids=lambda kept: f"{kept['seed']}: {kept['formula']}")
-def test_simulated_tables(kept, by_level, monkeypatch):
-    if by_level:
+def test_simulated_tables(kept, as_if_large, monkeypatch):
+    if as_if_large:
+        # The ways in which large designs are solved.
         monkeypatch.setattr(reduction, "_MAX_TABLE_VALUES", 0)
+        monkeypatch.setattr(layout, "_FEW_EFFECTS", 0)
     result = fit(simulate(kept["seed"]), kept["formula"])
     assert list(result.fixed.term) == kept["term"]
     assert result.n == kept["n"]

@@ -85,6 +85,16 @@ def test_two_large_crossed_factors_recover_what_was_planted():
     assert list(result.random.sd) == pytest.approx([2, 1, 1], rel=0.1)
 
 
+def test_thousands_of_nested_groups_recover_what_was_planted():
+    rng = np.random.default_rng(0)
+    a, b, x = rng.integers(9000, size=60_000), rng.integers(3, size=60_000), rng.normal(size=60_000)
+    inner = rng.normal(size=(2, 27_000))[:, 3 * a + b]
+    y = 3 * rng.normal(size=9000)[a] + 2 * inner[0] + 0.5 * inner[1] * x + rng.normal(size=60_000)
+    result = fit(pd.DataFrame({"y": y, "x": x, "a": a, "b": b}), "y ~ (1 | a/b) + (0 + x | b:a)")
+    assert list(result.random.group) == ["b:a", "b:a", "a", "Residual"]
+    assert list(result.random.sd) == pytest.approx([2, 0.5, 3, 1], rel=0.05)
+
+
 def test_a_factor_entered_twice_splits_its_variance():
     table = grouped().assign(twin=lambda t: t.g, y=lambda t: t.y + t.g / 3)
     once, twice = fit(table, "y ~ x + (1 | g)"), fit(table, "y ~ x + (1 | g) + (1 | twin)")

@@ -1,0 +1,126 @@
+"""Which random effects are eliminated level by level, and where the others stand in W."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+from scipy.linalg import block_diag
+
+from .design import Grouping
+from .symmetric import basis, spans
+
+# Fewer effects than this are quick to solve for densely.
+_FEW_EFFECTS = 300
+_MAX_NESTED_SIZE = 24
+
+
+@dataclass(frozen=True)
+class Factor:
+    """A grouping factor, with any that are nested in it, so that its levels share no effect.
+
+    groupings : the outer one first
+    slots : for each, (n_rows,) the rank of a row's level among those inside its outer level
+    """
+
+    groupings: list[Grouping]
+    slots: list[np.ndarray]
+
+    @classmethod
+    def around(cls, outer: Grouping, candidates: list[Grouping]) -> "Factor":
+        groupings, slots = [outer], [np.zeros(1, int)]
+        for inner in candidates:
+            parents = np.empty(inner.n_levels, int)
+            parents[inner.codes] = outer.codes
+            if inner is not outer and (parents[inner.codes] == outer.codes).all():
+                groupings.append(inner)
+                slots.append(pd.Series(parents).groupby(parents).cumcount().to_numpy()[inner.codes])
+        return cls(groupings, slots)
+
+    @property
+    def codes(self) -> np.ndarray:
+        return self.groupings[0].codes
+
+    @property
+    def n_levels(self) -> int:
+        return self.groupings[0].n_levels
+
+    @cached_property
+    def size(self) -> int:
+        """The number of effects that each level has."""
+        return sum(grouping.size * count for grouping, _, count in self._parts)
+
+    @property
+    def values(self) -> np.ndarray:
+        """(n_rows, size), what each row multiplies its level's effects by."""
+        return np.hstack(
+            [
+                term.values * (slots == slot)[:, None]
+                for grouping, slots, count in self._parts
+                for term in grouping.terms
+                for slot in range(count)
+            ]
+        )
+
+    @property
+    def basis(self) -> np.ndarray:
+        """(n_parameters, size, size): a level's covariance is its parameters times these."""
+        terms = [(term.size, count) for g, _, count in self._parts for term in g.terms]
+        matrices = []
+        for index, (size, count) in enumerate(terms):
+            for entry in basis(size):
+                blocks = [np.zeros((k * copies,) * 2) for k, copies in terms]
+                blocks[index] = np.kron(np.eye(count), entry)
+                matrices.append(block_diag(*blocks))
+        return np.array(matrices)
+
+    @property
+    def _parts(self) -> list[tuple[Grouping, np.ndarray, int]]:
+        return [(g, s, int(s.max()) + 1) for g, s in zip(self.groupings, self.slots, strict=True)]
+
+
+def arrange(groupings: list[Grouping]) -> list[Factor]:
+    """The factors, led by the one whose elimination leaves the fewest effects."""
+    nests = [Factor.around(g, groupings) for g in groupings if g.n_effects > _FEW_EFFECTS]
+    choices = [Factor.around(grouping, []) for grouping in groupings]
+    choices += [nest for nest in nests if nest.size <= _MAX_NESTED_SIZE]
+    first = max(choices, key=lambda factor: sum(g.n_effects for g in factor.groupings))
+    return [first, *(Factor.around(g, []) for g in groupings if g not in first.groupings)]
+
+
+@dataclass(frozen=True)
+class Block:
+    """A factor's place among the parameters, and among W's columns (none, if it is the first).
+
+    sizes : of its terms
+    basis : (n_parameters, k, k)
+    """
+
+    sizes: list[int]
+    basis: np.ndarray
+    parameters: slice
+    columns: slice
+
+    @property
+    def size(self) -> int:
+        return self.basis.shape[-1]
+
+    @property
+    def flat_basis(self) -> np.ndarray:
+        return self.basis.reshape(len(self.basis), -1)
+
+    def covariance(self, entries: np.ndarray) -> np.ndarray:
+        """(batch, k, k), from all (batch, n_parameters) entries."""
+        return (entries[:, self.parameters] @ self.flat_basis).reshape(-1, self.size, self.size)
+
+    def by_effect(self, rows: np.ndarray) -> np.ndarray:
+        """The factor's rows of (..., d, m), as (..., k, n_levels * m)."""
+        return rows[..., self.columns, :].reshape(*rows.shape[:-2], self.size, -1)
+
+
+def lay_out(factors: list[Factor]) -> list[Block]:
+    sizes = [[term.size for g in factor.groupings for term in g.terms] for factor in factors]
+    bases = [factor.basis for factor in factors]
+    parameters = spans([len(matrices) for matrices in bases])
+    columns = spans([0] + [factor.size * factor.n_levels for factor in factors[1:]])
+    return [Block(*parts) for parts in zip(sizes, bases, parameters, columns, strict=True)]
