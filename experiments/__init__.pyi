@@ -14,12 +14,10 @@ from .lexicons import play_planted as play_planted
 from .matching import match as match
 from .mixed import MixedModel as MixedModel
 from .mixed import fit as fit
-from .performance import Behavior as Behavior
 from .performance import behavior as behavior
 from .power_analysis import power as power
 from .simulations import simulate as simulate
 from .stimulus_sets import make_stimuli as make_stimuli
 from .trials import read_trials as read_trials
 from .viewers import Learner as Learner
-from .viewers import Observed as Observed
 from .viewers import observe as observe

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 import pandas as pd
 
@@ -17,8 +17,16 @@ COLUMNS = (*_PLAN, "sketch", "correct", "rt", "choice", "simulated")
 MAX_REPETITION = 10_000
 _MAX_MEDIAN_SECONDS = 300
 
+
+class HasTrials(Protocol):
+    """A design, or the result of playing one."""
+
+    @property
+    def trials(self) -> pd.DataFrame: ...
+
+
 TrialTable = str | Path | pd.DataFrame
-TrialSource = TrialTable | Sequence[TrialTable]
+TrialSource = TrialTable | HasTrials | Sequence[TrialTable | HasTrials]
 
 
 def read_trials(
@@ -50,7 +58,8 @@ def read_trials(
 
 def list_tables(source: TrialSource) -> list[TrialTable]:
     """One table or several, as a list."""
-    return [source] if isinstance(source, str | Path | pd.DataFrame) else list(source)
+    parts = source if isinstance(source, Sequence) and not isinstance(source, str) else [source]
+    return [part if isinstance(part, str | Path | pd.DataFrame) else part.trials for part in parts]
 
 
 def find_excluded(trials: pd.DataFrame, names: frozenset[str]) -> "pd.Series[bool]":

@@ -6,7 +6,7 @@ import pandas as pd
 
 from plumbing import name_some
 
-from ..reporting import Block, Methods, Note, Plot, Section, Tabulation, Text, plural
+from ..reporting import Block, Methods, Note, Plot, Section, Tabulation, Text, model_tables, plural
 from .figures import draw_curves, draw_participants, draw_tests
 from .models import Model
 from .prose import describe_outliers, state_findings, write_methods
@@ -103,11 +103,16 @@ def _note_unscored(trials: pd.DataFrame) -> list[str]:
 def report_sections(
     sample: Sample, curves: pd.DataFrame, changes: pd.DataFrame, models: list[Model]
 ) -> list[Section]:
-    fitted = [model for model in models if model.fit is not None]
+    fits = [
+        block
+        for model in models
+        if model.fit is not None
+        for block in model_tables(f"{model.comparison.title}, {model.measure}", model.fit)
+    ]
     sections = [
         Section("Results", _show_results(sample, curves, changes, models)),
         Section("Participants", _show_participants(sample)),
-        Section("Models", [block for model in fitted for block in _show_model(model)]),
+        Section("Models", fits),
         Section("Methods paragraph", [Methods(write_methods(sample, changes, models))]),
     ]
     return [section for section in sections if section.blocks]
@@ -159,12 +164,3 @@ def _show_participants(sample: Sample) -> list[Block]:
     if len(sample.outliers):
         blocks.append(Tabulation(sample.outliers))
     return blocks
-
-
-def _show_model(model: Model) -> list[Block]:
-    fit = model.fit
-    assert fit is not None
-    caption = f"{model.comparison.title}, {model.measure}: {fit.formula}. {plural(fit.n, 'row')}."
-    if fit.singular:
-        caption += " The fit is singular: a variance is zero or a correlation is ±1."
-    return [Tabulation(fit.fixed, caption), Tabulation(fit.random)]

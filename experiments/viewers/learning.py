@@ -6,7 +6,7 @@ import numpy as np
 
 from plumbing import InputError
 
-_ANCHORED_PENALTY = 0.3
+_ANCHORED_PENALTY = 0.1
 # Just enough to keep the equations solvable when a drawing is shown twice.
 _FREE_PENALTY = 1e-3
 # A subset of strokes is weaker evidence than the drawing that was really shown.
@@ -19,7 +19,7 @@ class Examples:
 
     vectors : (n, d) centred, unit length
     errors : (n, n_objects) 1 for the target and 0 for other objects, minus the prior's probability
-    block, sketcher, is_subset : (n,) blocks count up in the order shown
+    block, sketcher, is_subset : (n,) rows are in order of block
     """
 
     vectors: np.ndarray
@@ -60,11 +60,13 @@ class Learner:
         penalty = _ANCHORED_PENALTY if self.anchor else _FREE_PENALTY
         kernel += np.diag(np.where(examples.is_subset, penalty / _SUBSET_WEIGHT, penalty))
         reach = (asked @ examples.vectors.T) * (self.sharing + own * (examples.sketcher == 0))
-        weights = np.zeros(examples.errors.shape)
-        corrections = np.zeros((len(asked), weights.shape[1]))
-        for block in np.unique(blocks) if self.rehearsal else range(blocks.max() + 1):
-            rows = examples.block < block if self.rehearsal else examples.block == block - 1
-            remaining = examples.errors[rows] - kernel[rows] @ weights
-            weights[rows] += np.linalg.solve(kernel[rows][:, rows], remaining)
-            corrections[blocks == block] = reach[blocks == block] @ weights
-        return corrections
+        if self.rehearsal:
+            # The leading rows of one Cholesky factor solve the fit to every earlier history.
+            root = np.linalg.cholesky(kernel)
+            reach = np.linalg.solve(root, reach.T).T
+            weights = np.linalg.solve(root, examples.errors)
+        else:
+            # Each block fits what earlier ones left over, and they are never revised.
+            so_far = examples.block[:, None] >= examples.block
+            weights = np.linalg.solve(kernel * so_far, examples.errors)
+        return (reach * (examples.block < blocks[:, None])) @ weights

@@ -10,7 +10,6 @@ from plumbing import InputError, check_choice, name_some, write_table
 from sketches import Labelling, Sketches
 from vision import Encoder, Features
 
-from ..designs import Design
 from ..exclusions import Exclude, read_exclusions
 from ..matching import resemblance
 from ..matching.pictures import Objects, read_objects
@@ -22,7 +21,7 @@ from .playing import Eyes, number_blocks, play
 from .priors import FirstDrawings
 
 VIEWERS = ("learning", "static")
-MAX_TRIALS_A_VIEWER = 2000
+MAX_TRIALS_A_VIEWER = 1000
 
 
 @dataclass(frozen=True, repr=False)
@@ -54,7 +53,7 @@ class Observed:
 
 
 def observe(
-    design: Design | TrialSource,
+    design: TrialSource,
     sketches: Sketches | Features,
     *,
     viewer: str = "learning",
@@ -75,8 +74,7 @@ def observe(
     check_choice("viewer", viewer, VIEWERS)
     learner = (learner or Learner()) if viewer == "learning" else None
     excluded = read_exclusions(exclude)
-    source = design.trials if isinstance(design, Design) else design
-    trials = read_trials(source, played=False, exclude=excluded)
+    trials = read_trials(design, played=False, exclude=excluded)
     shown = _select_shown(trials)
     pictures = None if objects is None else _read_pictures(objects, shown)
     encoder = encoder or Encoder()
@@ -103,7 +101,7 @@ def observe(
     )
     prior = "other pairs' first drawings" if pictures is None else "object pictures"
     viewers = plural(shown["participant"].nunique(), f"{viewer} viewer")
-    notes = _list_notes(len(trials) - len(shown), int((~answers["knows"]).sum()), eyes, learner)
+    notes = _list_notes(trials, shown.join(answers["knows"]), eyes, learner)
     return Observed(f"{viewers} (simulated), with a prior from {prior}", played, notes)
 
 
@@ -164,15 +162,19 @@ def _open_eyes(
     return Eyes(dict(zip(ids, features.matrix, strict=True)), subsets, strangers, table)
 
 
-def _list_notes(n_unshown: int, n_unknown: int, eyes: Eyes, learner: Learner | None) -> list[str]:
+def _list_notes(
+    trials: pd.DataFrame, shown: pd.DataFrame, eyes: Eyes, learner: Learner | None
+) -> list[str]:
     notes = []
-    if n_unshown:
+    if n_unshown := len(trials) - len(shown):
         notes.append(f"Left unanswered, for lack of a drawing: {plural(n_unshown, 'trial')}.")
-    if n_unknown:
+    if n_unknown := int((~shown["knows"]).sum()):
         notes.append(
             f"In {plural(n_unknown, 'trial')} no other pair had drawn the target, so the prior was"
             " neutral about it. --objects gives every object a prior."
         )
-    if learner is not None and learner.subsets and not eyes.subsets:
+    if learner is not None and not shown["block"].any():
+        notes.append("Nothing was learnt: feedback is used between repetitions, and there is one.")
+    elif learner is not None and learner.subsets and not eyes.subsets:
         notes.append("The input offers no subsets of strokes, so only whole drawings were learnt.")
     return notes

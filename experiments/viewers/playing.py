@@ -103,10 +103,12 @@ class _Viewer:
         wholes = np.arange(len(past))
         owners = np.concatenate([wholes, np.repeat(wholes, [len(part) for part in subsets])])
         sketchers = pd.factorize(np.append(pair, self.pair[past]))[0][1:]
+        vectors = np.concatenate([looks, centre_rows(np.concatenate(subsets), centre)])
+        order = np.argsort(owners, kind="stable")
         return Examples(
-            vectors=np.concatenate([looks, centre_rows(np.concatenate(subsets), centre)]),
-            errors=errors[owners],
-            block=self.block[past][owners],
-            sketcher=sketchers[owners],
-            is_subset=np.arange(len(owners)) >= len(past),
+            vectors=vectors[order],
+            errors=errors[owners[order]],
+            block=self.block[past][owners[order]],
+            sketcher=sketchers[owners[order]],
+            is_subset=order >= len(past),
         )
