@@ -47,7 +47,7 @@ def read_materials(
         {key: _encode_picture(file) for key, file in progress(files.items(), "Reading pictures")},
         drawings,
         {
-            "design": _hash(table.to_dict("list")),
+            "design": _hash(table.rename(columns=str.casefold).to_dict("list")),
             "stimuli": _hash({key: hash_input(file) for key, file in files.items()}),
             "sketches": drawings_hash,
         },

@@ -76,7 +76,7 @@ def test_designs_that_cannot_be_served_are_refused_before_a_database_is_made(
 def test_a_database_keeps_to_its_own_design_and_pictures(tabletop, design, stimuli, tmp_path):
     tabletop().close()
     saved_again = tmp_path / "design.csv"
-    design[design.columns[::-1]].to_csv(saved_again, sep=";", index=False)
+    design[design.columns[::-1]].rename(columns=str.upper).to_csv(saved_again, sep=";", index=False)
     tabletop(saved_again).close()
     with pytest.raises(InputError, match="another design"):
         tabletop(design[:-1])
