@@ -8,16 +8,19 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from .agents import Agents
+from .agents import Agents, Belief
 from .checks import Numbers, TooLargeError, as_distribution, check_count
 
 MAX_ROUNDS = 1000
 MAX_GAMES = 1_000_000
 _MAX_BRANCHES = 10_000_000
 _MAX_COUNT_CELLS = 40_000_000
-_MAX_EXACT_WEIGHTS = 150_000_000
+# Work is counted in belief weights. Carrying a history forward costs about as much as 1,000.
+_MAX_EXACT_WORK = 1_000_000_000
+_WORK_PER_HISTORY = 1000
 _CHUNK_WEIGHTS = 250_000
-_NEGLIGIBLE = 1e-10
+# Histories this unlikely are dropped, so long as all those dropped stay this unlikely together.
+_NEGLIGIBLE, _MAX_DROPPED = 1e-10, 1e-4
 
 
 @dataclass(frozen=True, repr=False)
@@ -89,8 +92,19 @@ def play(
     counts = torch.zeros(games or 1, 2, n_signals, n_objects, dtype=torch.int16)
     chances = torch.full((len(counts),), 1 / len(counts), dtype=torch.float64)
     measures, lexicons, moves = [], [], []
+    spent = 0
     for done in range(rounds + 1):
-        speaker, listener = _think(agents, counts, exact=games is None, done=done)
+        seen = [_distinct(counts[:, role]) for role in (0, 1)]
+        if games is None:
+            work = sum(len(tables) for tables, _ in seen) * len(agents.lexicons)
+            work += len(counts) * _WORK_PER_HISTORY
+            # Later rounds cost at least as much, so a hopeless enumeration stops early.
+            too_long = spent + work * (rounds + 1 - done) > _MAX_EXACT_WORK
+            if too_long or chances.sum() < 1 - _MAX_DROPPED:
+                raise _too_many()
+            spent += work
+        speaker = _think(agents, agents.speaker_belief, agents.speak, *seen[0])
+        listener = _think(agents, agents.listener_belief, agents.listen, *seen[1])
         endings = torch.stack([speaker.lexicon, listener.lexicon], dim=1)
         lexicons.append(torch.tensordot(chances, endings, 1))
         if done == rounds:
@@ -107,7 +121,7 @@ def play(
             )
         )
         if games is None:
-            counts, chances = _branch(agents, counts, chances, sent, listener.policy, done)
+            counts, chances = _branch(agents, counts, chances, sent, listener.policy)
         else:
             moves.append(_sample(sent, listener.policy, generator))
             _record(agents, counts, *moves[-1].T)
@@ -120,38 +134,36 @@ def play(
     )  # fmt: skip
 
 
-def _think(agents: Agents, counts: Tensor, *, exact: bool, done: int) -> list[_Minds]:
-    """The speaker and the listener of each history. Equal tables are worked out once."""
-    roles = [(agents.speaker_belief, agents.speak), (agents.listener_belief, agents.listen)]
-    minds = []
-    for role, (believe, act) in enumerate(roles):
-        tables, copies = _distinct(counts[:, role])
-        if exact and len(tables) * len(agents.lexicons) > _MAX_EXACT_WEIGHTS:
-            raise _too_many(done - 1)
-        parts = [
-            (act(belief).exp(), agents.mean_lexicon(belief), belief.effective_sample_size)
-            for belief in map(believe, tables.split(1 + _CHUNK_WEIGHTS // len(agents.lexicons)))
-        ]
-        minds.append(_Minds(*(torch.cat(p).double()[copies] for p in zip(*parts, strict=True))))
-    return minds
+def _think(
+    agents: Agents,
+    believe: Callable[[Tensor], Belief],
+    act: Callable[[Belief], Tensor],
+    tables: Tensor,
+    copies: Tensor,
+) -> _Minds:
+    """One role in every history, worked out once for each distinct table."""
+    parts = [
+        (act(belief).exp(), agents.mean_lexicon(belief), belief.effective_sample_size)
+        for belief in map(believe, tables.split(1 + _CHUNK_WEIGHTS // len(agents.lexicons)))
+    ]
+    return _Minds(*(torch.cat(part).double()[copies] for part in zip(*parts, strict=True)))
 
 
 def _branch(
-    agents: Agents, counts: Tensor, chances: Tensor, sent: Tensor, heard: Tensor, done: int
+    agents: Agents, counts: Tensor, chances: Tensor, sent: Tensor, heard: Tensor
 ) -> tuple[Tensor, Tensor]:
     """Every history one round longer, with those that teach the same merged."""
     if sent.numel() * sent.shape[-1] > _MAX_BRANCHES:
-        raise _too_many(done)
+        raise _too_many()
     branches = chances[:, None, None, None] * sent[..., None] * heard[:, :, None, :]
     kept = branches > _NEGLIGIBLE
     parent, signal, target, choice = kept.nonzero().T
     if len(parent) * counts[0].numel() > _MAX_COUNT_CELLS:
-        raise _too_many(done)
+        raise _too_many()
     children = counts[parent]
     _record(agents, children, target, signal, choice)
     merged, copies = _distinct(children)
-    merged_chances = chances.new_zeros(len(merged)).index_add_(0, copies, branches[kept])
-    return merged, merged_chances / merged_chances.sum()
+    return merged, chances.new_zeros(len(merged)).index_add_(0, copies, branches[kept])
 
 
 def _sample(sent: Tensor, heard: Tensor, generator: np.random.Generator) -> Tensor:
@@ -188,8 +200,8 @@ def _average(values: Tensor, chances: Tensor, games: int | None) -> tuple[Tensor
     return mean, (chances @ (values - mean) ** 2 / (games - 1)).sqrt()
 
 
-def _too_many(done: int) -> TooLargeError:
+def _too_many() -> TooLargeError:
     return TooLargeError(
-        f"There are too many possible games to enumerate after round {done}."
+        "There are too many possible games to enumerate."
         " Play fewer rounds, or sample games instead, with games=1000."
     )

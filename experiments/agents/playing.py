@@ -49,7 +49,7 @@ def play_drawing_game(
 
     games = trials.sort_values("trial").groupby("pair")
     seeds = np.random.default_rng(rng).spawn(games.ngroups)
-    outcomes = {}
+    outcomes: dict[int, dict[str, Any]] = {}
     for (_, game), seed in zip(progress(games, "Playing", unit="pairs"), seeds, strict=True):
         played = _play_pair(game, wholes, meanings, settings, learning, seed)
         outcomes.update(zip(game.index, played, strict=True))

@@ -1,8 +1,6 @@
 """Word games: their design, and each player's lexicon as inferred from play."""
 
-from .analysis import lexicon
-from .design import WordGames, design_word_games
-from .planted import play_planted
-from .result import InferredLexicons
+import lazy_loader
 
-__all__ = ["InferredLexicons", "WordGames", "design_word_games", "lexicon", "play_planted"]
+# Lazy, so that making a design loads no torch.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

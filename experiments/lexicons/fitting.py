@@ -3,6 +3,7 @@
 Arrays are (n_entries, player, n_epochs, n_objects), where an entry is one word of one game.
 """
 
+from collections import Counter
 from typing import Any
 
 import numpy as np
@@ -14,11 +15,14 @@ from plumbing import progress
 
 from .tables import Play
 
+# Games are independent, and a larger batch only falls out of the processor's cache.
+_BATCH_GAMES = 150
+
 
 def fit_players(
     play: Play, epoch: np.ndarray, *, steps: int, rng: np.random.Generator, **settings: Any
 ) -> Posterior:
-    """All games are one batch, or one for each size of vocabulary. `epoch` counts from 0."""
+    """Games with vocabularies of one size are fitted together. `epoch` counts from 0."""
     n_epochs, n_objects = int(epoch.max()) + 1, len(play.objects)
     sizes = play.vocabulary.groupby("game")["word"].transform("size").to_numpy()
     entry, speaker = play.trials["entry"].to_numpy(), play.trials["speaker"].to_numpy()
@@ -29,9 +33,14 @@ def fit_players(
         for column in ("target", "choice")
     )
     fitted = torch.empty(2, len(sizes), 2, n_epochs, n_objects)
-    with progress(None, "Fitting", total=steps * len(set(sizes)), unit="steps") as bar:
-        for n_words in np.unique(sizes).tolist():
-            entries, rows = np.flatnonzero(sizes == n_words), sizes[entry] == n_words
+    batches = [
+        (n_words, np.flatnonzero(sizes == n_words)[start : start + _BATCH_GAMES * n_words])
+        for n_words, count in Counter(sizes.tolist()).items()
+        for start in range(0, count, _BATCH_GAMES * n_words)
+    ]
+    with progress(None, "Fitting", total=steps * len(batches), unit="steps") as bar:
+        for n_words, entries in batches:
+            rows = np.isin(entry, entries)
             game, word = np.divmod(np.searchsorted(entries, entry[rows]), n_words)
             speakers, listeners = (
                 (2 * game + player) * n_epochs + epoch[rows]

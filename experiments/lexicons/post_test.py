@@ -36,7 +36,7 @@ def measure_post_test(answers: np.ndarray, games: "pd.Series[str]") -> PostTest:
 
     selected, listed = answers == 1, answers >= 0
     lexicons = selected.all(axis=2)
-    answered = total(listed).any(axis=-1).all(axis=-1)
+    answered = total(listed).sum(axis=-1).min(axis=-1) > 0
     # A table may list only what was selected. Where it lists the rest too, a gap is a gap.
     lists_all = (answers == 0).any()
     complete = answered & ~(lists_all & total(~listed).any(axis=(2, 3)))

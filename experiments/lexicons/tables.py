@@ -3,14 +3,14 @@
 import re
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
 
 from plumbing import InputError, Table, name_some, read_table, say
 
-Source = str | Path | pd.DataFrame
+Source: TypeAlias = str | Path | pd.DataFrame
 
 DIRECTIONS = ("word_to_object", "object_to_word")
 MAX_CONTEXT = 32
@@ -64,6 +64,7 @@ def read_play(
 
     n_assumed = 0
     if vocabulary is None:
+        _refuse_respelled(table, rows["word"], within=rows["game"])
         entries, n_assumed = _assume_vocabulary(pd.concat([rows, answers]), words)
     else:
         entries = _read_vocabulary(vocabulary)
@@ -111,16 +112,17 @@ def _read_trials(table: Table) -> tuple[pd.DataFrame, pd.DataFrame]:
     if table.cells.empty:
         raise InputError(f"{table.name} has a header but no trials.")
     texts = ("game", "condition", "word", "target", "choice")
-    rows = pd.DataFrame({column: table.text(column) for column in texts})
+    rows = pd.DataFrame({column: _labels(table, column) for column in texts})
     rows["trial"] = table.numbers("trial", whole=True)
     rows["speaker"] = _zero_or_one(table, "speaker")
-    shown = pd.DataFrame({column: table.text(column) for column in columns})
+    shown = pd.DataFrame({column: _labels(table, column) for column in columns})
 
     outside = ~rows["trial"].between(1, MAX_TRIAL)
     _refuse(table, outside, f"trial is {{trial}}; expected a number from 1 to {MAX_TRIAL:,}.")
     _refuse(table, rows.duplicated(["game", "trial"]), "trial {trial} of {game} is a duplicate.")
     changed = rows["condition"] != rows.groupby("game")["condition"].transform("first")
     _refuse(table, changed, "{game} is in condition {condition!r}, but earlier in another.")
+    _refuse_respelled(table, rows["condition"])
     codes = pd.factorize(shown.to_numpy().ravel())[0].reshape(shown.shape)
     repeated = (np.diff(np.sort(codes, axis=1), axis=1) == 0).any(axis=1)
     _refuse(table, repeated, f"an object is in the context twice ({', '.join(columns)}).")
@@ -133,7 +135,9 @@ def _read_trials(table: Table) -> tuple[pd.DataFrame, pd.DataFrame]:
 def _read_answers(table: Table, games: "pd.Series[str]", objects: list[str]) -> pd.DataFrame:
     if table.cells.empty:
         raise InputError(f"{table.name} has a header but no answers.")
-    answers = pd.DataFrame({column: table.text(column) for column in ("game", "word", "object")})
+    answers = pd.DataFrame(
+        {column: _labels(table, column) for column in ("game", "word", "object")}
+    )
     answers["player"] = _zero_or_one(table, "player")
     answers["direction"] = table.choices("direction", DIRECTIONS)
     _refuse(
@@ -146,7 +150,7 @@ def _read_answers(table: Table, games: "pd.Series[str]", objects: list[str]) -> 
 
 def _read_vocabulary(source: Source) -> pd.DataFrame:
     table = read_table(source, required=["game", "word"])
-    entries = pd.DataFrame({column: table.text(column) for column in ("game", "word")})
+    entries = pd.DataFrame({column: _labels(table, column) for column in ("game", "word")})
     _refuse(table, entries.duplicated(), "the word {word!r} of {game} is a duplicate.")
     return entries
 
@@ -171,6 +175,21 @@ def _find_entries(table: Table, rows: pd.DataFrame, entries: pd.DataFrame) -> np
     found = pd.MultiIndex.from_frame(entries).get_indexer(wanted)
     _refuse(table, found < 0, "the word {word!r} is not in the vocabulary of {game}.")
     return found
+
+
+def _labels(table: Table, column: str) -> "pd.Series[str]":
+    """Text, in which the numbers 3 and 3.0 are one label."""
+    cells = table.text(column)
+    return cells.map({cell: re.sub(r"^(\d+)\.0$", r"\1", cell) for cell in cells.unique()})
+
+
+def _refuse_respelled(table: Table, labels: "pd.Series[str]", within: object = 0) -> None:
+    column = labels.name
+    first = labels.groupby([labels.str.casefold(), pd.Series(within, labels.index)]).transform(
+        "first"
+    )
+    cause = f"the {column} {{{column}!r}} differs from an earlier one only in letter case."
+    _refuse(table, labels != first, cause)
 
 
 def _zero_or_one(table: Table, column: str) -> "pd.Series[int]":

@@ -9,7 +9,7 @@ import pandas as pd
 from conventions import check_count, meet_partners
 from plumbing import progress
 
-from ..reporting import GREY, Methods, Plot, Section, Tabulation, Text
+from ..reporting import GREY, Block, Methods, Plot, Section, Tabulation, Text
 from .figures import draw_curves, draw_lexicons, spread_out
 from .result import Findings
 
@@ -67,7 +67,7 @@ def partners(
         f" Complete pooling gave everyone one lexicon, and no pooling each their own (SD"
         f" {total_sd:.3g} in both). Posteriors were integrated on a grid."
     )
-    blocks = [
+    blocks: list[Block] = [
         Text(
             "Under complete pooling a new partner changes nothing, and under no pooling all is"
             " forgotten. Partial pooling lies between: it keeps what seems to be the community's."

@@ -7,7 +7,7 @@ import pandas as pd
 
 from conventions import Agents, Game, row_prior
 
-from ..reporting import Methods, Plot, Section, Tabulation, Text
+from ..reporting import Block, Methods, Plot, Section, Tabulation, Text
 from .figures import draw_curves, plot_example
 from .result import Findings
 from .runs import run_games, tabulate_rounds
@@ -45,7 +45,7 @@ def reduction(
         f" words' fits. Cost was the number of words (α = {alpha:g}, κ = {cost_weight:g}). The"
         f" listener learned from the {feedback}. Values are {run.describe()}."
     )
-    blocks = [
+    blocks: list[Block] = [
         Text(
             "A second word hedges against the first being misunderstood. Mean length goes from"
             f" {lengths[0]:.3f} words in round 1 to {lengths[-1]:.3f} in round {rounds}."

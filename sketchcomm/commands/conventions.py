@@ -86,11 +86,11 @@ def lexicon(trials: Path, out: Path, **settings: Any) -> None:
 @options.seed
 def design_lexicon(pairs: int, out: Path, noise: float | None, rng: int, **settings: Any) -> None:
     """Word games with fine, coarse or mixed contexts, for `lexicon`."""
-    from experiments.lexicons import design_word_games, play_planted
+    from experiments import lexicons
 
-    games = design_word_games(pairs, rng=rng, **settings)
+    games = lexicons.design_word_games(pairs, rng=rng, **settings)
     if noise is not None:
-        games = play_planted(games, noise, rng=rng)
+        games = lexicons.play_planted(games, noise, rng=rng)
     click.echo(f"{games}\n\nWritten to {games.save(out)}")
 
 

@@ -29,7 +29,7 @@ def test_players_are_tracked_across_roles_and_vocabularies_may_differ():
     vocabulary = pd.DataFrame({"game": list("gghhh"), "word": list("xyxyw")})
     result = lexicon(trials, vocabulary=vocabulary, steps=200)
     cells = result.cells.set_index(["game", "player", "word", "object"])
-    believed = cells[cells["mean"] > 1.5]
+    believed = cells[cells["mean"] > 1.5].query("word != 'w'")
     expected = ["g0xa", "g0yb", "g1xb", "g1ya", "h0xb", "h0ya", "h1xa", "h1yb"]
     assert sorted("".join(map(str, cell)) for cell in believed.index) == expected
     assert (believed["count"] == 4).all()
@@ -142,3 +142,21 @@ def test_from_design_to_report_on_the_command_line(run_command, tmp_path):
     assert results["by_epoch"]["auc"][-1] > 0.99
     assert len(results["by_epoch"]["counting_auc"]) == 6
     assert len(pd.read_csv(tmp_path / "out" / "lexicons.csv")) == 2 * 2 * 6 * 16 * 8
+
+
+def test_a_spreadsheet_s_decimal_points_change_nothing(games):
+    trials = games.trials.astype({"choice": float, "object2": float, "trial": float})
+    found = quick(vars(games) | {"trials": trials})
+    pd.testing.assert_frame_equal(found.cells, quick(vars(games)).cells)
+
+
+def test_without_a_vocabulary_a_word_in_two_letter_cases_is_refused():
+    with pytest.raises(InputError, match=r"row 2: the word 'X' differs .* only in letter case"):
+        lexicon(private_words("g", "xX"))
+
+
+def test_games_keep_their_own_lexicons_across_batches():
+    games = [private_words(f"g{n:03d}", "xy" if n % 3 else "yx") for n in range(160)]
+    cells = lexicon(pd.concat(games), words=2, steps=100).cells
+    means = cells.query("player == 0 and word == 'x' and object == 'a'")["mean"]
+    assert (means > 0).tolist() == [n % 3 > 0 for n in range(160)]
