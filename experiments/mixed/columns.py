@@ -3,14 +3,14 @@
 from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NoReturn
+from typing import NoReturn, TypeAlias
 
 import numpy as np
 import pandas as pd
 
 from plumbing import InputError, Table, read_table
 
-Column = np.ndarray | pd.Categorical
+Column: TypeAlias = np.ndarray | pd.Categorical
 TRUTH_LEVELS = ["FALSE", "TRUE"]
 _MOSTLY = 0.5
 
@@ -52,9 +52,8 @@ class Columns:
             if isinstance(column.dtype, pd.CategoricalDtype) or column.dtype.kind == "b":
                 return self.factor(name)
             return column.to_numpy(float, na_value=np.nan)
-        factor = self.factor(name)
-        if list(factor.categories) == TRUTH_LEVELS or self.text.share_numeric(name) < _MOSTLY:
-            return factor
+        if self._is_logical(name) or self.text.share_numeric(name) < _MOSTLY:
+            return self.factor(name)
         return self.numbers(name)
 
     def numbers(self, name: str) -> np.ndarray:
@@ -74,14 +73,17 @@ class Columns:
             return pd.Categorical(column)
         cells = self.text.text(name, optional=True)
         levels = cells[cells != ""].drop_duplicates()
-        if levels.str.upper().isin(TRUTH_LEVELS).all():
+        if self._is_logical(name):
             return truth_factor(self.numbers(name))
-        numbers = pd.to_numeric(levels.str.replace(",", "."), errors="coerce")
-        if numbers.notna().all():
-            ordered = pd.Index(levels.iloc[np.argsort(numbers.to_numpy(), kind="stable")])
-        else:
-            ordered = pd.Index(sorted(levels, key=lambda text: (text.casefold(), text.swapcase())))
+        # 1 and 1.0 are one level, as in R. Long ids stay text, since rounding would merge them.
+        if self.text.share_numeric(name) == 1 and not levels.str.fullmatch(r"\d{16,}").any():
+            return pd.Categorical(self.numbers(name))
+        ordered = pd.Index(sorted(levels, key=lambda text: (text.casefold(), text.swapcase())))
         return pd.Categorical.from_codes(ordered.get_indexer(pd.Index(cells)), ordered)
+
+    def _is_logical(self, name: str) -> bool:
+        cells = self.text.text(name, optional=True).drop_duplicates()
+        return bool(cells.str.upper().isin(["", *TRUTH_LEVELS]).all())
 
 
 def truth_factor(numbers: np.ndarray) -> pd.Categorical:

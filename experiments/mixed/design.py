@@ -46,7 +46,7 @@ class Effects:
 
 @dataclass(frozen=True, eq=False)
 class Grouping:
-    """A grouping factor, as (n_rows,) codes, and each of the independent terms that vary over it."""
+    """A grouping factor, as (n_rows,) codes, and the independent terms that vary over it."""
 
     name: str
     codes: np.ndarray
@@ -84,9 +84,12 @@ def build_design(text: str, table: str | Path | pd.DataFrame) -> Design:
     variables = dict.fromkeys(v for side in sides for term in side.terms for v in term)
     values = {variable: evaluate(variable, columns) for variable in variables}
     labels = {v: evaluate_factor(v, columns) for term in formula.random for v in term.grouping}
-    rows = ~np.isnan(response)
-    for value in [*values.values(), *labels.values()]:
-        rows &= ~pd.isna(value).reshape(len(rows), -1).any(axis=1)
+    rows = np.ones(len(columns), bool)
+    for variable, value in [(formula.response, response), *values.items(), *labels.items()]:
+        missing = pd.isna(value).reshape(len(rows), -1).any(axis=1)
+        if missing.all():
+            raise InputError(f"{columns.text.name} has no value of {variable} in any row.")
+        rows &= ~missing
     n_rows = int(rows.sum())
     if not n_rows:
         raise InputError(f"{columns.text.name} has no row with all of the formula's variables.")
@@ -187,7 +190,7 @@ def _code(variable: Node, value: Column, full: bool) -> list[tuple[str, np.ndarr
 
 
 def _orthogonalize(names: list[str], matrix: np.ndarray) -> Effects:
-    whole = triangle = np.linalg.qr(matrix, mode="r")
+    whole = triangle = np.asarray(np.linalg.qr(matrix, mode="r"))
     kept = list(range(len(names)))
     while True:
         diagonal = np.zeros(len(kept))
@@ -196,7 +199,7 @@ def _orthogonalize(names: list[str], matrix: np.ndarray) -> Effects:
         if not dependent.any():
             break
         del kept[dependent.argmax()]
-        triangle = np.linalg.qr(whole[:, kept], mode="r")
+        triangle = np.asarray(np.linalg.qr(whole[:, kept], mode="r"))
     back = np.zeros((len(names), len(kept)))
     back[kept] = np.linalg.inv(triangle) * np.sign(diagonal) * np.sqrt(len(matrix))
     return Effects(names, kept, matrix @ back, back)

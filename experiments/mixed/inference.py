@@ -24,9 +24,9 @@ def tabulate_fixed(
     arbitrary = (np.abs(along[:, curvature.is_flat[0]]) > _ARBITRARY).any(axis=1)
     if arbitrary.any():
         raise InputError(
-            f"The standard error of {name_some(np.array(fixed.kept_names)[arbitrary], 4)} depends on"
-            " a variance that these data cannot estimate. Is a factor both fixed and random, or do"
-            " the fixed effects tell all of its levels apart?"
+            f"The standard error of {name_some(np.array(fixed.kept_names)[arbitrary], 4)}"
+            " depends on a variance that these data cannot estimate. Is a factor both fixed and"
+            " random, or do the fixed effects tell all of its levels apart?"
         )
     curved = (curvature.values[0] > 0) & ~curvature.is_flat[0]
     of_variances = (along[:, curved] ** 2 / curvature.values[0, curved]).sum(axis=1)

@@ -69,7 +69,7 @@ class Factor:
         matrices = []
         for index, (size, count) in enumerate(terms):
             for entry in basis(size):
-                blocks = [np.zeros((k * copies,) * 2) for k, copies in terms]
+                blocks: list[np.ndarray] = [np.zeros((k * copies,) * 2) for k, copies in terms]
                 blocks[index] = np.kron(np.eye(count), entry)
                 matrices.append(block_diag(*blocks))
         return np.array(matrices)

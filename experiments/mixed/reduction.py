@@ -43,8 +43,8 @@ class Reduction:
         n_random = sum(factor.size * factor.n_levels for factor in others)
         if n_random > MAX_DENSE_COLUMNS:
             raise InputError(
-                f"Beside those of {self._first.groupings[0].name}, the model has {n_random:,} random effects,"
-                f" and the limit is {MAX_DENSE_COLUMNS:,}."
+                f"Beside those of {self._first.groupings[0].name}, the model has {n_random:,}"
+                f" random effects, and the limit is {MAX_DENSE_COLUMNS:,}."
             )
         size, n_levels = self._first.size, self._first.n_levels
         self.width = n_random + fixed.size + 1
@@ -91,7 +91,7 @@ class Reduction:
     def reduce(self, responses: np.ndarray, kept: np.ndarray | None = None) -> Reduced:
         """The products of (batch, n_rows) responses.
 
-        kept : (batch, n_levels) bool, where each response has only some of the first factor's levels
+        kept : (batch, n_levels) bool, if each response has only some levels of the first factor
         """
         residuals = np.array(responses.T, dtype=float, order="C")
         offset = self._fixed.T @ residuals / len(residuals)

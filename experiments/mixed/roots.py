@@ -1,4 +1,4 @@
-"""Covariances moved by way of their square roots, so that they can reach a boundary but not cross it.
+"""Covariances moved through their square roots, which can reach a boundary but not cross it.
 
 Around G = U diag(s)² U', a step is a symmetric matrix D, and leads to U (diag(s) + D)² U'.
 Unlike a Cholesky factor, this has no order of variables, and so no false optimum where one
@@ -20,7 +20,7 @@ NOISE = 1e-4
 
 @dataclass(frozen=True)
 class Curvature:
-    """A Hessian as `values`, (batch, n), along `directions`, (batch, n, n), with the `slopes` there.
+    """A Hessian's `values` and the `slopes`, (batch, n), along `directions`, (batch, n, n).
 
     `jacobian`, (batch, n, n), takes a gradient in the entries of G to one in the step.
     """

@@ -120,7 +120,8 @@ def _check_settings(pairs: int | Iterable[int], simulations: int, alpha: float) 
     for name, value, allowed in checks:
         if not isinstance(value, Integral) or int(value) not in allowed:
             raise InputError(
-                f"{name} must be a whole number from {allowed[0]} to {allowed[-1]:,}, not {value!r}."
+                f"{name} must be a whole number from {allowed[0]} to {allowed[-1]:,},"
+                f" not {value!r}."
             )
     if not 0 < alpha < 1:
         raise InputError(f"alpha must be between 0 and 1, not {alpha}.")

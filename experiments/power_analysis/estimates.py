@@ -51,7 +51,7 @@ class Effect:
     """What a pilot of `n_pairs` says about one test.
 
     score : the pilot's own
-    spread : the standard deviation of the score from one study to another
+    spread : the standard deviation of the score from one study to another, at least 1
     by_pairs : the share of the score's squared error that more pairs would reduce
     """
 
@@ -70,7 +70,7 @@ class Effect:
         measured = float(np.nanmean(np.abs(observed)) / np.nanmean(np.abs(null)))
         # Without an effect the spread is 1, and few pairs or splits measure it only roughly.
         error = np.sqrt(1 / (2 * (n_pairs - 1)) + (np.pi - 2) / n_splits)
-        spread = float(np.exp(_discount(np.log(measured + 1e-9), error)))
+        spread = float(np.exp(_discount(np.log(max(measured, 1)), error)))
         half = float(np.nanmedian(halves.observed))
         if abs(score) <= spread or half * score <= 0:
             return cls(n_pairs, score, spread, 1.0)
@@ -89,7 +89,7 @@ class Effect:
 
 
 def _discount(estimate: float, error: float) -> float:
-    """An estimate after Akaike's penalty. At face value, chance alone would often look like power."""
+    """An estimate after Akaike's penalty. At face value, chance would often pass for power."""
     return float(np.sign(estimate) * np.sqrt(max(0.0, estimate**2 - 2 * error**2)))
 
 

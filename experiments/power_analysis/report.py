@@ -58,14 +58,14 @@ def report_sections(
     ]
     pilot: list[Block] = [
         Text(
-            f"The pilot has {plural(len(labels), 'repeated drawing')} of {plural(n_targets, 'target')}"
+            f"The pilot has {len(labels):,} repeated drawings of {plural(n_targets, 'target')}"
             f" by {n_pairs:,} pairs."
             + "".join(f" Left out, {why}: {count:,}." for why, count in left_out.items())
         ),
         Tabulation(
             _effects_table(effects),
-            "A score is t less the centre of its null, in the null's standard deviations. New studies"
-            " are given the assumed score, which is the pilot's, reduced for what chance may have added.",
+            "A score is t less the centre of its null, in the null's standard deviations. New"
+            " studies are given the assumed score: the pilot's, less what chance may have added.",
         ),
     ]
     return [
@@ -138,14 +138,14 @@ def _methods(table: pd.DataFrame, n_pairs: int, settings: Mapping[str, Any]) -> 
         " effect between half of the pilot and the whole."
     )
     return (
-        f"We estimated the power of two-sided permutation tests (α = {settings['alpha']:g}) of drift,"
-        f" convergence and divergence from a pilot of {n_pairs:,} pairs. For each study size we drew"
-        f" {settings['simulations']:,} samples of whole pairs without replacement, refitted the"
-        " mixed models by REML, and compared each linear term's t with a null distribution from"
-        f" {settings['simulations']:,} scrambled samples of that size. Samples from one pilot overlap,"
-        " so their variance was raised to that between independent studies, as estimated from"
-        " disjoint halves of the pilot. The pilot's squared standardised effect was reduced by"
-        " twice its sampling variance." + beyond * bool(table["extrapolated"].any())
+        f"We estimated the power of two-sided permutation tests (α = {settings['alpha']:g}) of"
+        f" drift, convergence and divergence from a pilot of {n_pairs:,} pairs. For each study size"
+        f" we drew {settings['simulations']:,} samples of whole pairs without replacement, refitted"
+        " the mixed models by REML, and compared each linear term's t with a null distribution from"
+        " as many scrambled samples of that size. Samples from one pilot overlap, so their variance"
+        " was raised to that between independent studies, as estimated from disjoint halves of the"
+        " pilot. The pilot's squared standardised effect was reduced by twice its sampling"
+        " variance." + beyond * bool(table["extrapolated"].any())
     )
 
 

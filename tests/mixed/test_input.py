@@ -112,6 +112,13 @@ def test_numeric_levels_are_in_numeric_order(tmp_path):
     assert list(terms) == ["factor(step)2", "factor(step)7", "factor(step)12"]
 
 
+def test_a_number_is_one_level_however_written_but_long_ids_are_not_rounded():
+    spelled = TABLE.step.astype(str) + np.resize(["", ".0"], len(TABLE))
+    long_ids = (TABLE.step + 10**18).astype(str)
+    for labels in (spelled, long_ids):
+        assert fit(TABLE.assign(g=labels), "y ~ x + (1 | g)").groups == {"g": 6}
+
+
 def test_what_was_left_out_is_printed():
     text = str(fit(TABLE, "gappy ~ x + twice + (1 | g)"))
     assert f"missing value: {TABLE.gappy.isna().sum()}." in text

@@ -121,7 +121,8 @@ def test_a_factor_cannot_be_both_fixed_and_random(random, size):
         ({"g": "all"}, "one level"),
         ({"g": range(60)}, "cannot be told from the residuals"),
         ({"x": "same"}, "'same' in every complete row"),
-        ({"y": np.nan}, "no row with all"),
+        ({"y": np.nan}, "no value of y"),
+        ({"y": [1, np.nan] * 30, "x": [np.nan, 1] * 30}, "no row with all"),
     ],
 )
 def test_meaningless_models_are_refused(change, cause):
