@@ -1,7 +1,7 @@
 """The choice of bridge between drawings and renders, on the 512 sketches of 32 objects.
 
-Every other sketcher is used for choosing, and the rest are held out. Each row changes one thing
-in the default. `--full` adds other layers and backbones.
+Every other sketcher is used for choosing, and the rest are held out. Each row varies the
+default. `--full` adds other layers and backbones.
 """
 
 import argparse
@@ -18,7 +18,7 @@ from .measuring import SHARED_DATA, record
 
 DATA = SHARED_DATA / "objects"
 OTHER_LAYERS = ("pool3", "conv5_1", "pool5", "fc6")
-OTHER_BACKBONES = ("resnet18.a1_in1k", "resnet50.a1_in1k", "vit_small_patch14_dinov2.lvd142m")
+OTHER_BACKBONES = ("resnet18.a1_in1k", "resnet50.a1_in1k")
 
 
 def vary_default(bridge: Bridge, images: list[np.ndarray]) -> dict[str, np.ndarray]:

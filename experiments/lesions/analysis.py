@@ -1,5 +1,6 @@
 """`lesion`: the importance of every stroke of a study."""
 
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -43,7 +44,9 @@ def lesion(
         raise InputError("--against object needs the targets' pictures. Give them with --objects.")
     encoder = encoder or Encoder()
     drawings = load_drawings(sketches, labelling, against, exclude)
-    bridge = None if objects is None else Bridge(read_objects(objects), encoder)
+    # A layer chosen for comparing drawings may be a poor one for comparing them with objects.
+    for_objects = encoder if against == "object" else replace(encoder, layer=None)
+    bridge = None if objects is None else Bridge(read_objects(objects), for_objects)
     strokes = measure_strokes(drawings, encoder, bridge, cluster)
     sources = sketches if isinstance(sketches, list | tuple) else [sketches]
     provenance = Provenance.record(
@@ -95,7 +98,7 @@ class Lesions(Analysis):
             found = [by_id[sketch.id] for sketch in series if sketch.id in by_id]
             if found:
                 limit = max(SMALLEST_LIMIT, float(np.abs(np.concatenate(found)).max()))
-                rows.append([HeatMap(s, by_id.get(s.id), limit, self.simulated) for s in series])
+                rows.append([HeatMap(s, by_id.get(s.id), limit) for s in series])
         return rows
 
     @cached_property

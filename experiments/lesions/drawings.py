@@ -64,9 +64,13 @@ def load_drawings(
     """Read and check everything before the network runs."""
     check_choice("--against", against, REQUIRED_LABELS)
     sketches = _read_strokes(source, labelling)
-    if required := REQUIRED_LABELS[against]:
+    required = REQUIRED_LABELS[against]
+    try:
         # After the check for strokes, since a folder of pictures needs more than renaming.
-        sketches = list(read_sketches(sketches, _names_only(labelling), require=required))
+        named = Labelling(names=labelling.names if labelling else None)
+        sketches = list(read_sketches(sketches, named, require=required))
+    except InputError as error:
+        raise InputError(f"{error} With --against intact, no labels are needed.") from error
     labels = pd.DataFrame([{**sketch.labels, "id": sketch.id} for sketch in sketches])
     if required == SERIES_LABELS:
         why = select_repeated(labels, exclude).left_out["reason"]
@@ -105,10 +109,6 @@ def _read_strokes(source: Sketches, labelling: Labelling | None) -> list[Sketch]
             )
         sketches.append(sketch)
     return sketches
-
-
-def _names_only(labelling: Labelling | None) -> Labelling:
-    return Labelling(names=labelling.names if labelling else None)
 
 
 def _group(sketches: list[Sketch]) -> list[list[Sketch]]:

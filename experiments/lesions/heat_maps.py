@@ -14,7 +14,8 @@ from sketches import Sketch, file_name, path_data
 from ..reporting import render_template
 
 # Blue to red holds up under colour blindness. The middle is grey, to stay visible on white.
-SCALE = ("#08306b", "#3b8bc2", "#bdbdbd", "#e8703a", "#8e0b1e")
+# Most strokes matter far less than the strongest, so colour comes quickly near the middle.
+SCALE = {-1: "#08306b", -0.3: "#3b8bc2", 0: "#bdbdbd", 0.3: "#ee8040", 1: "#8e0b1e"}
 # A series in which no stroke matters should look grey, not magnify its rounding errors.
 SMALLEST_LIMIT = 0.01
 
@@ -22,7 +23,7 @@ SIDE = 300
 _LEGEND_HEIGHT = 44
 _BAR = (50, 6, 200, 10)  # left, top, width, height
 _FRACTION_BITS = 4
-_STOPS = np.array([list(bytes.fromhex(colour[1:])) for colour in SCALE])
+_STOPS = np.array([list(bytes.fromhex(colour[1:])) for colour in SCALE.values()])
 
 
 @dataclass(frozen=True)
@@ -35,7 +36,10 @@ class HeatMap:
     sketch: Sketch
     importance: np.ndarray | None
     limit: float
-    simulated: bool = False
+
+    @property
+    def simulated(self) -> bool:
+        return bool(self.sketch.labels.get("simulated"))
 
     def strokes(self, decimals: int = 1) -> list[tuple[str, str, float, str]]:
         """Each stroke's path data, colour, pen width and caption."""
@@ -72,7 +76,7 @@ class HeatMap:
             points = ((stroke.points * zoom - 0.5) * 2**_FRACTION_BITS).clip(-1e9, 1e9)
             # A lone point draws nothing, so the last is repeated.
             line = np.vstack([points, points[-1:]]).round().astype(np.int32)
-            pen = int(np.clip(round(stroke.width * zoom), 2, 4 * SIDE))
+            pen = int(np.clip(round(stroke.width * zoom) - 1, 2, 4 * SIDE))
             cv2.polylines(fine, [line], False, colour, pen, cv2.LINE_8, _FRACTION_BITS)
         picture = np.full((SIDE + _LEGEND_HEIGHT, SIDE, 3), 255, np.uint8)
         top, left = (SIDE - height) // 2, (SIDE - width) // 2
@@ -90,8 +94,7 @@ class HeatMap:
 
 def colour_of(shares: np.ndarray) -> np.ndarray:
     """RGB (n, 3) uint8 for values from -1 to 1."""
-    places = np.linspace(-1, 1, len(_STOPS))
-    channels = [np.interp(shares, places, channel) for channel in _STOPS.T]
+    channels = [np.interp(shares, list(SCALE), channel) for channel in _STOPS.T]
     return np.stack(channels, axis=-1).round().astype(np.uint8)
 
 

@@ -16,9 +16,9 @@ from ..reporting import (
     Note,
     Plot,
     Section,
-    Tabulation,
     Text,
     format_effect,
+    model_tables,
     new_figure,
     plural,
     render_template,
@@ -78,10 +78,8 @@ def _survival(result: "Lesions", survival: Survival) -> list[Block]:
     blocks: list[Block] = [
         Text(" ".join(findings)),
         Plot("survival", partial(_draw_survival, survival), caption),
-        Tabulation(result.summary(), survival.model.formula),
+        *model_tables("Survival", survival.model),
     ]
-    if survival.model.singular:
-        blocks.append(Text("The fit is singular: some variance or correlation is at its bound."))
     if not result.drawings.within_series:
         blocks.append(
             Note(
@@ -95,9 +93,8 @@ def _survival(result: "Lesions", survival: Survival) -> list[Block]:
 def _methods(result: "Lesions") -> str:
     settings, against = result.provenance.settings, result.drawings.against
     sentences = [
-        "Each drawing was redrawn without each of its strokes. A stroke's importance was the"
-        f" similarity of the intact drawing to {_REFERENCES[against]}, minus that of the drawing"
-        " without it."
+        "Each drawing was redrawn without each of its strokes. A stroke's importance was the fall,"
+        f" on its removal, in the drawing's similarity to {_REFERENCES[against]}."
     ]
     if against != "object":
         sentences.append(
@@ -117,7 +114,8 @@ def _methods(result: "Lesions") -> str:
             f"The {fields['n']:,} strokes of {fields['n_drawings']:,} drawings with two or more"
             f" strokes, by {fields['n_pairs']:,} pairs, entered the linear mixed model"
             f" {fields['formula']}, where id is the drawing (REML, Satterthwaite's degrees of"
-            " freedom). Recency ran from 0 for a drawing's first stroke to 1 for its last."
+            " freedom). Recency ran from 0 for a drawing's first stroke to 1 for its last, and ink"
+            " length was a share of the drawing's."
             " Predictors were centred within each drawing and scaled to unit variance."
         )
     return " ".join(sentences)
@@ -132,7 +130,7 @@ def _gallery(rows: list[list[HeatMap]]) -> list[Block]:
     blocks: list[Block] = [
         Text(
             "Red strokes raise the similarity, blue ones lower it, and grey ones do neither. Each"
-            " row has one scale. Point at a stroke for its number, from 0, and its importance."
+            " series has one scale. Point at a stroke for its number, from 0, and its importance."
         )
     ]
     if len(shown) < len(rows):

@@ -42,7 +42,9 @@ def fit_survival(strokes: pd.DataFrame) -> Survival:
     """Compare the strokes of one drawing with each other, and generalise over pairs.
 
     Predictors are centred within each drawing, or else the few heavy strokes of late drawings
-    would pass for an effect. They are then scaled, so that b is the gain for one SD.
+    would pass for an effect. They are then scaled, so that b is the gain for one SD. Length is
+    taken as a share of the drawing's: that is what importance follows, and the part that pixels
+    would leave unexplained goes to recency, since early strokes are long.
     """
     if "pair" not in strokes:
         raise NotEstimable("the drawings have no pair labels")
@@ -53,6 +55,8 @@ def fit_survival(strokes: pd.DataFrame) -> Survival:
             f"it needs {MIN_PAIRS} pairs with drawings of two or more strokes, and the input has"
             f" {plural(n_pairs, 'pair')}"
         )
+    drawing_length = rows.groupby("id")["ink_length"].transform("sum")
+    rows = rows.assign(ink_length=(rows["ink_length"] / drawing_length).fillna(0))
     within = rows[given] - rows.groupby("id")[given].transform("mean")
     predictors = [name for name in given if within[name].std() > _NEGLIGIBLE]
     rows = rows.assign(**(within[predictors] / within[predictors].std()))

@@ -14,7 +14,7 @@ from vision import Encoder, Features, is_features_file
 
 from ..exclusions import Exclude, read_exclusions
 from .bridge import Bridge
-from .pictures import Objects, is_empty, read_objects, shrink
+from .pictures import Objects, is_empty, read_objects, thumbnail_url
 from .whole_canvas import compare_whole
 
 BRIDGES = ("cropped", "centred", "plain")
@@ -27,14 +27,14 @@ _MOST_EXAMPLES = 400
 class Comparison:
     """`values` (n, n_objects) has a row for each row of `labels`; `left_out` has `id`, `reason`.
 
-    `examples` holds small pictures of a few drawings of each target, by id.
+    `examples` holds data URLs of a few drawings of each target, by id.
     """
 
     pictures: dict[str, np.ndarray]
     labels: pd.DataFrame
     values: np.ndarray
     left_out: pd.DataFrame
-    examples: dict[str, np.ndarray]
+    examples: dict[str, str]
     settings: dict[str, Any]
     method: str
 
@@ -65,7 +65,7 @@ def compare(
     check_choice("--bridge", bridge or BRIDGES[0], BRIDGES)
     encoder, excluded = encoder or Encoder(), read_exclusions(exclude)
     pictures = read_objects(objects)
-    examples: dict[str, np.ndarray] = {}
+    examples: dict[str, str] = {}
     if isinstance(source, Features) or (
         isinstance(source, str | Path) and is_features_file(source)
     ):
@@ -113,13 +113,13 @@ def _read_labels(source: Sketches, labelling: Labelling | None) -> pd.DataFrame:
 
 
 def _pick(
-    sketches: Iterator[Sketch], labels: pd.DataFrame, examples: dict[str, np.ndarray]
+    sketches: Iterator[Sketch], labels: pd.DataFrame, examples: dict[str, str]
 ) -> Iterator[Sketch]:
     """Pass on the sketches that `labels` has kept, and put a few of them in `examples`."""
     shown = _choose_examples(labels)
     for place, sketch in enumerate(sketches):
         if place in shown:
-            examples[sketch.id] = shrink(render_sketch(sketch))
+            examples[sketch.id] = thumbnail_url(render_sketch(sketch))
         if place in labels.index:
             yield sketch
 

@@ -1,5 +1,6 @@
 """Pictures of objects, and what is done to pixels so that drawings and renders compare."""
 
+import io
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import chain
 from pathlib import Path
@@ -10,6 +11,8 @@ from PIL import Image
 
 from plumbing import InputError
 from vision import find_images, read_image
+
+from ..reporting import image_url
 
 Objects = str | Path | Mapping[str, np.ndarray]
 
@@ -65,14 +68,15 @@ def trace_edges(picture: np.ndarray) -> np.ndarray:
     grey = Image.fromarray(picture).convert("L").resize((SIDE, SIDE), Image.Resampling.BILINEAR)
     edges = cv2.Canny(cv2.GaussianBlur(np.asarray(grey), (0, 0), 2), 25, 60, L2gradient=True)
     lines = cv2.dilate(edges, cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (3, 3)))
-    return ~cv2.GaussianBlur(lines, (0, 0), 0.6)
+    return cv2.bitwise_not(cv2.GaussianBlur(lines, (0, 0), 0.6))
 
 
-def shrink(image: np.ndarray) -> np.ndarray:
-    """A picture small enough for a report."""
-    small = Image.fromarray(image)
+def thumbnail_url(image: np.ndarray) -> str:
+    """A picture small enough for a report, as a data URL."""
+    small, stream = Image.fromarray(image), io.BytesIO()
     small.thumbnail((_THUMBNAIL_SIDE, _THUMBNAIL_SIDE))
-    return np.asarray(small)
+    small.save(stream, "jpeg", quality=80)
+    return image_url(stream.getvalue(), "jpeg")
 
 
 def _find_content(image: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -1,12 +1,10 @@
 """The report of `match`."""
 
-import io
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
-from PIL import Image
 
 from ..reporting import (
     COLOURS,
@@ -19,12 +17,11 @@ from ..reporting import (
     Section,
     Tabulation,
     Text,
-    image_url,
     new_figure,
     plural,
     render_template,
 )
-from .pictures import shrink
+from .pictures import thumbnail_url
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -75,9 +72,9 @@ def _examples(result: "Matches") -> list[Block]:
     rows: list[dict[str, Any]] = [
         {
             "target": target,
-            "picture": _url(shrink(pictures[target])) if target in pictures else None,
+            "picture": thumbnail_url(pictures[target]) if target in pictures else None,
             "drawings": [
-                {"id": row["id"], "best": row["best"], "picture": _url(examples[row["id"]])}
+                {"id": row["id"], "best": row["best"], "picture": examples[row["id"]]}
                 for row in drawings.to_dict("records")
             ],
         }
@@ -87,12 +84,6 @@ def _examples(result: "Matches") -> list[Block]:
         Text("Some drawings of each target, chosen before scoring. Under each is its best match."),
         Html(render_template("matching/templates/examples.html", rows=rows)),
     ]
-
-
-def _url(picture: np.ndarray) -> str:
-    stream = io.BytesIO()
-    Image.fromarray(picture).save(stream, "JPEG", quality=80)
-    return image_url(stream.getvalue(), "jpeg")
 
 
 def _draw_confusion(counts: pd.DataFrame) -> "Figure":

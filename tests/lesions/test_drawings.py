@@ -69,7 +69,7 @@ def test_features_are_refused(tmp_path):
 @pytest.mark.parametrize(
     ("sketches", "options", "message"),
     [
-        ([Sketch("doodle", [LINE])], {}, "doodle has no pair"),
+        ([Sketch("doodle", [LINE])], {}, "doodle has no pair.*--against intact"),
         ([drawing("a", "cup", 0)], {}, "No drawing has a successor.*--against intact"),
         (STUDY, {"exclude": ["a", "b"]}, "nothing to lesion.*excluded pair"),
         (STUDY, {"against": "first"}, "Choose from next, intact, last, object"),

@@ -47,7 +47,7 @@ def study(keeps, seed=0):
     }
     sketches = list(simulate(objects, keeps, rng))
     trials = pd.DataFrame({"sketch": [s.id for s in sketches], "context": "|".join(TARGETS)})
-    return lesion(sketches, Encoder("vgg16"), Labelling(trials=trials), objects=pictures)
+    return lesion(sketches, Encoder("vgg16", "fc6"), Labelling(trials=trials), objects=pictures)
 
 
 @pytest.mark.parametrize(
@@ -60,6 +60,7 @@ def test_simulated_sketchers_are_told_apart_by_what_they_keep(keeps, cause, othe
     assert survival[cause]["p"] < 0.01
     assert survival[cause]["b"] > 3 * abs(survival[other]["b"])
     assert survival[other]["p"] > 0.05
+    assert result.provenance.settings["objects"]["layer"] == "pool4"
     assert "Diagnosticity:" in result.html()
 
 
@@ -72,15 +73,16 @@ def strokes_table(rng, importance, n_pairs=12):
     ]
     table = pd.DataFrame(rows, columns=["id", "pair", "n", "recency"])
     # As in real drawings, strokes are longer where there are few, and where they come early.
-    table["ink_length"] = 600 / table["n"] - 60 * table["recency"] + rng.normal(0, 30, len(table))
+    table["ink_length"] = 900 / table["n"] * np.exp(rng.normal(-table["recency"].fillna(0), 0.5))
+    table["share"] = table["ink_length"] / table.groupby("id")["ink_length"].transform("sum")
     return table.assign(importance=importance(table) + rng.normal(0, 0.01, len(table)))
 
 
 def test_an_effect_of_length_is_recovered_and_not_credited_to_recency():
-    table = strokes_table(np.random.default_rng(0), lambda table: 0.001 * table["ink_length"])
+    table = strokes_table(np.random.default_rng(0), lambda table: 0.4 * table["share"])
     survival = fit_survival(table).describe()
-    spread = (table["ink_length"] - table.groupby("id")["ink_length"].transform("mean")).std()
-    assert survival["ink_length"]["b"] == pytest.approx(0.001 * spread, rel=0.05)
+    spread = (table["share"] - 1 / table["n"])[table["n"] > 1].std()
+    assert survival["ink_length"]["b"] == pytest.approx(0.4 * spread, rel=0.05)
     assert abs(survival["recency"]["b"]) < 0.002
     assert survival["diagnosticity"] is None
     assert survival["n"] == (table["n"] > 1).sum()
@@ -91,9 +93,10 @@ def test_differences_between_drawings_are_no_effect_of_strokes():
     assert abs(fit_survival(table).describe()["ink_length"]["b"]) < 0.002
 
 
-def test_a_predictor_that_never_varies_is_left_out():
+@pytest.mark.parametrize("length", [0.0, 100.0])
+def test_a_predictor_that_never_varies_is_left_out(length):
     table = strokes_table(np.random.default_rng(2), lambda table: 0.1 * table["recency"].fillna(0))
-    survival = fit_survival(table.assign(ink_length=100.0)).describe()
+    survival = fit_survival(table.assign(ink_length=length)).describe()
     assert survival["ink_length"] is None
     assert survival["recency"]["t"] > 10
 
