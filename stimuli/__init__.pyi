@@ -6,6 +6,7 @@ from .clusters import Clustering as Clustering
 from .clusters import cluster_objects as cluster_objects
 from .contexts import centre_contexts as centre_contexts
 from .contexts import close_and_far_contexts as close_and_far_contexts
+from .likeness import IDEAL_SIMILARITY as IDEAL_SIMILARITY
 from .likeness import Likeness as Likeness
 from .renders.dispatch import TIMEOUT_SECONDS as TIMEOUT_SECONDS
 from .renders.settings import RenderSettings as RenderSettings

@@ -12,11 +12,17 @@ _TWIN_SIMILARITY = 0.98
 _TWIN_SHAPE = 0.92
 _ROWS_AT_ONCE = 512
 
+IDEAL_SIMILARITY = 0.9
+_OVERSHOOT_COST = 3
+
 
 class Likeness:
     """Similarity and near-duplication among objects, which are known by their row."""
 
-    def __init__(self, features: np.ndarray, reliefs: Iterable[bytes]) -> None:
+    def __init__(
+        self, features: np.ndarray, reliefs: Iterable[bytes], ideal: float = IDEAL_SIMILARITY
+    ) -> None:
+        self.ideal = ideal
         self.vectors = np.nan_to_num(standardize(features))
         self._shapes = np.array([_slopes(relief) for relief in reliefs])
         self._bulk = np.einsum("ij,ij->i", self._shapes, self._shapes)
@@ -27,6 +33,11 @@ class Likeness:
     def similarity(self, rows: Sequence[int], others: Sequence[int]) -> np.ndarray:
         """Pearson's r, (len(rows), len(others))."""
         return self.vectors[list(rows)] @ self.vectors[list(others)].T
+
+    def appeal(self, rows: Sequence[int]) -> np.ndarray:
+        """Similarity up to the ideal, falling beyond it, where objects get hard to tell apart."""
+        similarity = self.similarity(rows, rows)
+        return np.minimum(similarity, self.ideal - _OVERSHOOT_COST * (similarity - self.ideal))
 
     def tightness(self, rows: Sequence[int]) -> float:
         """The mean similarity of two different objects among these; NaN for fewer than two."""

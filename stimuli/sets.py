@@ -102,11 +102,11 @@ def _from_neighbours(
 def _tightest(
     likeness: Likeness, members: list[int], free: np.ndarray, size: int
 ) -> list[int] | None:
-    """Grow a set from each central member, always adding the one most like those already in."""
+    """Grow a set from each central member, always adding the best match for those already in."""
     rows = [row for row in members if free[row]][: max(_MOST_CANDIDATES, 4 * size)]
     if len(rows) < size:
         return None
-    attraction = np.where(likeness.twins(rows, rows), -np.inf, likeness.similarity(rows, rows))
+    attraction = np.where(likeness.twins(rows, rows), -np.inf, likeness.appeal(rows))
     best, best_total = None, -np.inf
     for seed in range(min(len(rows), _MOST_SEEDS)):
         grown, pull, total = [seed], attraction[seed].astype(np.float64), 0.0
@@ -123,8 +123,9 @@ def _tightest(
 def _best(
     likeness: Likeness, offers: list[ObjectSet], chosen: list[ObjectSet], *, is_last: bool
 ) -> ObjectSet:
-    """The most similarity within, less the similarity to the nearest other set."""
-    tightness = np.array([likeness.tightness(offer.rows) for offer in offers])
+    """The most appeal within, less the similarity to the nearest other set."""
+    distinct = np.triu_indices(len(offers[0].rows), 1)
+    tightness = np.array([likeness.appeal(offer.rows)[distinct].mean() for offer in offers])
     centres = np.array([likeness.vectors[one.rows].mean(axis=0) for one in offers + chosen])
     between = centres[: len(offers)] @ centres.T
     if chosen:

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 
 _MOST_VECTOR_POINTS = 1000
 _MOST_LABELLED = 16
+_LABEL_ROOM = 0.04  # of the map's width and height
 _SET_MARKERS = "osD^vP"
 
 
@@ -36,11 +37,14 @@ def draw_map(result: "Stimuli") -> "Figure":
         axes.scatter(
             *points[one.rows].T, 2 * area + 20, marker=marker, **style, label=f"set {number + 1}"
         )
+    labelled, room = np.empty((0, 2)), _LABEL_ROOM * np.ptp(points, axis=0)
     for number, rows in enumerate(clustering.members):
+        centre = points[rows].mean(axis=0)
+        if (np.abs(labelled - centre) < room).all(axis=1).any():
+            continue
+        labelled = np.vstack([labelled, centre])
         box = {"boxstyle": "round,pad=0.15", "facecolor": "white", "alpha": 0.75, "linewidth": 0}
-        axes.text(
-            *points[rows].mean(axis=0), number, ha="center", va="center", fontsize=8, bbox=box
-        )
+        axes.text(*centre, number, ha="center", va="center", fontsize=8, bbox=box)
     axes.set(
         xlabel=f"Component 1 ({shares[0]:.0%} of variance)",
         ylabel=f"Component 2 ({shares[1]:.0%})",

@@ -11,7 +11,7 @@ import pandas as pd
 
 import stimuli
 from plumbing import InputError, name_some, say
-from stimuli import TIMEOUT_SECONDS, RenderSettings
+from stimuli import IDEAL_SIMILARITY, TIMEOUT_SECONDS, RenderSettings
 from vision import Encoder
 
 from ..reporting import Provenance
@@ -36,6 +36,7 @@ def make_stimuli(
     clusters: int | None = None,
     sets: int = 2,
     set_size: int = 8,
+    similarity: float = IDEAL_SIMILARITY,
     context_size: int = 4,
     picks: Sequence[Pick] = (),
     timeout: float = TIMEOUT_SECONDS,
@@ -45,10 +46,13 @@ def make_stimuli(
     """Render and embed a folder or zip of meshes (or pictures), cluster them, and propose sets.
 
     Each of `picks` is a set of your own: its objects' names, or the number of a cluster to take it
-    from. `timeout` is seconds for one mesh, and `cluster` is a Dask scheduler's address.
+    from. `similarity` is the Pearson r that a set's objects should come close to and not pass.
+    `timeout` is seconds for one mesh, and `cluster` is a Dask scheduler's address.
     """
     if sets < 1 or min(set_size, context_size) < 2 or not timeout > 0:
         raise InputError("Ask for at least 1 set, sizes of at least 2, and a positive timeout.")
+    if not 0 < similarity <= 1:
+        raise InputError(f"similarity is {similarity}, but must be above 0 and at most 1.")
     settings = RenderSettings(size, views, grey, float(azimuth), float(elevation))
     sources = stimuli.find_sources(meshes, [synsets] if isinstance(synsets, str) else synsets)
     _find_picks(picks, [source.name for source in sources.usable], "is not an object's name")
@@ -63,13 +67,15 @@ def make_stimuli(
         cluster=cluster,
     )
     picked = _find_picks(picks, catalogue.names, "was left out")
-    likeness = stimuli.Likeness(catalogue.features.matrix, (r.relief for r in catalogue.renders))
+    reliefs = (render.relief for render in catalogue.renders)
+    likeness = stimuli.Likeness(catalogue.features.matrix, reliefs, similarity)
     clustering = stimuli.cluster_objects(likeness.vectors, clusters, rng=rng)
     chosen = stimuli.choose_sets(likeness, clustering, sets, set_size, picked)
     provenance = Provenance.record(
         "stimuli",
         inputs=[orientations],
         seed=rng,
+        similarity=similarity,
         features=catalogue.features.provenance,
         rendering=asdict(settings) | {"up": up, "front": front} if sources.are_meshes else None,
         drivers=sorted({render.driver for render in catalogue.renders} - {""}),

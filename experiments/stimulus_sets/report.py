@@ -28,7 +28,7 @@ _MOST_CONTEXTS_SHOWN = 4
 
 def build_sections(result: "Stimuli") -> list[Section]:
     overview: list[Block] = [Tabulation(result.summary()), *map(Note, result.notes)]
-    caption = "The first two principal components. Colours and numbers mark the clusters."
+    caption = "The first two principal components. Colours mark clusters, as do numbers that fit."
     return [
         Section(
             "Summary", [Html(render_template("stimulus_sets/templates/style.html")), *overview]
@@ -154,7 +154,7 @@ def _methods(result: "Stimuli") -> str:
     if len(result.chosen) > n_picked:
         text += (
             f" We chose {plural(len(result.chosen) - n_picked, 'set')} of {result.set_size}"
-            " automatically, for high Pearson similarity within a set and low similarity between"
-            " sets, with near-duplicates excluded."
+            f" automatically, for Pearson similarity close to {result.likeness.ideal:g}"
+            " within a set and low between sets, with near-duplicates excluded."
         )
     return text

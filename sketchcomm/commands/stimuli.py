@@ -43,6 +43,9 @@ def _parse_picks(_context: object, _option: object, texts: tuple[str, ...]) -> l
 @click.option("--sets", type=click.IntRange(1), default=2, help="Sets to propose.")
 @click.option("--set-size", type=click.IntRange(2), default=8, help="Objects in a set.")
 @click.option(
+    "--similarity", default=0.9, help="The r to aim for within a set. Lower makes an easier game."
+)
+@click.option(
     "--context-size", type=click.IntRange(2), default=4, help="Objects in the other contexts."
 )
 @click.option(

@@ -43,10 +43,17 @@ def test_clusters_are_seeded_and_numbered_by_size():
 
 
 def test_sets_are_tight_and_apart():
-    groups = [(10, 0.3, A), (10, 0.35, NEAR_A), (10, 0.45, B), (10, 1.2, C)]
+    groups = [(10, 0.4, A), (10, 0.5, NEAR_A), (10, 0.55, B), (10, 1.2, C)]
     first, second = choose_sets(*plant(groups), 2, 8)
     assert {row // 10 for row in first.rows} == {0}
     assert {row // 10 for row in second.rows} == {2}
+
+
+def test_objects_too_alike_to_tell_apart_are_passed_over():
+    likeness, clustering = plant([(10, 0.18, A), (10, 0.38, B)])  # r of about 0.97 and 0.87
+    assert min(choose_sets(likeness, clustering, 1, 8)[0].rows) >= 10
+    likeness.ideal = 1
+    assert max(choose_sets(likeness, clustering, 1, 8)[0].rows) < 10
 
 
 def test_a_set_is_as_tight_as_enumeration_finds():
