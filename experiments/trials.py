@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, Protocol, TypeAlias
 
 import pandas as pd
 
@@ -25,8 +25,8 @@ class HasTrials(Protocol):
     def trials(self) -> pd.DataFrame: ...
 
 
-TrialTable = str | Path | pd.DataFrame
-TrialSource = TrialTable | HasTrials | Sequence[TrialTable | HasTrials]
+TrialTable: TypeAlias = str | Path | pd.DataFrame
+TrialSource: TypeAlias = TrialTable | HasTrials | Sequence[TrialTable | HasTrials]
 
 
 def read_trials(

@@ -49,7 +49,10 @@ def _rank_drawings(games: pd.DataFrame, everyone: pd.DataFrame) -> np.ndarray:
     rate = (by_drawing["sum"].to_numpy() + 2 * prior) / (by_drawing["size"].to_numpy() + 2)
     # Later drawings lean on a convention, so first drawings lead whatever their rate.
     order = np.lexsort((games["rt"].to_numpy(), -rate, games["repetition"].to_numpy()))
-    return order[games["correct"].to_numpy(dtype=bool)[order]]
+    order = order[games["correct"].to_numpy(dtype=bool)[order]]
+    # A viewer sees only a game's worth of drawings, so one more of each object always suffices.
+    rank = games.iloc[order].groupby("target").cumcount().to_numpy()
+    return order[rank <= len(games) // games["pair"].nunique()]
 
 
 def _find(games: pd.DataFrame, sketch: str) -> np.ndarray:

@@ -53,7 +53,7 @@ def arrange(contexts: Sequence[Sequence[str]], rng: np.random.Generator) -> list
     sizes = np.array([len(context) for context in contexts])
     for size in np.unique(sizes):
         rows = np.flatnonzero(sizes == size)
-        objects = np.array([contexts[row] for row in rows], dtype=object)
+        objects = np.array([contexts[row] for row in rows.tolist()], dtype=object)
         arranged[rows] = ["|".join(row) for row in rng.permuted(objects, axis=1).tolist()]
     return list(arranged)
 

@@ -118,7 +118,8 @@ def _plan_trials(
     for repetition in range(blocks + 2):
         block = repeated + control if repetition in (0, blocks + 1) else repeated
         for index in rng.permutation(len(block)):
-            yield repetition, *block[index]
+            condition, target, objects = block[index]
+            yield repetition, condition, target, objects
 
 
 def _describe_balance(

@@ -31,8 +31,8 @@ class Behavior(Analysis):
     changes: pd.DataFrame
     models: list[Model]
     provenance: Provenance
+    title: str
     simulated: bool
-    title = "Accuracy, time and efficiency"
 
     def summary(self) -> pd.DataFrame:
         return tabulate_effects(self.models)
@@ -48,6 +48,7 @@ class Behavior(Analysis):
         sample = self.sample
         sizes = sample.trials.groupby("group")["participant"].agg(["nunique", "size"])
         return effects["efficiency"] | {
+            "simulated": bool(sample.simulated),
             "logistic": effects["accuracy"],
             "not_fitted": reasons,
             "accuracy": self._nest_changes("accuracy"),
@@ -114,5 +115,6 @@ def behavior(
         changes=measure_changes(sample.trials, generator),
         models=fit_models(sample.trials),
         provenance=Provenance.record("behavior", inputs=[*tables, exclude], seed=rng),
-        simulated=bool(sample.simulated),
+        title="Accuracy, time and efficiency" + " (partly simulated)" * sample.is_mixed,
+        simulated=sample.simulated == sample.groups,
     )

@@ -100,7 +100,7 @@ def _describe_models(models: list[Model]) -> Iterator[str]:
     for model in models:
         assert model.fit is not None
         yield (
-            f"For {model.measure} in {model.comparison.title.lower()} the model was"
+            f"To compare {model.comparison.title.lower()} on {model.measure}, the model was"
             f" {model.fit.formula}{', and the fit was singular' * model.fit.singular}."
         )
 

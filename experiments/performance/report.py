@@ -52,11 +52,11 @@ def tabulate_changes(changes: pd.DataFrame, sample: Sample) -> pd.DataFrame:
 def list_notes(sample: Sample, models: list[Model]) -> list[str]:
     """What a reader of the numbers must know."""
     notes = []
-    if sample.simulated and sample.simulated != sample.groups:
+    if sample.is_mixed:
         real = [group for group in sample.groups if group not in sample.simulated]
         notes.append(
             f"Simulated: {', '.join(sample.simulated)}. Real: {', '.join(real)}."
-            " A comparison across the two sets a model against people."
+            " A comparison between these compares a model with people."
         )
     if len(sample.excluded):
         reasons = sample.excluded["reason"].value_counts()
@@ -80,10 +80,11 @@ def list_notes(sample: Sample, models: list[Model]) -> list[str]:
     for model in models:
         if model.fit is None:
             failed.setdefault((model.comparison.title, model.reason), []).append(model.measure)
-    return notes + [
+    unfitted = [
         f"{title}: no model of {' or '.join(measures)}, as {reason}."
         for (title, reason), measures in failed.items()
     ]
+    return [*notes, "\n".join(unfitted)] if unfitted else notes
 
 
 def _note_unscored(trials: pd.DataFrame) -> list[str]:

@@ -40,10 +40,14 @@ class Sample:
         modelled = set(self.trials.loc[self.trials["simulated"], "group"].unique())
         return [group for group in GROUPS if group in modelled]
 
+    @property
+    def is_mixed(self) -> bool:
+        """Whether simulated groups stand beside real ones."""
+        return 0 < len(self.simulated) < len(self.groups)
+
     def label(self, group: str) -> str:
-        """A group's name, marked where simulated groups stand beside real ones."""
-        simulated = self.simulated
-        return f"{group} (simulated)" if group in simulated and simulated != self.groups else group
+        """A group's name, marked where the report as a whole is not."""
+        return f"{group} (simulated)" if self.is_mixed and group in self.simulated else group
 
 
 def screen(trials: pd.DataFrame, names: frozenset[str]) -> Sample:
@@ -105,10 +109,14 @@ def _tally(trials: pd.DataFrame, answers: pd.DataFrame) -> pd.DataFrame:
     ]
     for count in counts:
         people[count.columns] = count.reindex(people.index, fill_value=0).astype("int64")
-    # The commonest length, so that neither dropouts nor one stray row set the standard.
-    started = people[people["answers"] > 0].groupby("group")
+    # The standard is the commonest length among those who met control objects a second time,
+    # if any did, so that neither many dropouts nor one stray row can set it.
+    controls = answers[answers["condition"] == "control"].groupby("participant")["repetition"]
+    retested = controls.nunique().reindex(people.index) > 1
+    is_standard = retested | ~retested.groupby(people["group"]).transform("any")
+    standard = people[is_standard & (people["answers"] > 0)].groupby("group")
     for column, usual in (("answers", "usual"), ("last", "usual_last")):
-        modes = started[column].agg(lambda values: values.mode().max())
+        modes = standard[column].agg(lambda values: values.mode().max())
         people[usual] = people["group"].map(modes).fillna(0).astype("int64")
     return people
 

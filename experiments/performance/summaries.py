@@ -55,7 +55,7 @@ def _split(trials: pd.DataFrame) -> dict[tuple[str, str, str], pd.DataFrame]:
         for measure in ("accuracy", "time", "bis", "bis_gain"):
             values = rows[["participant", "repetition", "phase"]].assign(value=rows[measure])
             if values["value"].notna().any():
-                parts[*cell, measure] = values.dropna(subset="value")
+                parts[cell[0], cell[1], measure] = values.dropna(subset="value")
     return parts
 
 

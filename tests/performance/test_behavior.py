@@ -90,6 +90,11 @@ def test_dropouts_are_listed_and_a_gap_is_not_a_dropout(study):
     assert "30 of 40 trials" in result.html()
 
 
+def test_dropouts_are_found_even_when_they_are_most(make_study):
+    games = make_study(9, 0).query("pair > 'pair005' or trial <= 16")
+    assert list(reasons(behavior(games))) == [f"pair00{number}" for number in range(1, 6)]
+
+
 def test_an_excluded_pair_takes_its_drawings_and_its_yoked_viewer_along(study):
     viewer = study.query("group == 'yoked' and pair == 'pair003' and condition == 'control'")
     result = behavior(study, exclude=["pair003", "shuffled002"])
@@ -132,6 +137,8 @@ def test_model_viewers_beside_real_games_are_labelled_and_get_accuracy_only(stud
     assert [group["simulated"] for group in results["groups"].values()] == [False, True, True]
     assert "12 pairs, 12 simulated yoked viewers" in report
     assert "yoked (simulated)" in (tmp_path / "repetitions.svg").read_text()
+    assert "(partly simulated)" in report
+    assert "simulated" not in (tmp_path / "pre_post.svg").read_text()
     curves = pd.read_csv(tmp_path / "curves.csv")
     assert (curves["simulated"] == (curves["group"] != "communication")).all()
 
