@@ -27,7 +27,7 @@ class Drawings:
         labelling: Labelling | None,
         cluster: str | None,
     ) -> None:
-        self._encoder, self._labelling, self._cluster = encoder, labelling, cluster
+        self.encoder, self._labelling, self._cluster = encoder, labelling, cluster
         self._source: Sketches | Features
         if isinstance(source, Features) or (
             isinstance(source, str | Path) and is_features_file(source)
@@ -72,7 +72,7 @@ class Drawings:
     def embed(self, ids: Collection[str]) -> Features:
         """Rows have unit length, so that a dot product is a correlation."""
         features = embed_sketches(
-            self.select(ids), self._encoder, cluster=self._cluster, total=len(ids)
+            self.select(ids), self.encoder, cluster=self._cluster, total=len(ids)
         )
         return replace(features, matrix=np.nan_to_num(standardize(features.matrix), copy=False))
 
@@ -90,7 +90,7 @@ class Drawings:
             return {}
         say(f"Also learning from {plural(len(parts), 'subset')} of strokes.")
         subsets = [replace(subset, id=str(row), labels={}) for row, (_, subset) in enumerate(parts)]
-        features = embed_sketches(subsets, self._encoder, cluster=self._cluster, total=len(parts))
+        features = embed_sketches(subsets, self.encoder, cluster=self._cluster, total=len(parts))
         matrix = np.nan_to_num(standardize(features.matrix), copy=False)
         owners = pd.Series([name for name, _ in parts])
         return {str(name): matrix[rows] for name, rows in owners.groupby(owners).indices.items()}

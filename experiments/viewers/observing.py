@@ -11,14 +11,13 @@ from sketches import Labelling, Sketches
 from vision import Encoder, Features
 
 from ..exclusions import Exclude, read_exclusions
-from ..matching import resemblance
 from ..matching.pictures import Objects, read_objects
 from ..reporting import plural
 from ..trials import COLUMNS, TrialSource, read_trials
 from .drawings import Drawings
+from .eyes import Eyes, open_eyes
 from .learning import Learner
-from .playing import Eyes, number_blocks, play
-from .priors import FirstDrawings
+from .playing import number_blocks, play
 
 VIEWERS = ("learning", "static")
 MAX_TRIALS_A_VIEWER = 1000
@@ -77,16 +76,12 @@ def observe(
     trials = read_trials(design, played=False, exclude=excluded)
     shown = _select_shown(trials)
     pictures = None if objects is None else _read_pictures(objects, shown)
-    encoder = encoder or Encoder()
-    drawings = Drawings(sketches, shown, encoder, labelling, cluster)
+    drawings = Drawings(sketches, shown, encoder or Encoder(), labelling, cluster)
     first = drawings.find_first(shown)
     first = first[~first["pair"].isin(excluded)]
     if pictures is None:
         _check_strangers(first, shown)
-        table = None
-    else:
-        table = resemblance(drawings.select(set(shown["sketch"])), pictures, encoder).fillna(0)
-    eyes = _open_eyes(drawings, shown, first, table, learner)
+    eyes = open_eyes(drawings, shown, first, pictures, learner)
     answers = play(shown, eyes, learner, np.random.default_rng(rng))
 
     # What people left in further columns of a played table is not the model's.
@@ -137,29 +132,6 @@ def _check_strangers(first: pd.DataFrame, shown: pd.DataFrame) -> None:
             "No target has a first drawing by another pair, so the viewer would have no prior."
             " Give --objects, a folder of the objects' pictures, or more pairs' sketches."
         )
-
-
-def _open_eyes(
-    drawings: Drawings,
-    shown: pd.DataFrame,
-    first: pd.DataFrame,
-    table: pd.DataFrame | None,
-    learner: Learner | None,
-) -> Eyes:
-    if learner is None and table is not None:
-        return Eyes({}, {}, FirstDrawings(np.zeros((0, 0), np.float32), first[:0]), table)
-    features = drawings.embed({*shown["sketch"], *first.index})
-    ids = pd.Index(features.labels["id"])
-    if "blank" in features.labels:
-        first = first[~first.index.isin(ids[features.labels["blank"].eq(True)])]
-    subsets = {}
-    if learner is not None and learner.subsets:
-        # Feedback in a viewer's last block comes too late to be used.
-        is_early = shown["block"] < shown.groupby("participant")["block"].transform("max")
-        teaching = shown.loc[is_early & (shown["condition"] != "attention"), "sketch"]
-        subsets = drawings.embed_subsets(set(teaching))
-    strangers = FirstDrawings(features.matrix[ids.get_indexer(first.index)], first)
-    return Eyes(dict(zip(ids, features.matrix, strict=True)), subsets, strangers, table)
 
 
 def _list_notes(

@@ -1,6 +1,5 @@
 """One model viewer after another, answering trial by trial."""
 
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -8,22 +7,9 @@ import pandas as pd
 
 from plumbing import progress
 
+from .eyes import Eyes
 from .learning import Examples, Learner
-from .priors import FirstDrawings, centre_rows, weigh_options
-
-
-@dataclass(frozen=True)
-class Eyes:
-    """How drawings look to a model viewer.
-
-    vectors, subsets : by sketch id, (d,) and (n_subsets, d)
-    resemblance : a row a sketch id, a column an object; None if the prior is the first drawings
-    """
-
-    vectors: dict[str, np.ndarray]
-    subsets: dict[str, np.ndarray]
-    first: FirstDrawings
-    resemblance: pd.DataFrame | None
+from .priors import centre_rows, weigh_options
 
 
 def number_blocks(trials: pd.DataFrame) -> "pd.Series[int]":
@@ -82,12 +68,14 @@ class _Viewer:
         if self.eyes.vectors:
             looks = np.array([self.eyes.vectors[name] for name in self.sketch[rows]])
             looks = centre_rows(looks, centre)
-        if self.eyes.resemblance is None:
+        known: Any = np.ones(len(self.objects), bool)
+        if self.eyes.resemblance is not None:
+            scores = self.eyes.resemblance.loc[self.sketch[rows], self.objects].to_numpy()
+        elif self.eyes.pictures is not None:
+            scores = looks @ np.array([self.eyes.pictures[name] for name in self.objects]).T
+        else:
             prototypes = self.eyes.first.prototypes(pair, self.objects)
             scores, known = looks @ prototypes.T, prototypes.any(axis=1)
-        else:
-            scores = self.eyes.resemblance.loc[self.sketch[rows], self.objects].to_numpy()
-            known = np.ones(len(self.objects), bool)
         prior = weigh_options(scores.astype(float), self.offered[rows])
         beliefs, n_asked = prior[: len(asked)], len(asked)
         if self.learner is not None and len(past):

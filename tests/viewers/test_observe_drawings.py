@@ -9,7 +9,7 @@ import pytest
 from experiments import Learner, design_recognition, observe, read_trials
 from experiments.viewers.drawings import split_strokes
 from plumbing import InputError
-from sketches import Sketch, Stroke
+from sketches import Sketch, Stroke, embed_sketches
 from vision import Encoder
 
 VGG16 = Encoder("vgg16")
@@ -61,7 +61,7 @@ def test_subsets_teach_the_part_that_is_later_drawn_alone(monkeypatch):
         [("whole", 0, "a", "a|b"), ("other", 0, "b", "a|b"), ("part", 1, "a", "a|b")]
     )
     neutral = pd.DataFrame(0.0, list(drawings), ["a", "b"])
-    monkeypatch.setattr("experiments.viewers.observing.resemblance", lambda *_: neutral)
+    monkeypatch.setattr("experiments.viewers.eyes.resemblance", lambda *_: neutral)
     pictures = dict.fromkeys("ab", np.eye(64, dtype=np.uint8).repeat(4, 0).repeat(4, 1) * 255)
 
     def last_choice(**settings):
@@ -98,6 +98,18 @@ def test_the_command_recognises_sketches_from_pictures_alone(objects, run_comman
     trials = read_trials(objects / "played.csv")
     assert trials["correct"].mean() > 0.7
     assert trials["simulated"].all() and trials["rt"].isna().all()
+
+
+def test_with_features_a_picture_prior_ignores_the_pairs_other_drawings(objects):
+    features = embed_sketches(objects / "sketches", VGG16)
+    design = pd.read_csv(objects / "design.csv")
+
+    def play(trials):
+        return observe(trials, features, viewer="static", objects=objects / "images").trials
+
+    whole, crows = play(design), design["target"] == "crow"
+    assert whole["correct"].mean() > 0.4
+    assert play(design[crows])["choice"].tolist() == whole["choice"][crows].tolist()
 
 
 def test_an_object_without_a_picture_is_named(objects):
