@@ -20,7 +20,7 @@ class Hand:
         self._shape = np.diag(rng.uniform(0.86, 1.0, 2)) + rng.normal(0, 0.04, (2, 2))
         self._waves = rng.normal(0, 4.5, (2, 4))
         self._phases = rng.uniform(0, 2 * np.pi, 4)
-        self._sway = rng.normal(0, 0.011, (4, 2))
+        self._sway = rng.normal(0, 0.012, (4, 2))
         self._tremor = rng.uniform(0.002, 0.004)
         self._slowness = rng.lognormal(0, 0.2)
 

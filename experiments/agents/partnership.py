@@ -27,13 +27,13 @@ class AgentSettings:
     particles : how many lexicons stand for the prior
     """
 
-    faint: float = 0.7
+    faint: float = 0.55
     vivid: float = 50.0
-    vivid_chance: float = 0.3
-    uncertainty: float = 0.17
-    ink_cost: float = 0.12
+    vivid_chance: float = 0.25
+    uncertainty: float = 0.18
+    ink_cost: float = 0.11
     sketcher_decisiveness: float = 500.0
-    viewer_decisiveness: float = 2.0
+    viewer_decisiveness: float = 2.4
     orders: int = 8
     particles: int = 1000
 

@@ -69,10 +69,12 @@ def play_drawing_game(
 def _read_design(design: Design | TrialTable) -> pd.DataFrame:
     trials = read_trials(design.trials if isinstance(design, Design) else design, played=False)
     name = design if not isinstance(design, Design | pd.DataFrame) else "The design"
+    numbers = trials["repetition"].map("{:02d}".format)
+    usual_ids = trials["pair"] + "_" + trials["target"] + "_" + numbers
+    trials["sketch"] = trials["sketch"].mask(trials["sketch"] == "", usual_ids)
     rules = [
         (trials["group"] != "communication", "is not in the group communication"),
         (trials.duplicated(["pair", "trial"]), "is also a trial of the same pair's other player"),
-        (trials["sketch"] == "", "has no sketch id"),
         (trials.duplicated("sketch"), "has the sketch id of an earlier trial"),
     ]
     for wrong, cause in rules:

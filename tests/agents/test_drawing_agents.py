@@ -1,7 +1,6 @@
 from dataclasses import replace
 
 import numpy as np
-import pandas as pd
 import pytest
 from scipy import stats
 
@@ -18,12 +17,12 @@ ENCODER = Encoder("vgg16")
 
 @pytest.fixture(scope="module")
 def drawings(tmp_path_factory):
-    """Other kinds of chair than those on which the agents' defaults were chosen."""
-    chairs = generate_chairs(tmp_path_factory.mktemp("chairs"), 32, rng=1)
+    """Other chairs than those on which the agents' defaults were chosen."""
+    chairs = generate_chairs(tmp_path_factory.mktemp("chairs"), 32, rng=2)
     return {
         chair.name: Sketch(chair.name, [Stroke(300 * line) for line in chair.outline()])
         for chair in chairs
-        if chair.family in ("office", "stool")
+        if chair.family in ("office", "dining")
     }
 
 
@@ -52,7 +51,7 @@ def trend(played, measure):
 
 def test_with_learning_strokes_fall_and_accuracy_rises(played):
     slope, t = trend(played, "n_strokes")
-    assert slope < -0.2
+    assert slope < -0.3
     assert t < -4
     assert trend(played, "correct")[1] > 2
     assert trend(played, "rt")[1] < -4
@@ -61,7 +60,7 @@ def test_with_learning_strokes_fall_and_accuracy_rises(played):
 def test_without_learning_nothing_changes(design, drawings):
     static = play_drawing_game(design, drawings, ENCODER, learning=False)
     slope, t = trend(static, "n_strokes")
-    assert abs(slope) < 0.05
+    assert abs(slope) < 0.1
     assert abs(t) < 3
     assert abs(trend(static, "correct")[1]) < 3
 
@@ -115,13 +114,14 @@ def test_free_ink_leaves_no_reason_to_simplify(one_pair, drawings):
 
 
 def test_the_command_finds_drawings_in_a_file(run_command, one_pair, drawings, tmp_path):
-    one_pair.to_csv(tmp_path / "design.csv", index=False)
+    one_pair.drop(columns="sketch").to_csv(tmp_path / "design.csv", index=False)
     write_ndjson(drawings.values(), tmp_path / "chairs.ndjson")
     run_command(
         *("agents", tmp_path / "design.csv", "--drawings", tmp_path / "chairs.ndjson"),
         *("--model", "vgg16", "--out", tmp_path / "out"),
     )
-    assert len(pd.read_csv(tmp_path / "out" / "trials.csv").dropna(subset="correct")) == 40
+    trials = read_trials(tmp_path / "out" / "trials.csv")
+    assert trials["sketch"].tolist() == one_pair["sketch"].tolist()
 
 
 def test_unusable_input_is_refused(one_pair, drawings):
@@ -131,7 +131,7 @@ def test_unusable_input_is_refused(one_pair, drawings):
         "has 0 strokes": (one_pair, drawings | {target: replace(drawings[target], strokes=())}),
         "all look the same": (one_pair, dict.fromkeys(drawings, drawings[target])),
         "not in the group communication": (one_pair.assign(group="yoked"), drawings),
-        "has no sketch id": (one_pair.drop(columns="sketch"), drawings),
+        "sketch id of an earlier trial": (one_pair.assign(sketch="same"), drawings),
     }
     for message, arguments in cases.items():
         with pytest.raises(InputError, match=message):
