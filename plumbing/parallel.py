@@ -1,6 +1,8 @@
 """One function over many items: here, in threads, in processes or on a Dask cluster."""
 
 import os
+import threading
+import time
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -82,8 +84,16 @@ def _call_worker_function(item: Any) -> Any:
     return _worker_function[0](item)
 
 
-def _keep_worker_function(function: Callable[[Any], Any]) -> None:
+def _start_worker(function: Callable[[Any], Any], parent: int) -> None:
     _worker_function[:] = [function]
+    threading.Thread(target=_exit_with, args=(parent,), daemon=True).start()
+
+
+def _exit_with(parent: int) -> None:
+    # A parent that is killed outright cannot stop its workers.
+    while os.getppid() == parent:
+        time.sleep(1)
+    os._exit(1)
 
 
 def _in_processes(
@@ -96,8 +106,8 @@ def _in_processes(
     def start(size: int) -> Any:
         return loky.ProcessPoolExecutor(
             size,
-            initializer=_keep_worker_function,
-            initargs=(function,),
+            initializer=_start_worker,
+            initargs=(function, os.getpid()),
             env=dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"), threads),
         )
 
@@ -181,7 +191,6 @@ def _connect(distributed: Any, address: str) -> Iterator[Any]:
                     host="127.0.0.1",
                     dashboard_address=None,
                     memory_limit=None,
-                    local_directory=os.environ.get("TMPDIR"),
                 )
             )
         try:

@@ -32,7 +32,10 @@ def main() -> None:
     except Exception as error:
         if os.environ.get("SKETCHCOMM_TRACEBACK"):
             raise
-        sys.exit(f"Error: {_describe(error)}")
+        from plumbing import say
+
+        say(f"Error: {_describe(error)}")
+        sys.exit(1)
 
 
 def _describe(error: Exception) -> str:

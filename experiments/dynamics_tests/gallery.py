@@ -1,16 +1,12 @@
 """Each pair's drawings, a row for each target and a column for each repetition."""
 
-import io
 from dataclasses import dataclass
 
 import pandas as pd
-from PIL import Image
 
 from sketches import Sketch, path_data
 
-from ..reporting import Html, image_url, render_template
-
-_PICTURE_SIDE = 128
+from ..reporting import Html, render_template, thumbnail_url
 
 
 @dataclass(frozen=True)
@@ -28,10 +24,7 @@ def thumbnail(sketch: Sketch) -> Thumbnail:
         for stroke in sketch.strokes:
             paths[stroke.width] = paths.get(stroke.width, "") + path_data(stroke)
         return Thumbnail(sketch.canvas, paths)
-    picture, stream = Image.fromarray(sketch.image), io.BytesIO()
-    picture.thumbnail((_PICTURE_SIDE, _PICTURE_SIDE))
-    picture.save(stream, "jpeg", quality=70)
-    return Thumbnail(sketch.canvas, {}, image_url(stream.getvalue(), "jpeg"))
+    return Thumbnail(sketch.canvas, {}, thumbnail_url(sketch.image))
 
 
 def gallery(labels: pd.DataFrame, thumbnails: dict[str, Thumbnail]) -> Html:

@@ -13,8 +13,9 @@ from sketches import Labelling, Sketch, Sketches, embed_sketches, read_sketches,
 from vision import Encoder, Features, is_features_file
 
 from ..exclusions import Exclude, read_exclusions
+from ..reporting import thumbnail_url
 from .bridge import Bridge
-from .pictures import Objects, is_empty, read_objects, thumbnail_url
+from .pictures import Objects, is_empty, read_objects
 from .whole_canvas import compare_whole
 
 BRIDGES = ("cropped", "centred", "plain")

@@ -1,6 +1,5 @@
 """Pictures of objects, and what is done to pixels so that drawings and renders compare."""
 
-import io
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import chain
 from pathlib import Path
@@ -12,14 +11,11 @@ from PIL import Image
 from plumbing import InputError
 from vision import find_images, read_image
 
-from ..reporting import image_url
-
 Objects = str | Path | Mapping[str, np.ndarray]
 
 SIDE = 224
 _FILL = 0.9
 _FAINTEST = 10
-_THUMBNAIL_SIDE = 128
 
 
 def read_objects(objects: Objects) -> dict[str, np.ndarray]:
@@ -69,14 +65,6 @@ def trace_edges(picture: np.ndarray) -> np.ndarray:
     edges = cv2.Canny(cv2.GaussianBlur(np.asarray(grey), (0, 0), 2), 25, 60, L2gradient=True)
     lines = cv2.dilate(edges, cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (3, 3)))
     return cv2.bitwise_not(cv2.GaussianBlur(lines, (0, 0), 0.6))
-
-
-def thumbnail_url(image: np.ndarray) -> str:
-    """A picture small enough for a report, as a data URL."""
-    small, stream = Image.fromarray(image), io.BytesIO()
-    small.thumbnail((_THUMBNAIL_SIDE, _THUMBNAIL_SIDE))
-    small.save(stream, "jpeg", quality=80)
-    return image_url(stream.getvalue(), "jpeg")
 
 
 def _find_content(image: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

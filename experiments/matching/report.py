@@ -20,8 +20,8 @@ from ..reporting import (
     new_figure,
     plural,
     render_template,
+    thumbnail_url,
 )
-from .pictures import thumbnail_url
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

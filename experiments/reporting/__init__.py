@@ -4,7 +4,7 @@ from .analysis import Analysis, Provenance, files_of_earlier_run
 from .blocks import Block, Html, Methods, Note, Plot, Section, Tabulation, Text
 from .formats import format_effect, format_number, format_p, plural
 from .models import model_tables
-from .page import image_url, render_template
+from .page import image_url, render_template, thumbnail_url
 from .style import COLOURS, GREY, new_figure
 
 __all__ = [
@@ -29,4 +29,5 @@ __all__ = [
     "new_figure",
     "plural",
     "render_template",
+    "thumbnail_url",
 ]

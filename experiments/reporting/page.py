@@ -1,20 +1,34 @@
 """HTML from templates, with everything inline so that a page opens offline."""
 
 import base64
+import io
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 import jinja2
+import numpy as np
 from markupsafe import Markup
 
 from .formats import format_number, format_table
+
+_THUMBNAIL_SIDE = 128
 
 
 def image_url(content: bytes | str, kind: str = "png") -> str:
     """A data URL for an encoded image; `kind` is png, jpeg, webp or svg+xml."""
     encoded = base64.b64encode(content.encode() if isinstance(content, str) else content)
     return f"data:image/{kind};base64,{encoded.decode()}"
+
+
+def thumbnail_url(image: np.ndarray) -> str:
+    """A picture small enough for a report, as a data URL."""
+    from PIL import Image
+
+    small, stream = Image.fromarray(image), io.BytesIO()
+    small.thumbnail((_THUMBNAIL_SIDE, _THUMBNAIL_SIDE))
+    small.save(stream, "jpeg", quality=80)
+    return image_url(stream.getvalue(), "jpeg")
 
 
 def render_template(path: str, /, **values: Any) -> Markup:
