@@ -124,7 +124,7 @@ class PlayedGames(Analysis):
                 panel.plot(*points.T, color=colour, lw=1.2, solid_capstyle="round")
         panel.set(xlim=(-0.5, len(repetitions) - 0.5), ylim=(len(pairs) - 0.5, -0.5), aspect=1)
         panel.set_xticks(range(len(repetitions)), map(str, repetitions))
-        panel.set_yticks(range(len(pairs)), pairs)
+        panel.set_yticks(range(len(pairs)), [p if len(p) < 13 else f"{p[:11]}…" for p in pairs])
         panel.set_xlabel("Repetition")
         panel.tick_params(length=0)
         panel.spines[:].set_visible(False)

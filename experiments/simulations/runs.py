@@ -35,7 +35,7 @@ class Run:
         for name, measure in measures.items():
             columns[name] = getattr(self.course, measure).numpy()
             if not self.exact:
-                columns[f"{name}_se"] = getattr(self.course, f"{measure}_se").numpy()
+                columns[f"{name}_se"] = getattr(self.course, f"{measure}_se").numpy().round(12)
         return pd.DataFrame(columns)
 
     def describe(self) -> str:
@@ -108,6 +108,6 @@ def sample_size_blocks(table: pd.DataFrame) -> list[Block]:
     finding = f"The particles' effective sample size falls to {least:,.0f}."
     if least >= _FEW_PARTICLES:
         return [Text(finding)]
-    warning = f"{finding} Estimates there rest on few lexicons: raise `particles`."
+    warning = f"{finding} Estimates there rest on few lexicons: use more particles."
     say(warning)
     return [Note(warning)]

@@ -58,7 +58,7 @@ def test_a_larger_game_is_sampled_and_says_so(model, capsys):
 
 
 def test_too_few_particles_are_pointed_out():
-    assert "raise `particles`" in simulate("emergence", particles=20, games=5, rounds=2).html()
+    assert "use more particles" in simulate("emergence", particles=20, games=5, rounds=2).html()
 
 
 @pytest.mark.parametrize(
