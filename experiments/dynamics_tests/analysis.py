@@ -21,7 +21,7 @@ from .trends import Trend, similarity_trend, stroke_trend, why_no_stroke_trend
 
 @dataclass(repr=False, eq=False)
 class Dynamics(Analysis):
-    """How drawings change over repetitions. `trends` has each test's rows, model, curve and null."""
+    """How drawings change. `trends` has each test's rows, model, curve and null."""
 
     drawings: Drawings
     similarities: Similarities
