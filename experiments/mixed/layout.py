@@ -12,7 +12,7 @@ from .symmetric import basis, spans
 
 # Fewer effects than this are quick to solve for densely.
 _FEW_EFFECTS = 300
-_MAX_NESTED_SIZE = 24
+_MAX_NESTED_SIZE = 48
 
 
 @dataclass(frozen=True)

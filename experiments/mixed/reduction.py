@@ -16,7 +16,7 @@ from .products import LevelProducts, PatternProducts, Products, dense
 from .symmetric import entry_numbers, pack
 
 MAX_DENSE_COLUMNS = 8000
-_MAX_TABLE_VALUES = 10_000_000
+_MAX_TABLE_VALUES = 5_000_000
 _MAX_TABLE_WORK = 200_000_000
 _DENSE_SHARE = 0.05
 _VALUES_PER_BATCH = 600_000
