@@ -111,6 +111,8 @@ def _in_processes(
             env=dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"), threads),
         )
 
+    pool = start(processes)
+
     def submit(item: Item) -> Any:
         nonlocal pool
         try:
@@ -131,7 +133,6 @@ def _in_processes(
                     "A worker process died, most likely for lack of memory."
                 ) from error
 
-    pool = start(processes)
     try:
         for item, task in _ahead(submit, items, lambda: processes):
             try:

@@ -1,6 +1,6 @@
 """The demo, and the examples in the docs, which start from the demo's files.
 
-`sh` and `python` blocks are run. `console` blocks cannot be, so their commands and flags are checked.
+`sh` and `python` blocks are run. In the others, commands and flags are checked.
 """
 
 import json
