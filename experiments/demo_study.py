@@ -1,5 +1,6 @@
 """A whole simulated study, run through the same functions as a real one."""
 
+import itertools
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -36,6 +37,13 @@ N_PAIRS = 12
 N_VIEWERS = 12  # in each group
 _CANVAS_SIDE = 300
 _PLAYABLE_GAMES = 10
+_WELCOME = """# Try the drawing game
+
+Paste this page's address into a second, new tab, and go through the first pages in both. One tab
+becomes the sketcher and the other the viewer. In a real study, your consent text stands here.
+"""
+# One person in two tabs is in no hurry, and keeps nobody waiting.
+_IDLE_SECONDS = 3600
 _SWAPPED = "VGG-19's weights could not be downloaded, so this demo uses VGG-16."
 
 
@@ -115,18 +123,27 @@ def demo(out: str | Path = "demo", encoder: Encoder | None = None, *, rng: int =
 def demo_game(
     out: str | Path = "demo", encoder: Encoder | None = None, *, port: int = 0, rng: int = 0
 ) -> "Server":
-    """Start a short game on the demo's chairs. Open the server's `url` in two tabs to play it."""
+    """Start a short game on the demo's chairs. Open the server's `url` in two tabs to play it.
+
+    Each call is a study of its own, in the next free folder `out/play/1`, `out/play/2`, and so on.
+    """
     from .game import serve
 
-    folder = Path(out) / "play"
-    # A database is tied to its design, so a second session takes up the first one's.
-    if not folder.exists():
-        with whole_folder(folder) as scratch:
-            stimuli, _ = _make_chairs(scratch, _usable(encoder or Encoder())[0], rng)
-            design = design_game(stimuli.sets, _PLAYABLE_GAMES, blocks=2, rng=rng)
-            design.save(scratch / "design.csv")
-    paths = (folder / name for name in ("design.csv", "stimuli", "study.db"))
-    return serve(*paths, port=port, block=False)
+    folders = (Path(out, "play", str(number)) for number in itertools.count(1))
+    folder = next(folder for folder in folders if not folder.exists())
+    with whole_folder(folder) as scratch:
+        stimuli, _ = _make_chairs(scratch, _usable(encoder or Encoder())[0], rng)
+        design_game(stimuli.sets, _PLAYABLE_GAMES, blocks=2, rng=rng).save(scratch / "design.csv")
+        (scratch / "consent.md").write_text(_WELCOME)
+    return serve(
+        folder / "design.csv",
+        folder / "stimuli",
+        folder / "study.db",
+        port=port,
+        block=False,
+        consent=folder / "consent.md",
+        idle_timeout=_IDLE_SECONDS,
+    )
 
 
 def _make_chairs(folder: Path, encoder: Encoder, rng: int) -> tuple[Stimuli, dict[str, Sketch]]:

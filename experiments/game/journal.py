@@ -8,6 +8,7 @@ from collections.abc import Callable
 from .database import read_study, study_entry
 
 _BATCH_SECONDS = 0.02
+_QUIET_SECONDS = 1
 
 
 class Journal:
@@ -46,7 +47,12 @@ class Journal:
     async def run(self) -> None:
         """Commit as writes come, until `close` is called and nothing is left."""
         while self._statements or not self._closing:
-            await self._wanted.wait()
+            try:
+                await asyncio.wait_for(self._wanted.wait(), _QUIET_SECONDS)
+            except TimeoutError:
+                # People copy the database without its -wal file, so leave nothing only in there.
+                await asyncio.to_thread(self._execute, [("PRAGMA wal_checkpoint", ())])
+                await self._wanted.wait()
             self._wanted.clear()
             await self.commit()
             await asyncio.sleep(_BATCH_SECONDS)

@@ -117,9 +117,10 @@ class Game:
         elif current.phase == "open" and person.role == "viewer":
             # The sketcher cannot start without the viewer, and is not idle meanwhile.
             current.since = self._journal.now()
+        news = {"type": "partner", "online": person.link is not None}
         for other in self.seats.values():
             if other is not person:
-                other.send({"type": "partner", "online": person.link is not None})
+                other.send(news | {"idleIn": self.idle_time_left(other)})
 
     def idle_time_left(self, person: Person) -> float | None:
         """Seconds until this player counts as gone, if the game is waiting for them."""

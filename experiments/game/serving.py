@@ -24,7 +24,7 @@ from .journal import Journal
 from .materials import read_materials
 from .messages import MAX_MESSAGE_BYTES
 from .settings import check_options
-from .study import Study, open_study
+from .study import open_study
 
 _TICK_SECONDS = 0.1
 
@@ -55,7 +55,7 @@ def serve(
         study = open_study(materials, given, connection, db)
         hall = Hall(study, Journal(connection), connection)
         server = Server(hall, db, listener)
-        _announce(server, study, db)
+        _announce(server, hall, db)
         server._start(resources.pop_all())
     if block:
         server.wait()
@@ -156,13 +156,23 @@ def _listen(host: str, port: int) -> socket.socket:
     return listener
 
 
-def _announce(server: Server, study: Study, db: Path) -> None:
+def _announce(server: Server, hall: Hall, db: Path) -> None:
+    study, schedule = hall.study, hall.schedule
     link_file = db.with_name(f"{db.name}.secret")
     with whole_file(link_file) as scratch:
         scratch.touch(mode=0o600)
         scratch.write_text(f"{server.researcher_url}\n")
     task, unit = ("recognition task", "viewer") if study.is_recognition else ("game", "pair")
     say(f"Serving the {task} for {len(study.plans):,} {unit}{'s' * (len(study.plans) != 1)}.")
+    # A mistyped --db starts the study afresh, and this is where that shows.
+    if hall.people:
+        counts = schedule.count()
+        say(
+            f"Going on from {db}: {counts['finished']:,} finished, {counts['playing']:,} under way,"
+            f" {len(schedule.free):,} still to hand out."
+        )
+    else:
+        say(f"Starting afresh: {db} holds nobody yet.")
     if study.settings.consent is None:
         say("The consent page is a stand-in. Give your approved text with --consent.")
     say(f"Participants: {server.url}")

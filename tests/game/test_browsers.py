@@ -257,3 +257,16 @@ def test_a_link_with_an_id_outlives_its_tab_but_not_its_browser(
         expect(stranger.get_by_text("has been used already")).to_be_visible()
         stranger.goto(server.url)
         expect(stranger.get_by_role("heading")).to_have_text("Protocol 42")
+
+
+def test_a_double_click_on_consent_skips_no_instructions(new_browser, design, stimuli, tmp_path):
+    with serve(design, stimuli, tmp_path / "study.db", **QUICK) as server:
+        page = new_browser().new_page()
+        page.goto(server.url)
+        page.click("#agree")
+        page.hover("#start")
+        page.mouse.down(click_count=2)
+        page.mouse.up(click_count=2)
+        assert page.get_by_text("How it works").is_visible()
+        page.click("#start")
+        expect(page.locator("#role")).to_have_text("Practice")

@@ -10,7 +10,7 @@ def test_a_reload_resumes_the_trial_with_its_ink_and_clock(tabletop):
     sketcher, viewer = study.pair()
     sketcher.draw(LINE[:2], end=False)
     viewer.disconnect()
-    assert sketcher.heard[-1] == {"type": "partner", "online": False}
+    assert sketcher.heard[-1] == {"type": "partner", "online": False, "idleIn": None}
     sketcher.draw(LINE)
     study.wait(12)
     viewer.connect()
@@ -76,6 +76,7 @@ def test_a_sketcher_is_not_idle_while_the_viewer_is_away(tabletop):
     viewer.disconnect()
     study.wait(50)
     viewer.connect()
+    assert sketcher.heard[-1] == {"type": "partner", "online": True, "idleIn": 120}
     study.wait(10)
     assert sketcher.state["screen"] == "trial"
 

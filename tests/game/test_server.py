@@ -1,12 +1,15 @@
 """The server on real sockets: crashes, limits, secrets and logs."""
 
 import asyncio
+import shutil
 import signal
 import sqlite3
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import httpx
 import numpy as np
+import orjson
 import pytest
 from websockets import ConnectionClosed
 
@@ -79,6 +82,8 @@ def test_kill_9_loses_nothing_acknowledged_and_the_games_go_on(design, stimuli, 
         found = [np.column_stack([s.points, s.times]).tolist() for s in sketch.strokes]
         assert found == (strokes if sketch.labels["trial"] == 2 else [LINE])
 
+    assert "holds nobody yet" in first.log
+    assert "0 finished, 3 under way, 0 still to hand out" in second.log
     log = second.log + later_log
     imported = {line.split("|")[-1].strip() for line in log.splitlines() if "import time" in line}
     assert "fastapi" in imported
@@ -87,6 +92,19 @@ def test_kill_9_loses_nothing_acknowledged_and_the_games_go_on(design, stimuli, 
     assert "127.0.0.1" not in later_log
     assert b"127.0.0.1" not in db.read_bytes()
     assert not db.with_name("study.db-wal").exists()
+
+
+def test_a_copy_of_the_database_file_alone_is_whole_once_play_pauses(server, tmp_path):
+    sketcher, viewer = pair(server.url)
+    sketcher.draw(LINE)
+    sketcher.expect(type="saved")
+    answer(sketcher, viewer)
+    db, deadline = tmp_path / "study.db", time.monotonic() + PATIENCE
+    while orjson.dumps([LINE]) not in db.read_bytes():
+        assert time.monotonic() < deadline
+        time.sleep(0.1)
+    copy = shutil.copy(db, tmp_path / "copy.db")
+    assert len(export(copy, tmp_path / "out", unfinished=True).trials) == 1
 
 
 def test_bad_messages_are_refused_and_harm_no_game(server):

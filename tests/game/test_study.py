@@ -16,7 +16,7 @@ from plumbing import InputError
 from sketchcomm.commands.game import serve as serve_command
 from sketches import Sketch, Stroke, read_sketches
 
-from .tabletop import LINE
+from .tabletop import LINE, Tabletop
 
 
 @pytest.fixture
@@ -180,6 +180,42 @@ def test_the_export_is_labelled_and_keeps_platform_ids_apart(tabletop, design):
     assert payments["status"].tolist() == ["finished", "finished", "playing", "playing"]
     for file in (out / "private" / "payments.csv", study.db):
         assert file.stat().st_mode & 0o077 == 0
+
+
+def test_a_study_is_exported_again_into_its_own_folder_as_it_grows(tabletop):
+    study = tabletop()
+    study.export()
+    players = study.pair("007", "bob")
+    study.play_trial(*players, seconds=1.234)
+    assert len(study.export(unfinished=True).trials) == 1
+    assert "still in a game are not in bonuses.txt" in str(study.export())
+    study.play_game(*players)
+    for _ in range(2):
+        assert len(study.export().trials) == 3
+
+
+def test_an_export_replaces_nothing_that_it_cannot_make_again(tabletop, design, stimuli, tmp_path):
+    study = tabletop()
+    study.play_game(*study.pair("ann", "bob"))
+    out = study.export().out
+    with closing(Tabletop(design, stimuli, tmp_path / "other.db")) as other:
+        sketcher, viewer = other.pair("cat", "dan")
+        other.play_trial(sketcher, viewer, seconds=4)
+        other.play_game(sketcher, viewer)
+        other.commit()
+
+    def check_refused(db, name):
+        before = {file: file.read_bytes() for file in out.rglob("*.*")}
+        with pytest.raises(InputError, match=f"{name} holds data that"):
+            export(db, out)
+        assert before == {file: file.read_bytes() for file in out.rglob("*.*")}
+
+    check_refused(other.db, "trials.csv")
+    payments = out / "private" / "payments.csv"
+    pd.read_csv(payments, dtype=str).assign(paid="yes").to_csv(payments, index=False)
+    check_refused(study.db, "payments.csv")
+    (out / "trials.csv").unlink()
+    check_refused(study.db, "sketches.ndjson")
 
 
 def test_a_study_that_nobody_has_played_exports_empty_files(tabletop, run_command, tmp_path):

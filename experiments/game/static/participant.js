@@ -88,7 +88,9 @@ function loseConnection() {
 
 element("agree").onclick = () => connection.send({ type: "consent" });
 element("decline").onclick = () => showClosed({ reason: "declined" });
-element("start").onclick = async () => {
+element("start").onclick = async (event) => {
+  // This button appears where "I agree" was, so a double click there would skip the instructions.
+  if (event.detail > 1) return;
   progress = "practising";
   if (settings.practice) await practise(board, settings);
   progress = "entered";

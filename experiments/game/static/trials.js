@@ -32,7 +32,7 @@ export class Trials {
   receive(message) {
     const { pad } = this.#board;
     if (message.type === "state") this.#adopt(message);
-    else if (message.type === "partner") this.#notePartner(message.online);
+    else if (message.type === "partner") this.#notePartner(message);
     else if (message.trial !== this.#state.trial) return;
     else if (message.type === "ink") pad.extend(message.stroke, message.points);
     else if (message.type === "saved") this.#courier?.acknowledge(message.stroke);
@@ -51,9 +51,13 @@ export class Trials {
     this.#board.pad.enable(false);
   }
 
-  #notePartner(isOnline) {
-    this.#state.partnerOnline = isOnline;
-    if (this.#state.role === "sketcher") this.#idleAt = null;
+  #notePartner({ online, idleIn }) {
+    this.#state.partnerOnline = online;
+    this.#noteIdleTime(idleIn);
+  }
+
+  #noteIdleTime(seconds) {
+    this.#idleAt = seconds === null ? null : performance.now() + seconds * 1000;
   }
 
   #adopt(state) {
@@ -70,7 +74,7 @@ export class Trials {
       pad.elapsed = state.elapsed ?? (lastTime === undefined ? null : lastTime / 1000);
     }
     [this.#state, this.#isOnline, this.#hasMoved] = [state, true, false];
-    this.#idleAt = state.idleIn === null ? null : performance.now() + state.idleIn * 1000;
+    this.#noteIdleTime(state.idleIn);
     if (state.phase === "open") this.#courier?.resend();
     this.#loadPictures(state);
   }
