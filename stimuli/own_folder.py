@@ -57,9 +57,8 @@ class OwnFolder:
             return [self._mesh]
         written = PureWindowsPath(name.strip('"'))
         # Exporters write the path on the author's machine, and the file travels beside the mesh.
-        spellings = (
-            [written.name, f"textures/{written.name}"] if written.anchor else [written.as_posix()]
-        )
+        last = posixpath.basename(written.as_posix().rstrip("/"))
+        spellings = [last, f"textures/{last}"] if written.anchor else [written.as_posix()]
         beside = posixpath.dirname(self._mesh)
         paths = [
             posixpath.normpath(posixpath.join(beside, text))

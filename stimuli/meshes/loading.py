@@ -14,6 +14,7 @@ from trimesh.visual.material import PBRMaterial
 from plumbing import InputError
 
 from ..own_folder import OwnFolder
+from .counted_faces import prepare_off, prepare_ply
 from .gltf import check_gltf
 from .limits import check_triangles, declared_faces
 from .textures import Attachments, decode_texture
@@ -64,13 +65,21 @@ def load_surfaces(
         triangles = (np.asarray(mesh.vertices) @ pose[:3, :3].T + pose[:3, 3])[faces]
         if not np.isfinite(triangles).all():
             raise InputError("some of its coordinates are not numbers")
-        colours, uv, texture = (GREY, None, None) if grey else painter.paint(mesh.visual, faces)
+        # A face with no area shows nothing, yet a stray corner of one would set the frame.
+        has_area = np.cross(*(triangles[:, 1:] - triangles[:, :1]).swapaxes(0, 1)).any(axis=1)
+        if not has_area.any():
+            continue
+        kept = np.flatnonzero(has_area)
+        faces, triangles = faces[kept], triangles[kept]
+        colours, uv, texture = (GREY, None, None) if grey else painter.paint(mesh, faces, kept)
         colours = _as_paint(np.asarray(colours)) if texture is None else colours
         colours = np.broadcast_to(colours, (*faces.shape, 4))
         normals = (
             (mesh.vertex_normals @ np.linalg.pinv(pose[:3, :3]))[faces] if has_normals else None
         )
         surfaces.append(Surface(triangles, colours, uv, texture, normals))
+    if not surfaces:
+        raise InputError("none of its faces has any area")
     materials = (getattr(mesh.visual, "material", None) for _, mesh in meshes)
     textured = {id(m) for m in materials if getattr(m, "baseColorTexture", None) is not None}
     if len(textured) < n_textured and not attachments.warnings:
@@ -86,8 +95,10 @@ def _parse(
     check_triangles(n_declared)
     if suffix == ".obj":
         content = prepare_obj(content, attachments)
-    elif suffix == ".off" and content.lstrip().startswith(b"COFF"):
-        attachments.warn("the colours of an OFF file are not read; export PLY")
+    elif suffix == ".off":
+        content = prepare_off(content, attachments)
+    elif suffix == ".ply":
+        content = prepare_ply(content)
     resolver: Any = attachments  # trimesh only ever calls `get` and `[]`
     with warnings.catch_warnings(action="ignore"):
         scene = trimesh.load_scene(
@@ -119,15 +130,20 @@ class _Painter:
         self._exponent = np.array([1 / GAMMA] * 3 + [1]) if is_linear else 1.0
         self._textures: dict[object, np.ndarray | None] = {}
 
-    def paint(self, visual: Any, faces: np.ndarray) -> tuple[Any, Any, Any]:
-        """Colours that broadcast to (n, 3, 4), texture coordinates, and the texture."""
+    def paint(self, mesh: Any, faces: np.ndarray, rows: np.ndarray) -> tuple[Any, Any, Any]:
+        """For `faces`, which are those `rows` of the mesh's: colours that broadcast to (n, 3, 4),
+        texture coordinates, and the texture.
+        """
+        visual = mesh.visual
         if visual.kind == "vertex":
             return self._opaque(visual.vertex_colors)[faces], None, None
         if visual.kind == "face":
-            return self._opaque(visual.face_colors)[:, None], None, None
+            return self._opaque(visual.face_colors)[rows, None], None, None
         if visual.kind != "texture":
             return GREY, None, None
         material = visual.material
+        # trimesh keeps glTF's vertex colours with the visual, and OBJ's with the mesh.
+        tints = visual.vertex_attributes.get("color", mesh.vertex_attributes.get("color"))
         if isinstance(material, PBRMaterial):
             has_alpha = material.alphaMode in ("BLEND", "MASK")
             texture = self._texture(material.baseColorTexture, visual.uv, has_alpha)
@@ -138,12 +154,23 @@ class _Painter:
             # Without a file, the image is trimesh's own placeholder.
             is_real = material.image is not None and material.image.format
             texture = self._texture(material.image if is_real else None, visual.uv, True)
-            colours = self._opaque(material.diffuse) if "kd" in material.kwargs else np.array(GREY)
-            if texture is not None or "color" in visual.vertex_attributes:
-                colours = np.ones(4)  # Kd beside map_Kd is often black, and modellers ignore it
-        if "color" in visual.vertex_attributes:
-            colours = colours * self._opaque(visual.vertex_attributes["color"])[faces]
+            plain = np.array(GREY) if tints is None else np.ones(4)
+            colours = self._opaque(material.diffuse) if "kd" in material.kwargs else plain
+            if texture is not None:
+                # Kd beside map_Kd is often black, and modellers ignore it.
+                colours, tints = np.ones(4), None
+            colours[3] = self._opacity(material)
+        if tints is not None:
+            colours = colours * self._opaque(tints)[faces]
         return colours, None if texture is None else np.asarray(visual.uv)[faces], texture
+
+    def _opacity(self, material: Any) -> float:
+        opacity = float(material.kwargs.get("d", [1])[-1])
+        if opacity > 0:
+            return min(opacity, 1)
+        # Some exporters write the transparency in place of the opacity.
+        self._attachments.warn("a material that is marked invisible (d 0) was drawn solid")
+        return 1
 
     def _opaque(self, colours: Any) -> np.ndarray:
         rgba = trimesh.visual.color.to_rgba(colours) / 255

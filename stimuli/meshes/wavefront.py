@@ -3,13 +3,18 @@
 import posixpath
 import re
 
+import numpy as np
+
 from plumbing import InputError
 
 from .limits import check_triangles
+from .polygons import cut_concave
 from .textures import Attachments
 
 _LIBRARY = "<materials>"
 _UNMAPPED_FACE = re.compile(r"\nf +\d+(?: |//).*")
+_POLYGON = re.compile(r"\nf((?: +\S+){4,})")
+_COLOURED_VERTEX = re.compile(r"(\nv(?: +\S+){3})((?: +\S+){3})")
 _MAP_OPTIONS = re.compile(r"(?:-[a-z]+(?: +(?:on|off|[-+.\d]+|[rgbmlz])(?= ))+ +)*")
 
 
@@ -19,6 +24,10 @@ def prepare_obj(content: bytes, attachments: Attachments) -> bytes:
     check_triangles(text.count("\nf "))
     if re.search(r"\nf [^\n-]*-", text):
         text = _with_absolute_indices(text)
+    if _POLYGON.search(text):
+        text = _with_concave_faces_cut(text)
+    if _COLOURED_VERTEX.match(text, text.find("\nv ")):
+        text = _with_colours_up_to_one(text)
     libraries = {}
     for line in re.findall(r"\nmtllib (.*\S)", text):
         # One line may name several libraries, and a name may hold spaces.
@@ -70,6 +79,29 @@ def _with_unmapped_faces_apart(text: str, library: str) -> tuple[str, str]:
     runs = [*(_UNMAPPED_FACE.sub("", run) for run in runs), *unmapped]
     copies = re.sub(r"\nnewmtl +", "\nnewmtl <unmapped>", library)
     return "\nusemtl ".join([head, *runs]) + "\n", library + copies
+
+
+def _with_concave_faces_cut(text: str) -> str:
+    vertices = np.array(re.findall(r"\nv +(\S+) +(\S+) +(\S+)", text), float)
+    pieces = _POLYGON.split(text)
+    polygons = pieces[1::2]
+    faces = [[int(corner.partition("/")[0]) - 1 for corner in one.split()] for one in polygons]
+    for number, triangles in cut_concave(vertices, faces).items():
+        corners = polygons[number].split()
+        rows = (" ".join(corners[at] for at in triangle) for triangle in triangles)
+        polygons[number] = " " + "\nf ".join(rows)
+    pieces[1::2] = ["\nf" + polygon for polygon in polygons]
+    return "".join(pieces)
+
+
+def _with_colours_up_to_one(text: str) -> str:
+    """Scanners write vertex colours up to 255, which trimesh would take for white."""
+    pieces = _COLOURED_VERTEX.split(text)
+    colours = np.array([colour.split() for colour in pieces[2::3]], float)
+    if colours.max() < 2:
+        return text
+    pieces[2::3] = [f" {red} {green} {blue}" for red, green, blue in (colours / 255).tolist()]
+    return "".join(pieces)
 
 
 def _with_absolute_indices(text: str) -> str:

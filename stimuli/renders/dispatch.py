@@ -23,7 +23,7 @@ Item = TypeVar("Item")
 
 TIMEOUT_SECONDS = 120.0
 
-_FORMAT_VERSION = 2  # rises whenever the same mesh would give other pixels
+_FORMAT_VERSION = 3  # rises whenever the same mesh would give other pixels
 _BATCH = 16
 _CLUSTER_BATCH = 48
 _MESHES_PER_PROCESS = 30  # fewer do not repay starting one

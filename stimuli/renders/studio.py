@@ -38,8 +38,6 @@ class Studio:
         """uint8 RGB for each view, and the first view's heights: 0 on the ground, 1 nearest."""
         rotation = orientation.rotation
         corners = np.concatenate([surface.triangles.reshape(-1, 3) for surface in surfaces])
-        if (corners == corners[0]).all():
-            raise InputError("all its vertices lie at one point")
         corners = corners @ rotation
         pictures: list[np.ndarray] = []
         for view in self._settings.cameras:

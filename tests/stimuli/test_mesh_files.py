@@ -2,7 +2,9 @@
 
 import io
 import json
+import re
 import shutil
+import struct
 
 import numpy as np
 import pytest
@@ -58,6 +60,8 @@ def write_awkward(root, seat, write, write_obj):
     write(root / "unwound.obj", head + faces(some_reversed))
     wrong = "".join(f"f {a}//1 {b}//1 {c}//1\n" for a, b, c in seat.faces + 1)
     write(root / "bad_normals.obj", head + "vn 1 1 1\n" + wrong)
+    stray = len(seat.vertices) + 1
+    write(root / "sliver.obj", head + f"v 90 90 90\nf 1 1 {stray}\n" + faces(seat.faces))
     write(root / "lining.mtl", "newmtl lining\nKd 1 0 0")
     lining = "mtllib lining.mtl\nusemtl lining\n" + faces(seat.faces[:, ::-1])
     write(root / "two_sided.obj", head + lining + "usemtl paint\n" + faces(seat.faces))
@@ -73,7 +77,13 @@ def write_colours(root, seat, write, write_obj):
         )
     for name in ("vertex_obj.obj", "vertex_glb.glb"):
         trimesh.Trimesh(seat.vertices, seat.faces, vertex_colors=RED).export(root / name)
+    tinted = write_obj(root / "vertex_material.obj", "Kd 1 1 1")
+    write(tinted, re.sub(r"\nv .*", r"\g<0> 220 20 20", tinted.read_text()))
+    write_obj(root / "glass.obj", "Kd 0.2 0.3 0.8\nd 0.3")
+    write_obj(root / "invisible.obj", "Kd 0.2 0.3 0.8\nd 0")
+    write(root / "painted.off", re.sub(r"\n3 .*", r"\g<0> 1 0 0", seat.export(file_type="off")))
     write(root / "red wood.png", png("RGB", RED))
+    write_obj(root / "blender.obj", "map_Kd //textures/red wood.png")
     write_obj(root / "options.obj", "map_Kd -s 1 1 1 -clamp on red wood.png")
     write_obj(root / "scaled.obj", "map_Kd -s 4 4 1 red wood.png")
     partly = write_obj(root / "partly.obj", "Kd 0 0 1\nmap_Kd red wood.png")
@@ -95,6 +105,32 @@ def write_colours(root, seat, write, write_obj):
     write(root / "lost_embedded.glb", glb.replace(b"\x89PNG", b"none"))
 
 
+def write_polygons(root, seat, write, write_obj):
+    """A U and a dart, whole in each format and cut by hand, beside a triangle."""
+    corners = [(0, 0), (3, 0), (3, 3), (2, 3), (2, 1), (1, 1), (1, 3), (0, 3)]
+    corners += [(0, 4), (1.5, 5), (3, 4), (1.5, 6)]
+    whole = [[3, 2, 10], [*range(8)], [8, 9, 10, 11]]
+    cut = ["3 2 10", "0 1 4", "1 2 4", "2 3 4", "0 4 5", "0 5 7", "5 6 7", "8 9 11", "9 10 11"]
+    points = "".join(f"{x} {y} 0\n" for x, y in corners)
+    for name, faces in ("u_cut", map(str.split, cut)), ("u_obj", whole):
+        rows = ("f " + " ".join(str(int(at) + 1) for at in face) + "\n" for face in faces)
+        write(root / f"{name}.obj", re.sub(r"(?m)^(?=.)", "v ", points) + "".join(rows))
+    counted = "".join(" ".join(map(str, [len(face), *face])) + "\n" for face in whole)
+    upright = "".join(f"{x} 0 {y}\n" for x, y in corners)
+    write(root / "u_off.off", f"OFF\n# exported\n12 3 0\n\n{upright}{counted}")
+    header = (
+        "ply\nformat {} 1.0\ncomment exported\nelement vertex 12\nproperty float x\n"
+        "property float y\nproperty float z\nelement face 3\n"
+        "property list uchar uint vertex_indices\nend_header\n"
+    )
+    write(root / "u_text.ply", (header.format("ascii") + points + counted).replace("\n", "\r\n"))
+    for name, order in ("little", "<"), ("big", ">"):
+        body = [struct.pack(f"{order}3f", x, y, 0) for x, y in corners]
+        body += [struct.pack(f"{order}B{len(face)}I", len(face), *face) for face in whole]
+        head = header.format(f"binary_{name}_endian").encode()
+        write(root / f"u_{name}.ply", head + b"".join(body))
+
+
 def write_broken(root, seat, write, write_obj):
     write(root / "blank.obj")
     write(root / "points.obj", "v 0 0 0\nv 1 1 1\n")
@@ -114,7 +150,7 @@ def write_broken(root, seat, write, write_obj):
 @pytest.fixture(scope="module")
 def outcomes(tmp_path_factory, render_folder, seat, write, write_obj):
     root = tmp_path_factory.mktemp("files") / "meshes"
-    for add in (write_layouts, write_awkward, write_colours, write_broken):
+    for add in (write_layouts, write_awkward, write_colours, write_polygons, write_broken):
         add(root, seat, write, write_obj)
     return render_folder(root, cache=False)
 
@@ -142,7 +178,18 @@ def test_each_layout_faces_the_same_way(outcomes, name):
 
 
 @pytest.mark.parametrize(
-    "name", ["v2", "zipped", "vertex", "face", "vertex_obj", "options", "textured"]
+    "name",
+    [
+        "v2",
+        "zipped",
+        "vertex",
+        "face",
+        "vertex_obj",
+        "vertex_material",
+        "options",
+        "blender",
+        "textured",
+    ],
 )
 def test_colours_and_textures_show(outcomes, name):
     assert hue(outcomes[name]) == shares(RED)
@@ -162,13 +209,26 @@ def test_grey_textures_of_every_depth_show(outcomes, mode):
 
 
 @pytest.mark.parametrize(
-    "name", ["windows", "libraries", "relative", "unwound", "two_sided", "bad_normals"]
+    "name", ["windows", "libraries", "relative", "unwound", "two_sided", "bad_normals", "sliver"]
 )
 def test_awkward_files_give_the_plain_picture(outcomes, name):
     difference = np.abs(pixels(outcomes[name]) - pixels(outcomes["plain"])).max(axis=2)
     assert (difference > 12).mean() < 0.003
     assert hue(outcomes[name]) == shares(BLUE)
     assert outcomes[name].warnings == []
+
+
+@pytest.mark.parametrize("name", ["u_obj", "u_off", "u_text", "u_little", "u_big"])
+def test_concave_faces_keep_their_gaps(outcomes, name):
+    assert np.abs(pixels(outcomes[name]) - pixels(outcomes["u_cut"])).max() < 12
+    assert outcomes[name].warnings == []
+
+
+def test_glass_is_pale_and_a_material_that_would_not_show_is_solid(outcomes):
+    plain = pixels(outcomes["plain"])
+    assert (255 - pixels(outcomes["glass"])).sum() < 0.8 * (255 - plain).sum()
+    assert np.array_equal(pixels(outcomes["invisible"]), plain)
+    assert "drawn solid" in outcomes["invisible"].warnings[0]
 
 
 def test_two_materials_in_one_plane_do_not_speckle(outcomes):
@@ -189,6 +249,7 @@ def test_two_materials_in_one_plane_do_not_speckle(outcomes):
         ("lost_secret", "../secret.png lies outside"),
         ("lost_library", "lost_library.mtl is missing"),
         ("lost_embedded", "not a readable image"),
+        ("painted", "colours of an OFF file"),
     ],
 )
 def test_a_lost_texture_is_reported(outcomes, name, warning):
@@ -213,8 +274,8 @@ def test_a_texture_option_that_is_ignored_is_reported(outcomes):
         ("points", "no faces"),
         ("index", "not a valid .obj"),
         ("nan", "not numbers"),
-        ("dot", "one point"),
-        ("line", "nothing of it shows"),
+        ("dot", "any area"),
+        ("line", "any area"),
         ("noise", "not a valid .glb"),
         ("huge", "900,000,000 faces, over the limit"),
         ("short", "cut short"),
