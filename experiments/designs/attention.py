@@ -11,8 +11,12 @@ class AttentionChecks:
 
     def __init__(self, games: pd.DataFrame, everyone: pd.DataFrame, sketch: str | None) -> None:
         """`everyone` is the whole table, whose earlier viewers tell which drawings are easy."""
-        self._fixed = sketch is not None
         self._rows = _rank_drawings(games, everyone) if sketch is None else _find(games, sketch)
+        self._fixed = sketch is not None or games["pair"].nunique() == 1
+        if self._fixed:
+            # A lone game has no drawing to spare. A control one leaves the repeated results alone.
+            is_repeated = games["condition"].to_numpy()[self._rows] == "repeated"
+            self._rows = self._rows[np.argsort(is_repeated, kind="stable")]
         self._pairs = pd.factorize(games["pair"])[0]
         self._targets, objects = pd.factorize(games["target"])
         codes = {name: code for code, name in enumerate(objects)}
@@ -23,9 +27,7 @@ class AttentionChecks:
 
     def choose(self, shown: np.ndarray) -> int:
         """The best drawing outside the rows `shown`: of a new object, and by a new pair."""
-        if self._fixed:
-            return int(self._rows[0])
-        rows = self._rows[~np.isin(self._rows, shown)]
+        rows = self._rows[:1] if self._fixed else self._rows[~np.isin(self._rows, shown)]
         if not len(rows):
             raise InputError(
                 "An attention check needs a correctly answered drawing that the viewer does not"

@@ -32,6 +32,11 @@ def find_complete_games(trials: pd.DataFrame, drawn: frozenset[str] | None) -> G
             "These games have not been played: `correct` is empty throughout. A recognition"
             " design needs the table that `sketchcomm export` writes."
         )
+    if (games["sketch"] == "").all():
+        raise InputError(
+            "These games name no drawings: the column `sketch` is empty or absent. A recognition"
+            " design needs the id of each trial's drawing there."
+        )
     games = games.sort_values(["pair", "trial"])
     if (twice := games.duplicated(["pair", "target", "repetition"])).any():
         row = games[twice].iloc[0]
@@ -60,15 +65,18 @@ def find_complete_games(trials: pd.DataFrame, drawn: frozenset[str] | None) -> G
 
 
 def _choose_layout(layouts: list[Layout]) -> Layout:
-    """The commonest layout that is not just the start of another, as a dropout's is."""
-    counts = Counter(layouts)
-    whole = [
-        layout
-        for layout in counts
-        if not any(_stops_short(dict(layout), dict(other)) for other in counts)
-    ]
-    return max(whole, key=lambda layout: counts[layout])
+    """The commonest layout that ends in a whole post-test; if none does, the longest.
+
+    Neither many dropouts nor one longer game can then set the standard.
+    """
+    counts = Counter(layout for layout in layouts if _has_post_test(layout))
+    return max(layouts, key=lambda layout: (counts[layout], sum(n for _, n in layout)))
 
 
-def _stops_short(part: dict[tuple[int, str], int], whole: dict[tuple[int, str], int]) -> bool:
-    return part != whole and all(count <= whole.get(segment, 0) for segment, count in part.items())
+def _has_post_test(layout: Layout) -> bool:
+    """Whether the last repetition is like the first, control objects included."""
+    blocks: dict[int, dict[str, int]] = {}
+    for (repetition, condition), count in layout:
+        blocks.setdefault(repetition, {})[condition] = count
+    first, *later = blocks.values()
+    return "control" in first and later[-1:] == [first]

@@ -1,6 +1,7 @@
 """The design of the recognition controls: yoked and shuffled viewers of finished drawings."""
 
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ import pandas as pd
 from plumbing import InputError, name_some
 
 from ..exclusions import Exclude
+from ..reporting import plural
 from ..trials import COLUMNS, TrialSource, read_trials
 from .attention import AttentionChecks
 from .complete import Games, find_complete_games
@@ -30,8 +32,8 @@ def design_recognition(
 
     A yoked viewer sees one game in its order. A shuffled viewer sees each block, and each
     condition of a test, from a different game. Within a group all drawings are shown equally
-    often, to within one viewer. With `sketches`, a game counts as complete only if its drawings
-    are there and not blank. `attention` names one drawing as everybody's attention check.
+    often, to within one viewer. With `sketches` or their features, a game counts as complete only
+    if its drawings are there and not blank. `attention` names everybody's attention check.
     """
     check_count("yoked", yoked, 0)
     check_count("shuffled", shuffled, 0)
@@ -39,7 +41,7 @@ def design_recognition(
     check_count("attention_every", attention_every, 1)
     everyone = read_trials(trials, played=False, exclude=exclude)
     games = find_complete_games(everyone, None if sketches is None else _list_drawn(sketches))
-    _check_enough(games, shuffled, has_check=attention is not None)
+    _check_enough(games, shuffled)
     check_size((yoked + shuffled) * len(games.trials) // games.n_games)
     rng = np.random.default_rng(rng)
     # (game, trial) -> row of games.trials. Where viewers are few, both groups get the first games.
@@ -55,23 +57,25 @@ def design_recognition(
 
 
 def _list_drawn(source: Any) -> frozenset[str]:
-    from sketches import read_sketches
+    from sketches import embed_sketches, read_sketches
+    from vision import Features, is_features_file
 
+    if isinstance(source, Features) or (
+        isinstance(source, str | Path) and is_features_file(source)
+    ):
+        labels = embed_sketches(source).labels.reindex(columns=["id", "blank"])
+        return frozenset(labels.loc[labels["blank"].ne(True), "id"])
     found = read_sketches(source)
     return frozenset(one.id for one in found if one.strokes or one.image is not None)
 
 
-def _check_enough(games: Games, shuffled: int, has_check: bool) -> None:
-    if shuffled:
-        needed, reason = games.n_segments, "a shuffled viewer sees that many different games"
-    elif has_check:
-        needed, reason = 1, "a yoked viewer sees a whole game"
-    else:
-        needed, reason = 2, "a yoked viewer sees one, and an attention check from another"
+def _check_enough(games: Games, shuffled: int) -> None:
+    needed = games.n_segments if shuffled else 1
+    reason = "a shuffled viewer sees that many" if shuffled else "a yoked viewer sees one"
     if games.n_games < needed:
         incomplete = f" Incomplete: {_list_left_out(games)}." if games.left_out else ""
         raise InputError(
-            f"This design needs at least {needed} complete games, since {reason}."
+            f"This design needs at least {plural(needed, 'complete game')}, since {reason}."
             f" The table has {games.n_games}.{incomplete}"
         )
 
@@ -157,11 +161,16 @@ def _describe_balance(design: pd.DataFrame, games: Games) -> dict[str, str]:
             f"{len(sources):,}; games a viewer: {describe_range(sources)};"
             f" viewers a drawing: {describe_range(views)}"
         )
-    seen = design[~is_check].set_index(["participant", "target"]).index
     checks = design[is_check].drop_duplicates("participant")
-    n_new = (~checks.set_index(["participant", "target"]).index.isin(seen)).sum()
+
+    def count_met(column: str) -> int:
+        key = ["participant", column]
+        return len(checks[key].merge(design.loc[~is_check, key].drop_duplicates()))
+
     balance["attention checks"] = (
         f"drawings used: {checks['sketch'].nunique():,}; of an object outside the viewer's"
-        f" contexts for {n_new:,} of {n_viewers:,} viewers"
+        f" contexts for {n_viewers - count_met('target'):,} of {n_viewers:,} viewers"
     )
+    if n_met := count_met("sketch"):
+        balance["attention checks"] += f"; also a scored trial for {plural(n_met, 'viewer')}"
     return balance

@@ -34,12 +34,18 @@ def read_sets(stimuli: Stimuli, context_size: int) -> list[list[str]]:
     if twice := [item for item, count in counts.items() if count > 1]:
         raise InputError(f"{name}: listed more than once: {name_some(twice)}.")
     sizes = [len(objects) for objects in sets]
-    if len(sets) < 2 or min(sizes) < 2 * context_size:
-        found = f"sets of {name_some(sizes)}" if len(sets) > 1 else f"{len(sets)} set"
+    if len(sets) < 2:
         raise InputError(
-            f"{name}: too few objects ({found}). Contexts of {context_size} need at least 2 sets"
-            f" of {2 * context_size} objects each, since half the pairs get both contexts from"
-            " one set and half from two. Add objects or sets, or lower --context-size."
+            f"{name}: too few objects ({len(sets)} of 2 sets). Contexts of {context_size} need at"
+            f" least 2 sets of {2 * context_size} objects each, since half the pairs get their two"
+            " contexts from different sets. Add a set."
+        )
+    if min(sizes) < 2 * context_size:
+        raise InputError(
+            f"{name}: too few objects in set {sizes.index(min(sizes)) + 1} (sets of"
+            f" {name_some(sizes)}). Contexts of {context_size} need at least 2 sets of"
+            f" {2 * context_size} objects, and no smaller set, since half the pairs get both"
+            " contexts from one set. Add objects, remove that set, or lower --context-size."
         )
     return [list(objects) for objects in sets]
 

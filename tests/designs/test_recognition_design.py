@@ -1,6 +1,7 @@
 from collections import Counter
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -8,6 +9,7 @@ from hypothesis import strategies as st
 from experiments import design_game, design_recognition, read_trials
 from plumbing import InputError
 from sketches import Sketch, Stroke
+from vision import Features
 
 
 def play(pairs, size=4, blocks=6, n_sets=2, seed=0):
@@ -112,12 +114,32 @@ def test_dropouts_do_not_set_the_length_of_a_game_even_when_they_are_most():
     assert set(design_recognition(games, 6, 0).trials["pair"]) == {"pair007", "pair008", "pair009"}
 
 
+def test_a_stray_trial_or_a_longer_pilot_does_not_set_the_length_of_a_game():
+    games = play(5)
+    stray = games[-1:].assign(trial=41, repetition=8, sketch="stray")
+    pilot = play(1, blocks=8).assign(pair="pilot", participant="pilot")
+    design = design_recognition([games, stray, pilot], 4, 0)
+    assert set(design.trials["pair"]) == {"pair001", "pair002", "pair003", "pair004"}
+
+
+def test_one_game_is_enough_for_yoked_viewers_and_lends_a_control_drawing():
+    games = play(1)
+    design = design_recognition(games, 2, 0)
+    checks = design.trials.query("condition == 'attention'")["sketch"]
+    (source,) = games[games["sketch"].isin(checks)].itertuples()
+    assert (len(checks), source.condition, source.correct) == (10, "control", 1)
+    assert "also a scored trial for 2 viewers" in str(design)
+
+
 def test_with_sketches_a_blank_or_absent_drawing_makes_a_game_incomplete():
     games = play(4)
     line = (Stroke(np.array([[0.0, 0.0], [9.0, 9.0]])),)
     sketches = [Sketch(name, line * (row != 0)) for row, name in enumerate(games["sketch"][:-1])]
-    design = design_recognition(games, 4, 0, sketches=sketches)
-    assert set(design.trials["pair"]) == {"pair002", "pair003"}
+    labels = pd.DataFrame({"id": one.id, "blank": not one.strokes} for one in sketches)
+    features = Features(np.zeros((len(labels), 2), np.float32), labels, {})
+    for source in (sketches, features):
+        design = design_recognition(games, 4, 0, sketches=source)
+        assert set(design.trials["pair"]) == {"pair002", "pair003"}
 
 
 def test_the_check_is_the_drawing_that_earlier_viewers_knew_best():
@@ -151,7 +173,8 @@ def test_simulated_drawings_stay_labelled():
         (play(9), 1, 1, "at least 10 complete games.*has 9"),
         (play(10)[:-1], 1, 1, r"has 9. Incomplete: pair010 \(39 of 40"),
         (play(6, blocks=3), 0, 1, "at least 7 complete games"),
-        (play(1), 1, 0, "at least 2 complete games"),
+        (play(1).replace({"correct": {0: None}}), 1, 0, "at least 1 complete game,"),
+        (play(10).drop(columns="sketch"), 1, 1, "`sketch` is empty or absent"),
         (play(10).assign(correct=None), 1, 1, "have not been played"),
         (play(10).assign(correct=0), 1, 1, "correctly answered drawing"),
         (play(10), 0, 0, "at least 1"),
