@@ -1,6 +1,7 @@
 """The trial table: one row a trial, for designs and for played experiments alike."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Protocol, TypeAlias
 
@@ -81,15 +82,22 @@ def _read_rows(table: Table, played: bool) -> pd.DataFrame:
     if table.cells.empty:
         raise InputError(f"{table.name} has a header but no trials.")
     absent = {column: "" for column in COLUMNS if column not in table}
-    table = Table(table.name, table.cells.assign(**absent), table.separator, table.position)
+    table = replace(table, cells=table.cells.assign(**absent))
+    condition = table.choices("condition", CONDITIONS)
+    pair = table.text("pair", optional=True)
+    repetition = table.numbers("repetition", optional=True, whole=True)
+    # Only an attention check may show a drawing from no game and no block.
+    is_scored = condition != "attention"
+    _refuse_first(table, is_scored & (pair == ""), lambda _: "pair is empty.")
+    _refuse_first(table, is_scored & repetition.isna(), lambda _: "repetition is empty.")
     rows = pd.DataFrame(
         {
             "group": table.choices("group", GROUPS),
             "participant": table.text("participant"),
-            "pair": table.text("pair"),
+            "pair": pair,
             "trial": table.numbers("trial", whole=True),
-            "repetition": table.numbers("repetition", whole=True),
-            "condition": table.choices("condition", CONDITIONS),
+            "repetition": repetition.fillna(0).astype("int64"),
+            "condition": condition,
             "target": table.text("target"),
             "context": _read_contexts(table, "context"),
             "sketch": table.text("sketch", optional=True),

@@ -100,3 +100,11 @@ def test_excluding_a_pair_drops_its_drawings_but_no_attention_check(save, capsys
     assert read_trials(save(CLEAN), exclude=["007"])["condition"].tolist() == ["attention"]
     assert set(read_trials(save(CLEAN), exclude=["v1", "v2"])["participant"]) == {"007"}
     assert "not excluded: v2" in capsys.readouterr().err
+
+
+def test_only_an_attention_check_may_belong_to_no_pair_and_no_repetition(save):
+    trials = read_trials(save(CLEAN.replace("007,2,0,attention", ",2,NA,attention")))
+    assert trials.loc[3, ["pair", "repetition"]].tolist() == ["", 0]
+    for cells, column in {",2,0": "pair", "007,2,": "repetition"}.items():
+        with pytest.raises(InputError, match=f"line 3: {column} is empty"):
+            read_trials(save(CLEAN.replace("007,2,0,control", f"{cells},control")))

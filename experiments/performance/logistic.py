@@ -12,7 +12,9 @@ from plumbing import InputError
 
 # No finite estimate from binary data is this uncertain; it marks odds running off to infinity.
 _MAX_STANDARD_ERROR = 100.0
-_SEPARATED = "some trials are all right or all wrong, so their odds have no finite estimate"
+_SEPARATED = (
+    "one phase, condition or group is all right or all wrong, so its odds have no finite estimate"
+)
 _HARMLESS = ("singular", "exact_profile_fallback", "gradient_search_fallback")
 
 

@@ -105,7 +105,7 @@ def _tally(trials: pd.DataFrame, answers: pd.DataFrame) -> pd.DataFrame:
     checks = trials[trials["condition"] == "attention"].groupby("participant")["correct"]
     counts = [
         answers.groupby("participant")["trial"].agg(answers="size", last="max"),
-        checks.agg(checks="count", passed="sum"),
+        checks.agg(checks="size", passed="sum"),
     ]
     for count in counts:
         people[count.columns] = count.reindex(people.index, fill_value=0).astype("int64")

@@ -76,6 +76,12 @@ def test_viewers_need_four_of_five_checks_which_count_for_nothing_else(study):
     pd.testing.assert_frame_equal(result.summary(), clean.summary())
 
 
+def test_an_unanswered_check_is_not_a_passed_one(study):
+    checks = study.query("condition == 'attention' and participant == 'yoked001'").index
+    study["correct"] = study["correct"].mask(study.index.isin(checks[:3]))
+    assert behavior(study).sample.excluded["detail"].tolist() == ["2 of 5 right"]
+
+
 def test_dropouts_are_listed_and_a_gap_is_not_a_dropout(study):
     study = study.astype({"correct": "Int64"})
     study.loc[study.eval("participant == 'pair001' and trial > 30"), "correct"] = None
