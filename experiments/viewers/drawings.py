@@ -7,10 +7,11 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from plumbing import InputError, name_some, progress, say
-from sketches import Labelling, Sketch, Sketches, embed_sketches, read_sketches
+from plumbing import InputError, name_some, say
+from sketches import Labelling, Sketch, Sketches, embed_sketches
 from vision import Encoder, Features, is_features_file, standardize
 
+from ..replay import Replay
 from ..reporting import plural
 
 _LABELS = ["pair", "target", "repetition"]
@@ -27,17 +28,16 @@ class Drawings:
         labelling: Labelling | None,
         cluster: str | None,
     ) -> None:
-        self.encoder, self._labelling, self._cluster = encoder, labelling, cluster
-        self._source: Sketches | Features
+        self.encoder, self._cluster = encoder, cluster
+        self._source: Replay | Features
         if isinstance(source, Features) or (
             isinstance(source, str | Path) and is_features_file(source)
         ):
             self._source = embed_sketches(source, encoder, labelling)
             labels = self._source.labels
         else:
-            # Pictures are too large to hold, so each use reads them again.
-            self._source = list(source) if isinstance(source, Iterator) else source
-            found = progress(read_sketches(self._source, labelling), "Reading", unit="sketches")
+            self._source = Replay(source, labelling)
+            found = self._source.first_pass()
             labels = pd.DataFrame([{**sketch.labels, "id": sketch.id} for sketch in found])
         self._labels = labels.set_index("id").reindex(columns=_LABELS)
         absent = trials[~trials["sketch"].isin(self._labels.index)]
@@ -67,7 +67,7 @@ class Drawings:
     def select(self, ids: Collection[str]) -> Iterator[Sketch] | Features:
         if isinstance(self._source, Features):
             return self._source.take(np.flatnonzero(self._source.labels["id"].isin(ids)))
-        return (one for one in read_sketches(self._source, self._labelling) if one.id in ids)
+        return (one for one in self._source.again() if one.id in ids)
 
     def embed(self, ids: Collection[str]) -> Features:
         """Rows have unit length, so that a dot product is a correlation."""
@@ -82,7 +82,7 @@ class Drawings:
             return {}
         parts = [
             (sketch.id, subset)
-            for sketch in read_sketches(self._source, self._labelling)
+            for sketch in self._source.again()
             if sketch.id in ids
             for subset in split_strokes(sketch)
         ]

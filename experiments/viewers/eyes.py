@@ -1,5 +1,6 @@
 """How the drawings and objects of a design look to a model viewer."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -34,7 +35,7 @@ def open_eyes(
     drawings: Drawings,
     shown: pd.DataFrame,
     first: pd.DataFrame,
-    pictures: dict[str, np.ndarray] | None,
+    pictures: Mapping[str, np.ndarray] | None,
     learner: Learner | None,
 ) -> Eyes:
     """Embed what this viewer and prior need, and no more."""

@@ -1,5 +1,6 @@
 """`observe`: a design, played by model viewers."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -113,7 +114,7 @@ def _select_shown(trials: pd.DataFrame) -> pd.DataFrame:
     return shown.assign(block=number_blocks(shown))
 
 
-def _read_pictures(objects: Objects, shown: pd.DataFrame) -> dict[str, np.ndarray]:
+def _read_pictures(objects: Objects, shown: pd.DataFrame) -> Mapping[str, np.ndarray]:
     pictures = read_objects(objects)
     needed = {name for context in shown["context"].unique() for name in context.split("|")}
     if missing := sorted(needed - set(pictures)):
