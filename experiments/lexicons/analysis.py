@@ -84,7 +84,9 @@ def _assign_epochs(trial: np.ndarray, epochs: int | None) -> np.ndarray:
             f"Trial {last:,} would make more than {MAX_EPOCHS} epochs. Number each game's trials"
             " from 1, or give the number of epochs."
         )
-    return (trial - 1) // EPOCH_LENGTH
+    # A last epoch of a few trials would say little, and it gives the headline AUC.
+    n_epochs = max(1, (last + EPOCH_LENGTH // 2) // EPOCH_LENGTH)
+    return np.minimum((trial - 1) // EPOCH_LENGTH, n_epochs - 1)
 
 
 def _judge_games(

@@ -104,8 +104,9 @@ class InferredLexicons(Analysis):
             return None
         return summarise_agreement(self.post_test.players, self.games)
 
-    def plot_game(self, game: str, name: str = "lexicons") -> Plot:
+    def plot_game(self, game: str | int, name: str = "lexicons") -> Plot:
         """Heat maps of one game's two players, epoch by epoch, beside their post-test."""
+        game = str(game)
         check_choice("game", game, self.games.index)
         entries = np.flatnonzero(self.play.vocabulary["game"] == game)
         shown = spread_out(self.counts.shape[2])

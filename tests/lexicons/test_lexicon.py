@@ -92,6 +92,14 @@ def test_epochs_and_entropy_change(games):
     )
 
 
+@pytest.mark.parametrize(("n_trials", "sizes"), [(5, [5]), (33, [16, 17]), (40, [16, 16, 8])])
+def test_a_few_trials_left_over_join_the_last_epoch(n_trials, sizes):
+    trials = play_planted(design_word_games(1, trials=48)).trials[:n_trials]
+    result = quick({"trials": trials.assign(game=7)})
+    assert pd.Series(result.epoch).value_counts(sort=False).tolist() == sizes
+    assert result.plot_game(7).caption.startswith("Game 7,")
+
+
 def test_row_order_changes_nothing(games):
     shuffled = {name: table.sample(frac=1, random_state=0) for name, table in vars(games).items()}
     pd.testing.assert_frame_equal(quick(shuffled).cells, quick(vars(games)).cells)
