@@ -36,8 +36,9 @@ def as_tensor(
     name: str, values: Numbers | float, shape: tuple[int | None, ...], above: float = -math.inf
 ) -> Tensor:
     """Finite numbers greater than `above`, in float64. None in `shape` stands for any length."""
+    plain = values.detach() if isinstance(values, Tensor) else values
     try:
-        tensor = torch.from_numpy(np.array(np.asarray(values), dtype=np.float64))
+        tensor = torch.from_numpy(np.array(np.asarray(plain), dtype=np.float64))
     except (TypeError, ValueError) as error:
         raise SettingError(f"{name} must be numbers, in rows of equal length.") from error
     fits = tensor.ndim == len(shape) and all(

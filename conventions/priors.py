@@ -35,11 +35,12 @@ class Lexicons:
         return cls(checked.log(), as_distribution("weights", weights, len(checked)).log())
 
     @classmethod
-    def from_particles(cls, log_fit: Tensor) -> "Lexicons":
+    def from_particles(cls, log_fit: Numbers) -> "Lexicons":
         """Your own draws from a prior, as logarithms: (n_particles, n_signals, n_objects)."""
-        as_tensor("log_fit", log_fit, (None, None, None))
-        log_fit = torch.as_tensor(log_fit)
-        return cls(log_fit, log_fit.new_zeros(len(log_fit)).log_softmax(0), sampled=True)
+        checked = as_tensor("log_fit", log_fit, (None, None, None))
+        if isinstance(log_fit, Tensor) and log_fit.dtype == torch.float32:
+            checked = checked.float()
+        return cls(checked, _equal_weights(len(checked)).to(checked), sampled=True)
 
     def combine(self, parts: Numbers) -> "Lexicons":
         """Make compound signals, whose fit is the product of their parts' fits.
@@ -91,6 +92,8 @@ def entry_prior(
 ) -> Lexicons:
     """Each entry of an (n_signals, n_objects) lexicon independently takes one of `values`."""
     log_values = as_tensor("values", values, (None,), above=0).log()
+    if np.shape(shape) != (2,):
+        raise SettingError(f"shape must be (n_signals, n_objects), not {shape!r}.")
     n_signals, n_objects = shape
     check_count("The number of signals", n_signals, 1, 1000)
     check_count("The number of objects", n_objects, 1, 1000)

@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Iterable
 from typing import NamedTuple
 
+import numpy as np
 from torch import Tensor
 
 from .checks import Numbers, SettingError, as_tensor, check_number
@@ -65,8 +66,10 @@ class Game:
         """(n_signals, n_objects)"""
         return len(self.signals), len(self.objects)
 
-    def reason(self, log_lexicon: Tensor) -> Reasoning:
+    def reason(self, log_lexicon: Numbers) -> Reasoning:
         """The whole recursion, for lexicons of shape (..., n_signals, n_objects)."""
+        if not isinstance(log_lexicon, Tensor):
+            log_lexicon = as_tensor("log_lexicon", log_lexicon, np.shape(log_lexicon))
         if log_lexicon.shape[-2:] != self.shape:
             raise SettingError(
                 f"A lexicon needs a row for each of the {len(self.signals)} signals and a column"

@@ -178,3 +178,15 @@ def test_senseless_settings_are_refused(attempt, message):
 def test_problems_too_large_say_what_to_change(attempt, remedy):
     with pytest.raises(TooLargeError, match=remedy):
         attempt()
+
+
+def test_your_own_lexicons_may_be_lists_arrays_or_tensors():
+    log_fit = [[[1, 0], [0, 2]], [[0, 1], [1, 0]]]
+    tensor = torch.tensor(log_fit, dtype=torch.float64)
+    listener = PAIR.reason(tensor).listener
+    assert torch.equal(PAIR.reason(log_fit).listener, listener)
+    for given_as in (log_fit, np.array(log_fit), tensor.long(), tensor.clone().requires_grad_()):
+        agents = Agents(PAIR, Lexicons.from_particles(given_as))
+        assert torch.allclose(agents.listen(agents.listener_belief()).exp(), listener.exp().mean(0))
+    with pytest.raises(SettingError, match="shape must be"):
+        entry_prior([0.1, 0.9], 2)
