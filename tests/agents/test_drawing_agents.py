@@ -124,6 +124,15 @@ def test_the_command_finds_drawings_in_a_file(run_command, one_pair, drawings, t
     assert trials["sketch"].tolist() == one_pair["sketch"].tolist()
 
 
+def test_simulated_play_replaces_its_own_files_but_never_an_export(one_pair, drawings, tmp_path):
+    played = play_drawing_game(one_pair[:2], drawings, ENCODER)
+    assert played.save(tmp_path / "own") == played.save(tmp_path / "own")
+    (tmp_path / "trials.csv").write_text("real")
+    with pytest.raises(InputError, match="was not written by agents"):
+        played.save(tmp_path)
+    assert (tmp_path / "trials.csv").read_text() == "real"
+
+
 def test_unusable_input_is_refused(one_pair, drawings):
     target = one_pair["target"].iloc[0]
     cases = {
