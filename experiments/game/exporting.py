@@ -37,6 +37,10 @@ class Export:
     unfinished: pd.DataFrame
     includes_unfinished: bool
 
+    @property
+    def sketches(self) -> Path:
+        return self.out / "sketches.ndjson"
+
     def __repr__(self) -> str:
         n_played = self.trials["participant"].nunique()
         unit = "games" if (self.trials["group"] == "communication").all() else "viewers"

@@ -164,7 +164,7 @@ def test_a_game_and_its_recognition_task_go_from_browsers_through_the_analyses(
         researcher.click("#people button >> nth=0")
         expect(researcher.locator("#history figure")).to_have_count(12)
 
-    trials, sketches = game.out / "trials.csv", game.out / "sketches.ndjson"
+    trials, sketches = game.out / "trials.csv", game.sketches
     assert game.trials["correct"][:12].tolist() == [1, 0] + [1] * 10
     overlaps = []
     for sketch in list(read_sketches(sketches))[:12]:
