@@ -30,7 +30,7 @@ def vary_default(bridge: Bridge, images: list[np.ndarray]) -> dict[str, np.ndarr
     def centre(vectors: np.ndarray) -> np.ndarray:
         return standardize(vectors - vectors.mean(axis=0))
 
-    pictures = [next(crop_alike([picture])) for picture in bridge.pictures.values()]
+    pictures = bridge.cropped
     features = embed([next(crop_alike([image])) for image in images])
     unpooled = embed(pictures)
     traced = embed([trace_edges(picture) for picture in pictures])
@@ -56,7 +56,7 @@ def main() -> None:
     targets = np.array([default.names.index(sketch.labels["target"]) for sketch in sketches])
 
     def compare(encoder: Encoder, kind: str = "cropped") -> np.ndarray:
-        return match(sketches, default.pictures, encoder, bridge=kind).similarity.to_numpy()
+        return match(sketches, DATA / "images", encoder, bridge=kind).similarity.to_numpy()
 
     found = vary_default(default, [render_sketch(sketch) for sketch in sketches])
     found |= {f"--bridge {kind}": compare(Encoder("vgg16"), kind) for kind in ("plain", "centred")}

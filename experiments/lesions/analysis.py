@@ -14,11 +14,11 @@ from vision import Encoder
 
 from ..exclusions import Exclude
 from ..matching.bridge import Bridge
-from ..matching.pictures import Objects, read_objects
+from ..matching.pictures import Objects
 from ..reporting import Analysis, Provenance, Section, plural
 from .drawings import Drawings, load_drawings
 from .heat_maps import SMALLEST_LIMIT, HeatMap, write_maps
-from .importance import measure_strokes
+from .importance import build_bridge, measure_strokes
 from .report import build_sections
 from .survival import NotEstimable, Survival, fit_survival
 
@@ -46,7 +46,7 @@ def lesion(
     drawings = load_drawings(sketches, labelling, against, exclude)
     # A layer chosen for comparing drawings may be a poor one for comparing them with objects.
     for_objects = encoder if against == "object" else replace(encoder, layer=None)
-    bridge = None if objects is None else Bridge(read_objects(objects), for_objects)
+    bridge = None if objects is None else build_bridge(drawings, objects, for_objects)
     strokes = measure_strokes(drawings, encoder, bridge, cluster)
     sources = sketches if isinstance(sketches, list | tuple) else [sketches]
     provenance = Provenance.record(

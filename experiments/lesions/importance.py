@@ -12,6 +12,7 @@ from vision import Encoder, standardize
 
 from ..matching.bridge import Bridge
 from ..matching.contexts import list_distractors, target_margin
+from ..matching.pictures import Objects, read_objects
 from ..remembering import compute_once, fingerprint
 from .drawings import Drawings
 
@@ -23,8 +24,7 @@ def measure_strokes(
     sketches = drawings.lesioned
     resemblances: dict[str, np.ndarray] = {}
     if bridge is not None:
-        shown = [s for s in sketches if drawings.against == "object" or list_distractors(s.labels)]
-        _check_pictures(shown, bridge)
+        shown = _compared_with_objects(drawings)
         found = bridge.compare_sketches(shown, lesioned=True, total=len(shown), cluster=cluster)
         resemblances = {sketch.id: rows for sketch, rows in zip(shown, found, strict=True)}
     column = {name: place for place, name in enumerate(bridge.names if bridge else ())}
@@ -48,17 +48,25 @@ def measure_strokes(
     return table
 
 
-def _check_pictures(sketches: list[Sketch], bridge: Bridge) -> None:
-    names = set(bridge.names)
-    for sketch in sketches:
+def build_bridge(drawings: Drawings, objects: Objects, encoder: Encoder) -> Bridge:
+    """A bridge to the drawings' targets and distractors, each of which must have a picture."""
+    pictures, needed = read_objects(objects), set()
+    for sketch in _compared_with_objects(drawings):
         if "target" not in sketch.labels:
             raise InputError(f"{sketch.origin or sketch.id} has a context, but no target.")
-        needed = [sketch.labels["target"], *list_distractors(sketch.labels)]
-        if absent := [name for name in needed if name not in names]:
+        names = [sketch.labels["target"], *list_distractors(sketch.labels)]
+        if absent := [name for name in names if name not in pictures]:
             raise InputError(
                 f"--objects has no picture of {name_some(absent)}, which {sketch.id} needs."
-                f" Its pictures are named {name_some(bridge.names)}."
+                f" Its pictures are named {name_some(pictures)}."
             )
+        needed.update(names)
+    return Bridge(pictures, encoder, needed)
+
+
+def _compared_with_objects(drawings: Drawings) -> list[Sketch]:
+    every = drawings.against == "object"
+    return [sketch for sketch in drawings.lesioned if every or list_distractors(sketch.labels)]
 
 
 def _compare_with_drawings(

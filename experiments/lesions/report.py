@@ -77,6 +77,10 @@ def _survival(result: "Lesions", survival: Survival) -> list[Block]:
     )
     blocks: list[Block] = [
         Text(" ".join(findings)),
+        Text(
+            "Ink length is a covariate. Its effect is no sign that sketchers choose by length: it"
+            " also appears, with either sign, when they drop strokes at random."
+        ),
         Plot("survival", partial(_draw_survival, survival), caption),
         *model_tables("Survival", survival.model),
     ]

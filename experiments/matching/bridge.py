@@ -1,8 +1,9 @@
 """One space for line drawings and pictures of objects, made without any labels."""
 
 import dataclasses
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from functools import cached_property, partial, reduce
+from itertools import compress
 
 import numpy as np
 
@@ -16,6 +17,8 @@ from .pictures import crop_alike, trace_edges
 # Part of every cache key. Raise it when a change here or in pictures.py moves the similarities.
 _REVISION = 1
 _GRID = 7
+# The means of a larger collection come from an even sample, so that the rest can stay unread.
+_MOST_AVERAGED = 200
 
 
 class Bridge:
@@ -29,9 +32,19 @@ class Bridge:
     of one object have in common. So a drawing's values do not depend on the other drawings.
     """
 
-    def __init__(self, pictures: dict[str, np.ndarray], encoder: Encoder) -> None:
-        self.pictures = pictures
-        self.names = list(pictures)
+    def __init__(
+        self,
+        pictures: Mapping[str, np.ndarray],
+        encoder: Encoder,
+        needed: Collection[str] | None = None,
+    ) -> None:
+        """With `needed`, other objects may be left out of `names`. That changes no value."""
+        self._averaged = set(list(pictures)[:: -(-len(pictures) // _MOST_AVERAGED)])
+        self.names = [n for n in pictures if needed is None or n in needed or n in self._averaged]
+        self.cropped = [
+            next(crop_alike([pictures[name]]))
+            for name in progress(self.names, "Reading objects", unit="objects")
+        ]
         self.encoder = dataclasses.replace(encoder, layer=encoder.layer or encoder.middle_layer)
 
     def compare_sketches(
@@ -43,7 +56,8 @@ class Bridge:
         cluster: str | None = None,
     ) -> list[np.ndarray]:
         """For each sketch, none of them empty, (1, n_objects); or then a row for each lesion."""
-        salt = fingerprint([_REVISION, lesioned, self.encoder.provenance], self.pictures.values())
+        settings = [_REVISION, lesioned, self.encoder.provenance, self._is_averaged]
+        salt = fingerprint(settings, self.cropped)
         draw = partial(_draw, lesioned=lesioned)
 
         def compute(missing: Iterator[Sketch]) -> Iterator[np.ndarray]:
@@ -80,7 +94,7 @@ class Bridge:
         settings = self.encoder.provenance
         pooling = f", max-pooled to at most {_GRID} × {_GRID}" if len(self._shape) == 3 else ""
         centring = (
-            f" The mean of the {len(self.names):,} objects was subtracted from each object, and"
+            f" The mean of {len(self._averaged):,} objects was subtracted from each object, and"
             " the mean of their edge maps was projected out of each drawing."
         )
         return (
@@ -89,6 +103,10 @@ class Bridge:
             f"{pooling}.{centring if len(self.names) > 1 else ''}"
         )
 
+    @property
+    def _is_averaged(self) -> list[bool]:
+        return [name in self._averaged for name in self.names]
+
     @cached_property
     def _shape(self) -> tuple[int, ...]:
         return self.encoder.output_shape
@@ -96,25 +114,25 @@ class Bridge:
     @cached_property
     def _space(self) -> tuple[np.ndarray, np.ndarray]:
         """The objects (n_objects, d), and the direction (d,) that drawings share."""
-        cropped = [next(crop_alike([picture])) for picture in self.pictures.values()]
-        objects = np.concatenate(list(self._embed(cropped, "Embedding objects")))
+        objects = np.concatenate(list(self._embed(self.cropped, "Embedding objects")))
         if len(objects) == 1:
             return objects, np.zeros_like(objects[0])
-        traced = self._embed([trace_edges(picture) for picture in cropped], "Tracing objects")
-        return centre_objects(objects), standardize(sum(traced))[0]
+        edges = [trace_edges(picture) for picture in compress(self.cropped, self._is_averaged)]
+        lines = standardize(sum(self._embed(edges, "Tracing objects")))[0]
+        return centre_objects(objects, self._is_averaged), lines
 
     def _embed(self, images: list[np.ndarray], label: str) -> Iterator[np.ndarray]:
         groups = self.encoder.embed_groups([image] for image in images)
         return map(self.to_vectors, progress(groups, label, total=len(images), unit="objects"))
 
 
-def centre_objects(vectors: np.ndarray) -> np.ndarray:
+def centre_objects(vectors: np.ndarray, averaged: list[bool] | slice = slice(None)) -> np.ndarray:
     """What sets each object apart from the others. A lone object has no others, and stays."""
     if len(vectors) == 1:
         return vectors
     if np.ptp(vectors, axis=0).max() < 1e-6:
         raise InputError("The objects' pictures all look the same, so none can be told apart.")
-    return standardize(vectors - vectors.mean(axis=0))
+    return standardize(vectors - vectors[averaged].mean(axis=0))
 
 
 def _draw(sketch: Sketch, *, lesioned: bool) -> Iterator[np.ndarray]:

@@ -1,6 +1,6 @@
 """From any input to the resemblance of each drawing to each object."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -8,11 +8,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from plumbing import InputError, check_choice, name_some, progress, say
-from sketches import Labelling, Sketch, Sketches, embed_sketches, read_sketches, render_sketch
+from plumbing import InputError, check_choice, name_some, say
+from sketches import Labelling, Sketch, Sketches, embed_sketches, render_sketch
 from vision import Encoder, Features, is_features_file
 
 from ..exclusions import Exclude, read_exclusions
+from ..replay import Replay
 from ..reporting import thumbnail_url
 from .bridge import Bridge
 from .pictures import Objects, is_empty, read_objects
@@ -31,7 +32,7 @@ class Comparison:
     `examples` holds data URLs of a few drawings of each target, by id.
     """
 
-    pictures: dict[str, np.ndarray]
+    pictures: Mapping[str, np.ndarray]
     labels: pd.DataFrame
     values: np.ndarray
     left_out: pd.DataFrame
@@ -79,11 +80,10 @@ def compare(
         labels, left_out = _choose(features.labels, excluded)
         chosen: Any = features.take(labels.index)
     else:
-        # Pictures are too large to hold, so they are read twice: first for labels and faults.
         bridge = bridge or "cropped"
-        source = list(source) if isinstance(source, Iterator) else source
-        labels, left_out = _choose(_read_labels(source, labelling), excluded)
-        chosen = _pick(read_sketches(source, labelling), labels, examples)
+        sketches = Replay(source, labelling)
+        labels, left_out = _choose(_read_labels(sketches.first_pass()), excluded)
+        chosen = _pick(sketches.again(), labels, examples)
 
     if bridge == "cropped":
         link = Bridge(pictures, encoder)
@@ -105,8 +105,7 @@ def mark_excluded(labels: pd.DataFrame, excluded: frozenset[str]) -> "pd.Series[
     return makers.isin(excluded).any(axis=1).map({True: "excluded pair", False: ""})
 
 
-def _read_labels(source: Sketches, labelling: Labelling | None) -> pd.DataFrame:
-    sketches = progress(read_sketches(source, labelling), "Reading", unit="sketches")
+def _read_labels(sketches: Iterable[Sketch]) -> pd.DataFrame:
     return pd.DataFrame(
         {**sketch.labels, "id": sketch.id, "blank": is_empty(render_sketch(sketch))}
         for sketch in sketches
@@ -114,7 +113,7 @@ def _read_labels(source: Sketches, labelling: Labelling | None) -> pd.DataFrame:
 
 
 def _pick(
-    sketches: Iterator[Sketch], labels: pd.DataFrame, examples: dict[str, str]
+    sketches: Iterable[Sketch], labels: pd.DataFrame, examples: dict[str, str]
 ) -> Iterator[Sketch]:
     """Pass on the sketches that `labels` has kept, and put a few of them in `examples`."""
     shown = _choose_examples(labels)

@@ -9,7 +9,7 @@ import numpy as np
 from PIL import Image
 
 from plumbing import InputError
-from vision import find_images, read_image
+from vision import IMAGE_SUFFIXES, find_images, read_image
 
 Objects = str | Path | Mapping[str, np.ndarray]
 
@@ -18,19 +18,41 @@ _FILL = 0.9
 _FAINTEST = 10
 
 
-def read_objects(objects: Objects) -> dict[str, np.ndarray]:
+def read_objects(objects: Objects) -> Mapping[str, np.ndarray]:
     """Pictures by object name, from a folder of images, a stimuli folder, or as given."""
-    if isinstance(objects, str | Path):
-        folder = Path(objects)
-        if (folder / "images").is_dir() and not any(folder.glob("*.png")):
-            folder = folder / "images"
-        objects = {name: read_image(path) for name, path in find_images(folder).items()}
-    if not objects:
-        raise InputError("There are no pictures of objects.")
-    for name, picture in objects.items():
+    if not isinstance(objects, str | Path):
+        if not objects:
+            raise InputError("There are no pictures of objects.")
+        return _Pictures(objects)
+    folder = Path(objects)
+    is_stimuli = (folder / "contexts.json").is_file()
+    has_own = any(file.suffix.lower() in IMAGE_SUFFIXES for file in folder.glob("*"))
+    if (folder / "images").is_dir() and (is_stimuli or not has_own):
+        folder = folder / "images"
+    return _Pictures(find_images(folder))
+
+
+class _Pictures(Mapping[str, np.ndarray]):
+    """Each is read when it is asked for, since a stimuli folder may hold thousands."""
+
+    def __init__(self, sources: Mapping[str, Path | np.ndarray]) -> None:
+        self._sources = sources
+
+    def __getitem__(self, name: str) -> np.ndarray:
+        source = self._sources[name]
+        picture = read_image(source) if isinstance(source, Path) else source
         if is_empty(picture):
             raise InputError(f"The picture of {name} is empty: it is all of one colour.")
-    return dict(objects)
+        return picture
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._sources
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._sources)
+
+    def __len__(self) -> int:
+        return len(self._sources)
 
 
 def is_empty(image: np.ndarray) -> bool:

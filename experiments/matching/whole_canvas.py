@@ -1,5 +1,7 @@
 """Resemblance from features of whole canvases, which is all that a features file allows."""
 
+from collections.abc import Mapping
+
 import numpy as np
 import pandas as pd
 
@@ -11,7 +13,7 @@ _FEWEST_FOR_A_MEAN = 8
 
 
 def compare_whole(
-    features: Features, pictures: dict[str, np.ndarray], encoder: Encoder, *, centred: bool
+    features: Features, pictures: Mapping[str, np.ndarray], encoder: Encoder, *, centred: bool
 ) -> tuple[np.ndarray, str]:
     """Resemblance (n, n_objects), and the method for a paper."""
     drawings, objects = standardize(features.matrix), standardize(encoder.embed(pictures.values()))

@@ -11,7 +11,8 @@ import orjson
 import pandas as pd
 
 import stimuli
-from plumbing import name_some
+from plumbing import InputError, name_some
+from vision import IMAGE_SUFFIXES
 
 from ..reporting import Analysis, Provenance, Section, plural
 from .report import build_sections
@@ -99,9 +100,9 @@ class Stimuli(Analysis):
         notes = []
         if len(self.chosen) < self.n_sets_wanted:
             notes.append(
-                f"Only {len(self.chosen)} of {plural(self.n_sets_wanted, 'set')} could be made:"
-                f" {plural(len(self.names), 'object')} hold too few that are distinct for sets of"
-                f" {self.set_size}. Add objects, or lower --set-size."
+                f"Made {len(self.chosen)} of {plural(self.n_sets_wanted, 'set')}: a set needs"
+                f" {self.set_size} objects that are not near-duplicates, and the input has"
+                f" {plural(len(self.names), 'object')}. Add objects, or lower --set-size."
             )
         for number, one in enumerate(self.chosen, 1):
             if one.origin == "neighbours":
@@ -149,6 +150,18 @@ class Stimuli(Analysis):
 
     def tables(self) -> dict[str, pd.DataFrame]:
         return {"objects": self.objects, "clusters": self.clusters}
+
+    def save(self, out: str | Path) -> Path:
+        places = [Path(out, name).resolve() for name in ("images", "views")]
+        for source in self.objects["source"]:
+            if Path(source).suffix.lower() in IMAGE_SUFFIXES and any(
+                map(Path(source).resolve().is_relative_to, places)
+            ):
+                raise InputError(
+                    f"{source} lies where the output's pictures go, and could be overwritten."
+                    " Write the output somewhere else."
+                )
+        return super().save(out)
 
     def write_extras(self, folder: Path) -> None:
         fields = {"format_version": CONTEXTS_VERSION, **self.contexts}

@@ -32,4 +32,4 @@ def _clip_ears(corners: np.ndarray, normal: np.ndarray) -> list[list[int]]:
     flat = np.ascontiguousarray(np.delete(corners, np.abs(normal).argmax(), axis=1), float)
     ears = triangulate_float64(flat, np.array([len(flat)], np.uint32)).reshape(-1, 3)
     # Corners in their first order keep the face's winding.
-    return np.sort(ears, axis=1).tolist()  # type: ignore[no-any-return]
+    return np.sort(ears, axis=1).tolist()

@@ -8,6 +8,8 @@ import pytest
 from PIL import Image
 
 from experiments.matching import match, resemblance
+from experiments.matching.bridge import Bridge
+from experiments.matching.pictures import read_objects
 from plumbing import InputError
 from sketches import Labelling, Sketch, Stroke, embed_sketches, render_sketch, render_sketches
 from vision import Encoder, standardize
@@ -134,6 +136,25 @@ def test_unlabelled_drawings_get_a_best_match_and_no_accuracy(tmp_path):
 def test_useless_objects_are_refused(objects, message):
     with pytest.raises(InputError, match=message):
         match(SKETCHES, objects, ENCODER)
+
+
+def test_of_a_large_collection_only_a_sample_and_the_needed_objects_are_read(monkeypatch):
+    monkeypatch.setattr("experiments.matching.bridge._MOST_AVERAGED", 2)
+    objects = OBJECTS | {"dark": picture("box", background=60)}
+    whole = Bridge(objects, ENCODER)
+    part = Bridge(read_objects(objects | {"dark": None}), ENCODER, needed={"box"})
+    assert part.names == ["ball", "box", "tent"]
+    [expected], [found] = (bridge.compare_sketches(SKETCHES[:1]) for bridge in (whole, part))
+    np.testing.assert_allclose(found, expected[:, :3], atol=1e-6)
+
+
+def test_images_are_taken_from_below_only_in_a_stimuli_folder_or_an_empty_one(tmp_path):
+    (tmp_path / "images").mkdir()
+    Image.fromarray(OBJECTS["box"]).save(tmp_path / "images/box.png")
+    Image.fromarray(OBJECTS["ball"]).save(tmp_path / "ball.JPG")
+    assert "ball" in read_objects(tmp_path)
+    (tmp_path / "contexts.json").touch()
+    assert list(read_objects(tmp_path)) == ["box"]
 
 
 def test_the_command_takes_pictures_and_a_stimuli_folder(result, run_command, tmp_path):

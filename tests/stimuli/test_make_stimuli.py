@@ -121,12 +121,21 @@ def test_a_shortfall_is_said(pictures, capsys):
     result = make_stimuli(pictures, ENCODER, clusters=2)
     assert [len(names) for names in result.sets] == [8]
     said = capsys.readouterr().err
-    assert "Only 1 of 2 sets" in said and "nearest neighbours" in said
+    assert "Made 1 of 2 sets" in said and "nearest neighbours" in said
 
 
 def test_one_object_is_enough_for_a_report(pictures):
     result = make_stimuli(pictures / "dining01.png", ENCODER)
     assert result.sets == [] and "dining01" in result.save(pictures / "out").read_text()
+
+
+def test_the_users_own_pictures_are_not_overwritten(pictures, tmp_path):
+    (tmp_path / "images").mkdir()
+    Image.open(pictures / "dining01.png").save(original := tmp_path / "images/mine.png")
+    before = original.read_bytes()
+    with pytest.raises(InputError, match="could be overwritten"):
+        make_stimuli(tmp_path / "images", ENCODER, grey=True).save(tmp_path)
+    assert original.read_bytes() == before
 
 
 def test_own_picks_become_the_sets(pictures):
