@@ -14,10 +14,11 @@ from plumbing import InputError, progress
 from vision import Encoder, Features, is_features_file, join_features, load_features, save_features
 
 from .findings import Reading
-from .labelling import Labelling, typed
+from .labelling import USUAL_COLUMNS, Labelling, typed
 from .rasterising import is_blank, render_sketch
 from .reading import Sketches, check_joined, complete_labels, in_batches, read_sketches, tell
 from .sketch import CANVAS, Sketch
+from .sources import located
 
 _READ_AHEAD_BYTES = 40_000_000
 _TINY_CANVAS = 64
@@ -110,6 +111,17 @@ def _with_distinct_ids(parts: Iterator[Features]) -> Iterator[Features]:
         yield part
 
 
+def _with_typed_counts(labels: pd.DataFrame, name: object) -> pd.DataFrame:
+    """Other programs save every label as text, and the text "False" would count as true."""
+    for label in {"n_strokes", "blank"} & set(labels.select_dtypes(["object", "string"])):
+        text = labels[label].astype("string").str.lower().replace({"false": "0", "true": "1"})
+        try:
+            labels = labels.assign(**{label: text.astype(float)})
+        except ValueError as error:
+            raise InputError(f"{name}: the label {label} cannot be read: {error}.") from error
+    return labels
+
+
 def _relabel(
     features: Features,
     name: object,
@@ -120,22 +132,24 @@ def _relabel(
     if encoder is not None:
         encoder.check_matches(features.provenance, name)
     labelling = labelling or Labelling()
-    labels = features.labels
+    labels = _with_typed_counts(features.labels, name)
+    labelling.check_columns(labels.columns)
+    absent = {label: keys for label, keys in USUAL_COLUMNS.items() if label not in labels}
+    renamed = labelling.choose_columns(labels.columns, absent)
     is_complete = all(label in labels and labels[label].notna().all() for label in require)
-    if is_complete and not labelling.names and not labelling.columns and labelling.trials is None:
-        return features
+    if is_complete and not renamed and not labelling.names and labelling.trials is None:
+        return Features(features.matrix, labels, features.provenance)
 
     reading, rows = Reading(labelling), []
-    labelling.check_columns(labels.columns)
-    renamed = labelling.choose_columns(labels.columns, {})
     for cells in labels.astype(object).where(labels.notna(), None).to_dict("records"):
         row = {str(label): value for label, value in cells.items() if value not in (None, "")}
         named = labelling.from_name(row["id"])
         if labelling.names and named is None:
             raise InputError(f"{name}: {row['id']} does not fit the pattern {labelling.names}.")
         row = row | (named or {}) if labelling.names else (named or {}) | row
-        row |= typed({label: cells[column] for label, column in renamed.items()})
         place = f"{name}: {row['id']}"
+        with located(place):
+            row |= typed({label: cells[column] for label, column in renamed.items()})
         rows.append({"id": row["id"]} | complete_labels(row["id"], row, place, reading, require))
     check_joined(reading, len(rows))
     tell(reading)

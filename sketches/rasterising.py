@@ -11,15 +11,13 @@ from .sketch import Sketch
 # drawn all-or-nothing on a finer grid, where overlaps add nothing, and then averaged down.
 _FINE = 4
 _FRACTION_BITS = 4
-_ONE_MORE = np.ones((2, 2), np.uint8)
 _MOST_KEPT_BYTES = 50_000_000
+# OpenCV hands a resize of more than this to its own threads, which on such pictures only spin.
+_STRIP_PIXELS = 90_000
 
 Box = tuple[int, int, int, int]
 
 _kept = threading.local()
-
-# Sketches are drawn side by side. OpenCV's own threads, on pictures this small, only spin.
-cv2.setNumThreads(1)
 
 
 def render_sketch(sketch: Sketch) -> np.ndarray:
@@ -46,13 +44,12 @@ def render_sketch(sketch: Sketch) -> np.ndarray:
     for pen in even:
         _draw(page, by_pen.pop(pen), pen - 1, offset=1)
     if even:
-        cv2.erode(page[fine], _ONE_MORE, dst=spare[fine])
-        page = spare
+        _grow(page[fine[0]], spare[fine[0]], fine[1].start)
     for pen, lines in by_pen.items():
         _draw(page, lines, pen, offset=0.5)
     # Halving has a vectorised path, so twice is six times quicker than one step of four.
-    for large, small in ((page[fine], half[halved]), (half[halved], picture[_region(box, 1)])):
-        cv2.resize(large, small.shape[::-1], dst=small, interpolation=cv2.INTER_AREA)
+    _halve(page[fine], half[halved])
+    _halve(half[halved], picture[_region(box, 1)])
     return picture
 
 
@@ -81,6 +78,24 @@ def _inked_box(sketch: Sketch) -> Box | None:
 def _region(box: Box, scale: int) -> tuple[slice, slice]:
     left, top, right, bottom = (side * scale for side in box)
     return slice(top, bottom), slice(left, right)
+
+
+def _grow(page: np.ndarray, spare: np.ndarray, left: int) -> None:
+    """Spread ink by one pixel down and right, in whole rows that are clean from column `left`.
+
+    `cv2.erode` would wake OpenCV's threads, and numpy is as quick only on unbroken memory.
+    """
+    spare[0] = page[0]
+    np.minimum(page[1:], page[:-1], out=spare[1:])
+    np.minimum(spare.ravel()[1:], spare.ravel()[:-1], out=page.ravel()[1:])
+    page[:, left] = spare[:, left]
+
+
+def _halve(large: np.ndarray, small: np.ndarray) -> None:
+    rows = _STRIP_PIXELS // small.shape[1]
+    for top in range(0, len(small), rows):
+        strip, source = small[top : top + rows], large[2 * top : 2 * (top + rows)]
+        cv2.resize(source, strip.shape[::-1], dst=strip, interpolation=cv2.INTER_AREA)
 
 
 def _draw(page: np.ndarray, lines: list[np.ndarray], pen: int, offset: float) -> None:

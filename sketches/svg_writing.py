@@ -4,6 +4,7 @@ import re
 from html import escape
 
 import numpy as np
+import orjson
 
 from .formats.ndjson import header_json
 from .formats.raster import encode_picture
@@ -17,8 +18,9 @@ def path_data(stroke: Stroke, decimals: int = 1) -> str:
     unit = 10**decimals
     # Steps between rounded positions, so that rounding never adds up along the stroke.
     steps = np.diff(np.rint(stroke.points * unit), axis=0, prepend=0) / unit + 0.0
-    x, y, *rest = (f"{value:.12g}" for value in steps.ravel().tolist())
-    return f"M{x} {y}l{' '.join(rest) or '0 0'}".replace(" -", "-")
+    numbers = orjson.dumps(steps.ravel().tolist()).decode()[1:-1]  # many times quicker than str
+    x, y, rest = f"{numbers},".replace(".0,", ",").split(",", 2)
+    return f"M{x} {y}l{rest[:-1] or '0 0'}".replace(",", " ").replace(" -", "-")
 
 
 def to_svg(sketch: Sketch) -> str:

@@ -207,12 +207,12 @@ def _read_provenance(array: np.ndarray | None, path: str | Path) -> dict[str, An
         return {}
     try:
         provenance = json.loads(array.item())
-        version = int(provenance.pop("format_version", FORMAT_VERSION))
+        version = float(provenance.pop("format_version", FORMAT_VERSION))
     except (ValueError, TypeError, AttributeError, OverflowError, RecursionError) as error:
         raise InputError(f"{path}: `provenance` is not the JSON text of a record.") from error
     if version > FORMAT_VERSION:
         raise InputError(
-            f"{path} has format version {version}, and this sketchcomm reads up to"
+            f"{path} has format version {version:g}, and this sketchcomm reads up to"
             f" {FORMAT_VERSION}. Upgrade sketchcomm."
         )
     return provenance

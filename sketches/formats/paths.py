@@ -2,10 +2,12 @@
 
 import re
 from collections.abc import Sequence
-from itertools import accumulate, pairwise
+from itertools import accumulate, chain, pairwise
 
 import numpy as np
+import orjson
 from fontTools.svgLib.path import parse_path
+from fontTools.svgLib.path.arc import EllipticalArc
 
 from plumbing import InputError
 
@@ -15,12 +17,18 @@ Point = tuple[float, float]
 # An affine map as SVG writes it: a, b, c, d, e, f.
 Matrix = Sequence[float]
 
+_IDENTITY = (1, 0, 0, 1, 0, 0)
 _TOLERANCE = 0.1  # the furthest, in pixels, that a chord may stray from its curve
 _MAX_PATH_CHARACTERS = 32 * MAX_POINTS
 # fontTools skips what it cannot tokenise, which would shift every later number by one place.
 _FOREIGN = re.compile(r"[^MmZzLlHhVvCcSsQqTtAa0-9eE+\-.,\s]")
 # It also reads 05 as two numbers, and takes no line break within an arc.
 _LEADING_ZEROS = re.compile(r"0(?<![\d.]0)0*(?=\d)")
+_ARCS = re.compile(r"([Aa][^MmZzLlHhVvCcSsQqTt]*)")
+# All that paper.js writes for most strokes: a start, then relative curves.
+_NUMBER = r"-?+(?:0|[1-9][0-9]{0,8}+)(?:\.[0-9]++)?+"
+_POINT = f"{_NUMBER},{_NUMBER}"
+_SMOOTHED = re.compile(rf"M{_POINT}(?:c{_POINT} {_POINT} {_POINT})++")
 
 
 class Outlines:
@@ -30,22 +38,28 @@ class Outlines:
         self._curves: list[tuple[float, ...]] = []
         self._starts: list[int] = []
         self._matrices: list[Matrix] = []
-        self._matrix: Matrix = (1, 0, 0, 1, 0, 0)
+        self._matrix: Matrix = _IDENTITY
         self._first: Point = (0, 0)
         self._last: Point = (0, 0)
         self._down = False
 
-    def add(self, data: str, matrix: Matrix = (1, 0, 0, 1, 0, 0)) -> int:
+    def add(self, data: str, matrix: Matrix = _IDENTITY) -> int:
         """Add a path's subpaths, and return how many there are. A lone moveto is a dot."""
         if len(data) > _MAX_PATH_CHARACTERS:
             raise InputError(f"a path has more than {_MAX_PATH_CHARACTERS:,} characters.")
         before = len(self._starts)
         self._matrix, self._down = matrix, False
+        if _SMOOTHED.fullmatch(data):
+            self._add_smoothed(data)
+            return 1
         try:
             if _FOREIGN.search(data) or data.lstrip()[:1] not in "Mm":
                 raise ValueError
-            has_arcs = "a" in data or "A" in data  # whose flags may run together as 01
-            parse_path(" ".join(data.split()) if has_arcs else _LEADING_ZEROS.sub("", data), self)
+            # Arcs keep their zeros, since their flags may run together as 01.
+            parts = _ARCS.split(data)
+            parts[::2] = [_LEADING_ZEROS.sub("", part) for part in parts[::2]]
+            parts[1::2] = [" ".join(part.split()) for part in parts[1::2]]
+            parse_path("".join(parts), self, arc_class=_Arc)
         except InputError:
             raise
         except (ValueError, IndexError, TypeError, ArithmeticError) as error:
@@ -59,22 +73,36 @@ class Outlines:
         if not self._curves:
             return []
         bounds = [*self._starts, len(self._curves)]
-        matrices = np.repeat(np.reshape(self._matrices, (-1, 3, 2)), np.diff(bounds), axis=0)
-        with np.errstate(all="ignore"):
-            curves = np.reshape(self._curves, (-1, 4, 2)) @ matrices[:, :2] + matrices[:, 2:]
+        curves = np.fromiter(chain.from_iterable(self._curves), float, 8 * bounds[-1])
+        curves = curves.reshape(-1, 4, 2)
+        if self._matrices.count(_IDENTITY) < len(self._matrices):
+            matrices = np.reshape(self._matrices, (-1, 3, 2)).repeat(np.diff(bounds), axis=0)
+            with np.errstate(all="ignore"):
+                curves = curves @ matrices[:, :2] + matrices[:, 2:]
         check_points(curves)
         # Wang's bound: n equal steps stray at most 3/4 of the largest second difference over n².
         bend = curves[:, 2:] - 2 * curves[:, 1:3] + curves[:, :2]
-        stray = 0.75 * np.hypot(bend[..., 0], bend[..., 1]).max(axis=1)
+        stray = 0.75 * np.maximum(*np.hypot(*bend.T))
         steps = np.maximum(1, np.ceil(np.sqrt(stray / _TOLERANCE))).astype(int)
         ends = [0, *accumulate(steps.tolist())]
         check_point_count(ends[-1])
-        counts = np.arange(1, ends[-1] + 1) - np.repeat(ends[:-1], steps)
-        t = (counts / np.repeat(steps, steps))[:, None]
+        counts = np.arange(1, ends[-1] + 1) - np.array(ends[:-1]).repeat(steps)
+        t = counts / steps.repeat(steps)
         s = 1 - t
-        a, b, c, d = np.repeat(curves, steps, axis=0).transpose(1, 0, 2)
-        points = (s * s * (s * a + 3 * t * b) + t * t * (3 * s * c + t * d)).round(DECIMALS)
+        # As two rows, along which numpy works much faster than down two columns.
+        a, b, c, d = curves.transpose(1, 2, 0).repeat(steps, axis=2)
+        rows = s * s * (s * a + 3 * t * b) + t * t * (3 * s * c + t * d)
+        points = np.ascontiguousarray(rows.round(DECIMALS).T)
         return [points[ends[start] : ends[stop]] for start, stop in pairwise(bounds)]
+
+    def _add_smoothed(self, data: str) -> None:
+        """The commonest path in drawing games, read several times quicker than by fontTools."""
+        numbers = iter(orjson.loads(f"[{data[1:].replace('c', ',').replace(' ', ',')}]"))
+        x, y = self._last = next(numbers), next(numbers)
+        self._put_down()
+        for x1, y1, x2, y2, x3, y3 in zip(*[numbers] * 6, strict=True):
+            self._curves.append((x, y, x + x1, y + y1, x + x2, y + y2, x := x + x3, y := y + y3))
+        check_point_count(len(self._curves))
 
     def _put_down(self) -> None:
         # A curve that stays in one place flattens to the subpath's first point.
@@ -109,6 +137,16 @@ class Outlines:
 
     def endPath(self) -> None:
         pass
+
+
+class _Arc(EllipticalArc):
+    """An arc with a radius of zero is a line, where fontTools draws nothing."""
+
+    def draw(self, pen: Outlines) -> None:
+        if self.rx and self.ry:
+            super().draw(pen)
+        else:
+            pen.lineTo((self.target_point.real, self.target_point.imag))
 
 
 def _between(start: Point, end: Point, share: float) -> Point:

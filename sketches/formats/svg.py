@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import islice
 from typing import Any
 
 from fontTools.misc.transform import Identity, Transform
@@ -28,6 +29,7 @@ MAX_ELEMENTS = 200_000
 MAX_CHARACTERS = 64_000_000
 
 _NAMESPACE = "{http://www.w3.org/2000/svg}"
+_RELATIVE = ("%", "vw", "vh", "vmin", "vmax")  # to a window, which a file does not have
 _GROUPS = frozenset({"g", "a", "switch", "svg"})
 _KNOWN = geometry.SHAPES | _GROUPS | {"use", "text", "flowRoot", "image"}
 
@@ -125,7 +127,9 @@ class _Document:
         """The page in pixels, if it has a size; the map to it; and its size in user units."""
         box = geometry.parse_view_box(self._root.get("viewBox", ""))
         texts = (self._root.get(name, "").strip() for name in ("width", "height"))
-        width, height = (0 if t in ("", "auto") or "%" in t else length(t, 0) for t in texts)
+        width, height = (
+            0 if t in ("", "auto") or t.endswith(_RELATIVE) else length(t, 0) for t in texts
+        )
         if box:
             width = width or (height * box[2] / box[3] if height else box[2])
             height = height or width * box[3] / box[2]
@@ -140,15 +144,15 @@ class _Document:
     def _visit(
         self, element: Any, inherited: Style, matrix: Transform, size: Size, depth: int
     ) -> None:
-        self._check_limits(element, depth)
         tag = _tag(element)
+        self._check_limits(element, tag, depth)
         own = self._cascade.own_style(element)
         if own.get("display") == "none" or is_transparent(own.get("opacity", "1")):
             return
         style = inherited | own
         if "transform" in own:
-            matrix = matrix.transform(geometry.parse_transform(own["transform"]))
-        if any(own.get(effect, "none") != "none" for effect in EFFECTS):
+            matrix = matrix.transform(geometry.own_transform(own, size))
+        if not EFFECTS.isdisjoint(own) and any(own.get(e, "none") != "none" for e in EFFECTS):
             self._note("SVG clips, masks, filters and markers, not applied")
 
         children = element
@@ -174,13 +178,16 @@ class _Document:
                 )
                 matrix, size = _enter(target, matrix, (width, height))
             children = element if tag == "svg" else [target]
+        if tag == "switch":  # shows its first alternative only
+            usable = (c for c in element if _tag(c) in _KNOWN and not c.get("requiredExtensions"))
+            children = islice(usable, 1)
         for child in children:
             if _tag(child) in _KNOWN or (tag == "use" and _tag(child) == "symbol"):
                 self._visit(child, style, matrix, size, depth + 1)
 
-    def _check_limits(self, element: Any, depth: int) -> None:
-        self._n_elements += len(element) + (_tag(element) == "use")
-        self._n_characters += sum(map(len, element.values()))
+    def _check_limits(self, element: Any, tag: str, depth: int) -> None:
+        self._n_elements += len(element) + (tag == "use")
+        self._n_characters += len("".join(element.values()))
         if depth > MAX_DEPTH:
             raise InputError(f"its elements nest over {MAX_DEPTH} deep, the limit.")
         if self._n_elements > MAX_ELEMENTS or self._n_characters > MAX_CHARACTERS:
@@ -202,14 +209,19 @@ class _Document:
     def _add_shape(
         self, element: Any, style: Style, matrix: Transform, size: Size, is_fixed: bool
     ) -> None:
+        tag = _tag(element)
         with located(f"line {element.sourceline}"):
-            data = geometry.shape_path(_tag(element), element.attrib, size)
+            data = geometry.shape_path(tag, element.attrib, size)
             width = length(style["stroke-width"], geometry.diagonal(size))
         if not is_fixed:
             width *= math.sqrt(abs(matrix.xx * matrix.yy - matrix.xy * matrix.yx))
         stroke = paint(style, "stroke") if width >= 10**-DECIMALS else "none"
-        fill = "none" if _tag(element) == "line" else paint(style, "fill")
-        if data.strip():
+        fill = "none" if tag == "line" else paint(style, "fill")
+        # A tinted page is no ink. Traced, it would put a frame in place of a blank drawing.
+        is_first = not self._shapes
+        if data.strip() and not (
+            is_first and stroke == "none" and geometry.is_backdrop(tag, element.attrib, size)
+        ):
             self._shapes.append(_Shape(data, matrix, width, stroke, fill, element.sourceline))
             if stroke != "none" and style["stroke-dasharray"] != "none":
                 self._note("dashed SVG strokes, drawn solid")

@@ -16,6 +16,7 @@ _PIXELS = {"px": 1, "in": 96, "cm": 96 / 2.54, "mm": 96 / 25.4, "q": 96 / 101.6,
 _PIXELS |= {"pc": 16, "em": 16, "rem": 16, "ex": 8}
 _DEGREES = {"deg": 1, "rad": 180 / math.pi, "grad": 0.9, "turn": 360}
 _ALIGNMENT = {"min": 0.0, "mid": 0.5, "max": 1.0}
+_PLACES = {"left": "0%", "top": "0%", "center": "50%", "right": "100%", "bottom": "100%"}
 
 SHAPES = frozenset({"path", "line", "polyline", "polygon", "rect", "circle", "ellipse"})
 
@@ -79,6 +80,20 @@ def parse_transform(text: str) -> Transform:
     return result
 
 
+def own_transform(style: Mapping[str, str], size: Size) -> Transform:
+    """An element's transform, about its `transform-origin`."""
+    transform = parse_transform(style["transform"])
+    if style.get("transform-box", "view-box") != "view-box":
+        raise InputError(f"transform-box: {style['transform-box'][:20]} is not supported.")
+    if "transform-origin" not in style:
+        return transform
+    words = [*style["transform-origin"].lower().split(), "center"][:2]
+    if words[0] in ("top", "bottom") or words[1] in ("left", "right"):
+        words.reverse()
+    x, y = (length(_PLACES.get(word, word), size[axis]) for axis, word in enumerate(words))
+    return Identity.translate(x, y).transform(transform).translate(-x, -y)
+
+
 @lru_cache(maxsize=64)
 def parse_view_box(text: str) -> tuple[float, ...] | None:
     """(x, y, width, height), or None where a browser would ignore it. Brackets are forgiven."""
@@ -103,6 +118,14 @@ def view_transform(box: tuple[float, ...], size: Size, aspect: str) -> Transform
 def diagonal(size: Size) -> float:
     """What a percentage refers to when it is neither horizontal nor vertical."""
     return math.hypot(*size) / math.sqrt(2)
+
+
+def is_backdrop(tag: str, attributes: Mapping[str, str], size: Size) -> bool:
+    """Whether a shape is a rectangle as large as the page."""
+    return tag == "rect" and all(
+        length(attributes.get(name) or "0", whole) >= 0.99 * whole
+        for name, whole in zip(("width", "height"), size, strict=True)
+    )
 
 
 def shape_path(tag: str, attributes: Mapping[str, str], size: Size) -> str:

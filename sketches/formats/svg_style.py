@@ -24,8 +24,9 @@ INITIAL: Style = {
     "color": "black",
     "visibility": "visible",
 }
-EFFECTS = ("clip-path", "mask", "filter", "marker-start", "marker-mid", "marker-end")
-_USED = frozenset({*INITIAL, *EFFECTS, "display", "opacity", "transform", "vector-effect"})
+EFFECTS = frozenset({"clip-path", "mask", "filter", "marker-start", "marker-mid", "marker-end"})
+_PLACING = ("transform", "transform-origin", "transform-box", "vector-effect")
+_USED = frozenset({*INITIAL, *EFFECTS, *_PLACING, "display", "opacity"})
 _NUMERIC = frozenset({"stroke-width", "stroke-opacity", "fill-opacity", "opacity"})
 _MAX_RULE_CHECKS = 5_000_000
 
@@ -99,6 +100,7 @@ def _declarations(text: str) -> _Declarations:
     )
 
 
+@lru_cache(maxsize=256)
 def is_transparent(opacity: str) -> bool:
     return length(opacity, 1) <= 0
 

@@ -60,7 +60,9 @@ def read_rows(records: Iterable[Record], source: Source, reading: Reading) -> It
             names = record.keys()
             all_names |= dict.fromkeys(names)
             columns = reading.labelling.choose_columns(names, USUAL_COLUMNS | _INK_COLUMNS)
-        values = {key: record[name] for key, name in columns.items() if record[name] not in _EMPTY}
+        values = {
+            k: _bare(record[name]) for k, name in columns.items() if record[name] not in _EMPTY
+        }
         for key, looks_right in _LOOKS.items():
             if key in values and not looks_right(values[key]):
                 cell = str(values.pop(key))[:40]
@@ -81,6 +83,11 @@ def read_rows(records: Iterable[Record], source: Source, reading: Reading) -> It
         yield row
     if not all_names:
         raise NotSketches(f"{source.name} has no rows.")
+    if not n_rows and unread:
+        raise NotSketches(
+            f"{next(iter(unread.values()))} A cell can hold SVG path data, a list of paths or"
+            " strokes, or a base64 picture."
+        )
     if not n_rows:
         raise NotSketches(
             f"{source.name} holds no sketches. Its columns are:"
@@ -91,6 +98,13 @@ def read_rows(records: Iterable[Record], source: Source, reading: Reading) -> It
         reading.labelling.check_columns(all_names)
     if n_empty:
         reading.note("rows that hold no drawing, passed over", source.path, n_empty)
+
+
+def _bare(value: Any) -> Any:
+    """MongoDB's exports wrap ids and numbers in their type, as in {"$oid": "5b4f"}."""
+    if isinstance(value, dict) and len(value) == 1 and next(iter(value)).startswith("$"):
+        return next(iter(value.values()))
+    return value
 
 
 def _row(

@@ -97,3 +97,21 @@ def test_convert_and_its_errors(run_command, samples, tmp_path):
     assert "3 sketches" in done.stdout
     same = tmp_path / "a.ndjson"
     assert "also an input" in run_command("convert", same, "--out", same, succeeds=False).stderr
+
+
+def test_labels_of_another_programs_features_are_typed_and_recognised(tmp_path):
+    labels = {"gameID": "gh", "Repetition": "01", "n_strokes": "30", "blank": ["False", "TRUE"]}
+    arrays = {name: list(values) for name, values in labels.items()}
+    provenance = '{"format_version": "1.0"}'
+    np.savez(tmp_path / "f.npz", features=np.eye(2), id=[1, 2], provenance=provenance, **arrays)
+    found = embed_sketches(tmp_path / "f.npz", require=["pair", "repetition"]).labels
+    rows = found[["pair", "repetition", "n_strokes", "blank"]].to_numpy().tolist()
+    assert rows == [["g", 0, 3, False], ["h", 1, 0, True]]
+
+
+def test_drawing_leaves_opencvs_threads_alone():
+    script = (
+        "import cv2; cv2.setNumThreads(3); from sketches import Sketch, Stroke, render_sketch;"
+        " render_sketch(Sketch('a', [Stroke([[1, 1], [299, 299]])])); print(cv2.getNumThreads())"
+    )
+    assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "3"

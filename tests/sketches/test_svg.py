@@ -36,6 +36,11 @@ DRAWINGS = [
     '<path d="M5 45H90" visibility="visible"/></g><path d="M5 65H90" stroke-opacity="0"/>'
     '<clipPath><path d="M5 85H90"/></clipPath>',
     '<path transform="scale(9)" vector-effect="non-scaling-stroke" d="M1 1L9 7" stroke-width="9"/>',
+    '<path d="M10 10A0 0 0 0 1 50 50A9 9 0 0 1 50 50L05 090"/>',
+    '<path d="M10 20H60" transform="rotate(70)" transform-origin="center"/>'
+    '<path d="M10 20H40" style="transform: scale(-1); transform-origin: 40px 30%"/>',
+    '<switch><g requiredExtensions="x"><path d="M5 5H90"/></g><path d="M5 45H90"/>'
+    '<path d="M5 85H90"/></switch>',
 ]
 
 
@@ -188,3 +193,20 @@ COPIES = "".join(f'<g id="g{n + 1}">' + f'<use href="#g{n}"/>' * 10 + "</g>" for
 def test_a_fault_names_the_file_and_the_cause(read_svg, body, cause):
     with pytest.raises(InputError, match=rf"a\.svg: .*{cause}"):
         read_svg(body)
+
+
+def test_a_tinted_page_is_no_drawing(read_svg):
+    backdrop = '<rect width="100%" height="100" fill="#eee" stroke="none"/>'
+    assert read_svg(backdrop).strokes == ()
+    assert len(read_svg(backdrop + backdrop.replace("100%", "20")).strokes) == 1
+
+
+def test_a_page_sized_by_the_window_takes_its_view_box(read_svg):
+    assert read_svg(LINE, 'width="100vw" height="100vh" viewBox="0 0 80 70"').canvas == (80, 70)
+
+
+def test_a_path_gives_the_same_points_however_it_is_spaced(read_svg):
+    steps = np.random.default_rng(0).normal(0, 9, (20, 3, 2)).round(5)
+    data = "M50,40.5" + "".join("c" + " ".join(f"{x:f},{y:f}" for x, y in step) for step in steps)
+    tight, loose = (read_svg(f'<path d="{d}"/>').strokes for d in (data, data.replace(",", " ")))
+    assert tight[0].points.tolist() == loose[0].points.tolist()

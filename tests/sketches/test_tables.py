@@ -175,3 +175,16 @@ def test_jspsych_results_with_a_line_a_participant(read_text):
 def test_a_fault_names_the_place_and_the_cause(read_text, name, text, message):
     with pytest.raises(InputError, match=f"{name}.*{message}"):
         read_text(name, text)
+
+
+def test_mongodb_exports_read_as_plain_records(read_text):
+    records = [
+        {"_id": {"$oid": f"5b4{n}"}, "gameid": "g", "trialNum": {"$numberInt": "7"}, "svgData": d}
+        for n, d in enumerate(["M3,3l1,1", "M5,5l1,1"])
+    ]
+    assert starts(read_text("a.json", "\n".join(map(json.dumps, records)))) == {"g_7": [3, 5]}
+
+
+def test_a_column_of_ink_in_another_form_is_named(read_text):
+    with pytest.raises(InputError, match="line 2: svg is '<svg/>', not a drawing"):
+        read_text("a.csv", "pair,svg\np,<svg/>\n")
