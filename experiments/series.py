@@ -57,15 +57,18 @@ def _reasons_from_condition(labels: pd.DataFrame) -> "pd.Series[str]":
     reason = pd.Series("", index=labels.index, dtype=object)
     condition = labels.get("condition", reason).fillna("").astype(str).str.strip().str.casefold()
     known = condition.isin(_CONDITIONS)
-    # A `condition` of other words alone, such as close and far, is about something else.
-    if not known.any():
+    # Words such as close and far, or whole pairs' arms such as control and feedback, are about
+    # something else.
+    are_arms = (condition.groupby(labels["pair"]).nunique() == 1).all()
+    if not known.any() or (are_arms and not known.all() and "repeated" not in set(condition)):
         lengths = labels.groupby(["pair", "target"])["repetition"].transform("nunique")
         short = (lengths <= _LONGEST_CONTROL) & (lengths.max() > _LONGEST_CONTROL)
         return reason.mask(short, "control series")
     if not known.all():
-        first = labels[~known].iloc[0]
+        first, given = labels[~known].iloc[0], condition[~known].iloc[0]
         raise InputError(
-            f"{first['id']}: condition is {first['condition']!r}; expected {name_some(_CONDITIONS)}."
+            f"{first['id']}: condition is {repr(first['condition']) if given else 'missing'};"
+            f" expected {name_some(_CONDITIONS)}, as other drawings have."
         )
     return reason.mask(condition != "repeated", condition + " condition")
 

@@ -16,17 +16,21 @@ from .drawings import Drawings, load_drawings
 from .groups import GroupComparison, compare_groups, levels_by_pair
 from .report import report_sections, summarise
 from .rows import SIMILARITY_TESTS, Similarities, build_comparisons
-from .trends import Trend, similarity_trend, stroke_trend, why_no_stroke_trend
+from .trends import StrokesUntestable, Trend, similarity_trend, stroke_trend
 
 
 @dataclass(repr=False, eq=False)
 class Dynamics(Analysis):
-    """How drawings change. `trends` has each test's rows, model, curve and null."""
+    """How drawings change. `trends` has each test's rows, model, curve and null.
+
+    note : why strokes were not tested, or empty
+    """
 
     drawings: Drawings
     similarities: Similarities
     trends: dict[str, Trend]
     groups: GroupComparison | None
+    note: str
     provenance: Provenance
     simulated: bool = False
     title: str = "How the drawings changed"
@@ -67,7 +71,9 @@ class Dynamics(Analysis):
         return tables
 
     def sections(self) -> list[Section]:
-        return report_sections(self.drawings, self.similarities, self.trends, self.groups)
+        return report_sections(
+            self.drawings, self.similarities, self.trends, self.groups, self.note
+        )
 
     def __str__(self) -> str:
         counts = self.results()["counts"]
@@ -76,6 +82,8 @@ class Dynamics(Analysis):
             f"{super().__str__()}\nDrawings read: {counts['read']:,}; analysed:"
             f" {counts['analysed']:,}{left_out}; missing: {counts['missing']:,}"
         )
+        if self.note:
+            text += f"\n{self.note}"
         if self.groups:
             contrasts = self.groups.contrasts.to_string(index=False, float_format="%.4f")
             text += f"\n\nDifferences in trend by {self.groups.label}\n{contrasts}"
@@ -110,9 +118,11 @@ def dynamics(
     similarities = Similarities(drawings.features.matrix, labels["target"])
     names = ("strokes", *SIMILARITY_TESTS, "by")
     streams = dict(zip(names, np.random.default_rng(rng).spawn(len(names)), strict=True))
-    trends = {}
-    if not why_no_stroke_trend(labels):
+    trends, note = {}, ""
+    try:
         trends["strokes"] = stroke_trend(labels, streams["strokes"])
+    except StrokesUntestable as reason:
+        note = f"Strokes were not tested: {reason}."
     for name, test in tests.items():
         trends[name] = similarity_trend(
             test, labels, similarities, permutations, streams[name], cluster
@@ -128,4 +138,4 @@ def dynamics(
         permutations=permutations,
         features=drawings.features.provenance,
     )
-    return Dynamics(drawings, similarities, trends, groups, provenance, drawings.simulated)
+    return Dynamics(drawings, similarities, trends, groups, note, provenance, drawings.simulated)

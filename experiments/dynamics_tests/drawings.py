@@ -1,17 +1,18 @@
 """From any input to the embedded drawings that the tests use, and an account of the rest."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from plumbing import InputError, progress
-from sketches import Labelling, Sketch, embed_sketches, read_sketches
+from plumbing import InputError
+from sketches import Labelling, Sketch, embed_sketches
 from vision import Encoder, Features, is_features_file
 
 from ..exclusions import Exclude
+from ..replay import Replay
 from ..series import SERIES_LABELS, Selection, select_repeated
 from .gallery import Thumbnail, thumbnail
 from .rows import check_size
@@ -58,7 +59,7 @@ def load_drawings(
         selection = _select(features.labels, exclude)
         rows = selection.labels.index
     else:
-        sketches = _Replay(source, labelling)
+        sketches = Replay(source, labelling, SERIES_LABELS)
         labels = pd.DataFrame([{**s.labels, "id": s.id} for s in sketches.first_pass()])
         selection = _select(labels, exclude)
         kept = selection.labels
@@ -79,46 +80,32 @@ def load_drawings(
     return _without_blanks(features, labels, selection.left_out, pictures)
 
 
-class _Replay:
-    """Sketches to go through twice. Strokes are held; pictures, being large, are read again."""
-
-    def __init__(self, source: Any, labelling: Labelling | None) -> None:
-        self._source = list(source) if isinstance(source, Iterator) else source
-        self._labelling = labelling
-        self._held: list[Sketch] | None = []
-
-    def first_pass(self) -> Iterator[Sketch]:
-        for sketch in progress(self._read(), "Reading", unit="sketches"):
-            if not sketch.has_strokes:
-                self._held = None
-            elif self._held is not None:
-                self._held.append(sketch)
-            yield sketch
-
-    def again(self) -> Iterable[Sketch]:
-        return self._read() if self._held is None else self._held
-
-    def _read(self) -> Iterator[Sketch]:
-        return read_sketches(self._source, self._labelling, require=SERIES_LABELS)
-
-
 def _select(labels: pd.DataFrame, exclude: Exclude) -> Selection:
-    if labels.empty:
-        raise InputError("There are no drawings in the input.")
     selection = select_repeated(labels, exclude)
-    check_size(selection.labels)
+    _check_size(selection.labels, selection.left_out)
     return selection
+
+
+def _check_size(labels: pd.DataFrame, left_out: pd.DataFrame) -> None:
+    try:
+        check_size(labels)
+    except InputError as error:
+        counts = left_out["reason"].value_counts().items()
+        causes = "".join(f" Left out, {why}: {n:,}." for why, n in counts)
+        raise InputError(f"{error}{causes}") from error
 
 
 def _without_blanks(
     features: Features, labels: pd.DataFrame, left_out: pd.DataFrame, pictures: dict[str, Thumbnail]
 ) -> Drawings:
     # A blank canvas is no attempt at the target, and two of them would be perfectly similar.
-    blank = labels.get("blank", pd.Series(False, labels.index)).astype(bool)
+    blank = labels.get("blank", pd.Series(False, labels.index)).isin([True])
     if "n_strokes" in labels:
         blank |= labels["n_strokes"].isin([0])
     blanks = pd.DataFrame({"id": labels["id"][blank], "reason": "blank drawing"})
     inked = labels[~blank].sort_values(["target", "pair", "repetition"])
+    left_out = pd.concat([left_out, blanks], ignore_index=True)
+    _check_size(inked, left_out)
     kept = Features(features.matrix[inked.index], inked, features.provenance)
     flat = kept.matrix.min(axis=1) == kept.matrix.max(axis=1)
     if flat.any():
@@ -126,7 +113,7 @@ def _without_blanks(
             f"The features of {kept.labels['id'][flat].iloc[0]} are all equal, so it has no"
             " correlation with anything. Choose another layer."
         )
-    return Drawings(kept, pd.concat([left_out, blanks], ignore_index=True), _gaps(labels), pictures)
+    return Drawings(kept, left_out, _gaps(labels), pictures)
 
 
 def _gaps(labels: pd.DataFrame) -> pd.DataFrame:

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
-from plumbing import progress, run_tasks
+from plumbing import count_cores, progress, run_tasks
 
 from ..mixed import MixedModel
 from .rows import LINEAR_TERM, Comparisons, Similarities
@@ -15,6 +16,7 @@ from .rows import LINEAR_TERM, Comparisons, Similarities
 _PERMUTATIONS_PER_TASK = (50, 500)
 _VALUES_PER_TASK = 50_000_000
 _VALUES_PER_CHUNK = 2_000_000
+_MOST_THREADS = 4  # each holds a batch of refits
 # Two fits of the same data in another order differ by the optimiser's rounding.
 _TIE = 1e-4
 
@@ -64,10 +66,12 @@ def permute(
     per_task = int(np.clip(_VALUES_PER_TASK // len(test.frame), *_PERMUTATIONS_PER_TASK))
     counts = [min(per_task, permutations - start) for start in range(0, permutations, per_task)]
     tasks = zip(counts, rng.spawn(len(counts)), strict=True)
-    parts = []
-    with progress(None, f"Permuting {test.name}", total=permutations, unit="refits") as bar:
+    parts, threads = [], min(count_cores(), _MOST_THREADS)
+    bar = progress(None, f"Permuting {test.name}", total=permutations, unit="refits")
+    # The matrices are small, so a core is better spent on a task of its own.
+    with bar, threadpool_limits(1):
         work = partial(_refit_scrambles, test, similarities, model)
-        for part in run_tasks(work, tasks, cluster=cluster):
+        for part in run_tasks(work, tasks, threads=threads, cluster=cluster):
             parts.append(part)
             bar.update(len(part.t))
     return Null(*(np.concatenate([getattr(p, n) for p in parts]) for n in ("t", "b", "curves")))

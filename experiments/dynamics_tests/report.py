@@ -12,7 +12,7 @@ from .gallery import gallery
 from .groups import GroupComparison
 from .prose import finding, methods_paragraph
 from .rows import Similarities
-from .trends import Trend, why_no_stroke_trend
+from .trends import Trend
 
 
 def summarise(trends: dict[str, Trend]) -> pd.DataFrame:
@@ -35,6 +35,7 @@ def report_sections(
     similarities: Similarities,
     trends: dict[str, Trend],
     groups: GroupComparison | None,
+    note: str,
 ) -> list[Section]:
     labels = drawings.features.labels
     permuted = [trend for trend in trends.values() if trend.null is not None]
@@ -53,7 +54,7 @@ def report_sections(
         f" {MAP_PAIRS} pairs by name, for up to {MAP_TARGETS} of the most drawn targets.",
     )
     return [
-        Section("Results", _results(drawings, trends)),
+        Section("Results", _results(trends, note)),
         *([_groups(groups)] if groups else []),
         Section("Drawings", _gallery(drawings)),
         Section("Permutation tests", [nulls]),
@@ -64,10 +65,10 @@ def report_sections(
     ]
 
 
-def _results(drawings: Drawings, trends: dict[str, Trend]) -> list[Block]:
+def _results(trends: dict[str, Trend], note: str) -> list[Block]:
     blocks: list[Block] = [Text(finding(trend)) for trend in trends.values()]
-    if reason := why_no_stroke_trend(drawings.features.labels):
-        blocks.append(Note(f"Strokes were not tested: {reason}."))
+    if note:
+        blocks.append(Note(note))
     caption = (
         "Means with 95% bands from resampling whole pairs, over the mean and central 95% of"
         " scrambled data. Drift and convergence scramble drawings across pairs; strokes and"

@@ -95,7 +95,7 @@ def build_comparisons(labels: pd.DataFrame) -> dict[str, Comparisons]:
         _divergence(labels),
     ]
     for test in reversed(tests):
-        _check_enough(test)
+        _check_enough(test, labels["repetition"].min())
     return {test.name: test for test in tests}
 
 
@@ -148,11 +148,15 @@ def _formula(frame: pd.DataFrame, effects: str, unit: str) -> str:
     return f"similarity ~ poly(repetition, 2) + {random}"
 
 
-def _check_enough(test: Comparisons) -> None:
+def _check_enough(test: Comparisons, first: int) -> None:
     unit = test.frame.columns[0]
     if test.frame[unit].nunique() < 2:
-        need = "who drew the same target" if test.name == "divergence" else "with a first drawing"
-        raise InputError(f"Too few pairs {need} for the {test.name} test.")
+        need = {
+            "drift": f"a drawing at repetition {first}, the lowest in the study",
+            "convergence": "drawings of one target at successive repetitions",
+            "divergence": "drawings of the same target at the same repetition",
+        }
+        raise InputError(f"Too few pairs for the {test.name} test have {need[test.name]}.")
     found = test.frame["repetition"].nunique()
     if found < _FEWEST_POINTS:
         raise InputError(

@@ -13,6 +13,9 @@ from ..mixed import MixedFit, MixedModel
 from .nulls import Null, permutation_p, permute, scramble
 from .rows import LINEAR_TERM, STROKES_FORMULA, Comparisons, Similarities, cells_of
 
+# Float32 correlations of identical drawings differ this little, and a model would fit that noise.
+_ROUNDING = 1e-5
+
 
 @dataclass(frozen=True)
 class Trend:
@@ -63,6 +66,8 @@ def similarity_trend(
     """Drift, convergence or divergence."""
     rows = test.table(similarities)
     try:
+        if np.ptp(rows["similarity"]) < _ROUNDING:
+            raise InputError("Its similarities are all equal: are the drawings copies?")
         model = MixedModel(test.formula, rows)
         fit = model.fit()
     except InputError as error:
@@ -80,30 +85,28 @@ def similarity_trend(
     return Trend(test.name, rows, measure, fit, with_baseline(curve, null.curves), null)
 
 
-def why_no_stroke_trend(labels: pd.DataFrame) -> str | None:
-    """The reason that strokes cannot be tested, if there is one."""
-    counts = labels.get("n_strokes")
-    if counts is None or not (counts >= 0).any():
-        return "the drawings are pictures, without strokes"
-    if not (counts >= 0).all():
-        return "some of the drawings are pictures, without strokes"
-    if (counts.groupby(labels["pair"]).nunique() == 1).all():
-        return "no pair's number of strokes ever changes"
-    return None
+class StrokesUntestable(Exception):
+    """Says why. The similarity tests do not need strokes, and go on."""
 
 
 def stroke_trend(labels: pd.DataFrame, rng: np.random.Generator) -> Trend:
     """The number of strokes. Its baseline, from scrambled repetitions, only guides the eye."""
-    rows = labels[["pair", "target", "repetition"]].assign(strokes=labels["n_strokes"].astype(int))
+    counts = labels.get("n_strokes", pd.Series(np.nan, labels.index))
+    counted = counts.fillna(-1) >= 0
+    if not counted.all():
+        which = "some of the drawings" if counted.any() else "the drawings"
+        raise StrokesUntestable(f"{which} are pictures, without strokes")
+    rows = labels[["pair", "target", "repetition"]].assign(strokes=counts.astype(int))
+    try:
+        fit = MixedModel(STROKES_FORMULA, rows).fit()
+    except InputError as error:
+        raise StrokesUntestable("their number varies too little within pairs to fit") from error
     strokes, repetition = rows["strokes"].to_numpy(float), rows["repetition"].to_numpy()
     pair = cells_of(labels, "pair")
     measure = Measure(strokes, repetition, cells_of(labels, "target"), pair)
     step = np.unique(repetition, return_inverse=True)[1]
     series = cells_of(labels, "pair", "target")
     orders = (order for _ in range(N_RESAMPLES // 50) for order in scramble(series, 50, rng))
-    scrambled = np.array([np.bincount(step, strokes[order]) for order in orders]) / np.bincount(
-        step
-    )
+    totals = np.array([np.bincount(step, strokes[order]) for order in orders])
     curve = bootstrap_curve(measure, np.ones(pair.max() + 1, bool), rng)
-    fit = MixedModel(STROKES_FORMULA, rows).fit()
-    return Trend("strokes", rows, measure, fit, with_baseline(curve, scrambled))
+    return Trend("strokes", rows, measure, fit, with_baseline(curve, totals / np.bincount(step)))

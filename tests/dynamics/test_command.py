@@ -76,3 +76,34 @@ def test_a_rerun_replaces_its_own_files_and_labels_stay_text(simulate_study, tmp
     assert "Simulated data" in report
     assert "simulated" in (tmp_path / "curves.svg").read_text()
     assert json.loads((tmp_path / "results.json").read_text())["provenance"]["seed"] == 5
+
+
+def relabelled(study, **labels):
+    return Features(study.matrix, study.labels.assign(**labels), study.provenance)
+
+
+@pytest.mark.parametrize("change", [0, 1])
+def test_stroke_counts_that_fit_no_model_do_not_stop_the_other_tests(simulate_study, change):
+    study = simulate_study()
+    counted = relabelled(study, n_strokes=9 - change * study.labels["repetition"])
+    result = dynamics(counted, permutations=9)
+    assert result.results()["strokes"] is None
+    assert result.results()["drift"] == dynamics(study, permutations=9).results()["drift"]
+    assert "Strokes were not tested: their number varies too little" in str(result)
+
+
+def test_copies_are_refused_rather_than_fitted_on_rounding(simulate_study):
+    with pytest.raises(ValueError, match=r"drift test.*all equal"):
+        dynamics(simulate_study(hand=1, noise=0), permutations=9)
+
+
+def test_a_control_arm_is_not_taken_for_control_drawings(simulate_study):
+    study = simulate_study()
+    arms = np.where(study.labels["pair"] < "p4", "control", "feedback")
+    results = dynamics(relabelled(study, condition=arms), permutations=9, by="condition").results()
+    assert results["by"]["pairs"] == {"control": 4, "feedback": 6}
+
+
+def test_too_small_a_study_says_what_was_left_out(simulate_study):
+    with pytest.raises(ValueError, match=r"Too few pairs.*blank drawing: 180"):
+        dynamics(relabelled(simulate_study(), n_strokes=0))

@@ -78,7 +78,7 @@ def test_exclusions_are_read_and_applied(simulate_study, tmp_path, text):
     [
         (lambda t: t[t["pair"] < "p2"], "Too few pairs"),
         (lambda t: t[t["repetition"] < 3], "Too few repetitions"),
-        (lambda t: t.assign(target=t["pair"] + t["target"]), "who drew the same target"),
+        (lambda t: t.assign(target=t["pair"] + t["target"]), "of the same target"),
         (lambda t: t.replace({"pair": {"p1": "p0"}}), "Duplicate labels: p0_t0_0, p1_t0_0"),
         (lambda t: t.drop(columns="target").assign(id=t.index.astype(str)), "target"),
         (lambda t: t.assign(condition=["repaeted"] + ["repeated"] * (len(t) - 1)), "repaeted"),
