@@ -57,7 +57,7 @@ def design_recognition(
 
 
 def _list_drawn(source: Any) -> frozenset[str]:
-    from sketches import embed_sketches, read_sketches
+    from sketches import embed_sketches, is_blank, read_sketches
     from vision import Features, is_features_file
 
     if isinstance(source, Features) or (
@@ -65,8 +65,7 @@ def _list_drawn(source: Any) -> frozenset[str]:
     ):
         labels = embed_sketches(source).labels.reindex(columns=["id", "blank"])
         return frozenset(labels.loc[labels["blank"].ne(True), "id"])
-    found = read_sketches(source)
-    return frozenset(one.id for one in found if one.strokes or one.image is not None)
+    return frozenset(one.id for one in read_sketches(source) if not is_blank(one))
 
 
 def _check_enough(games: Games, shuffled: int) -> None:

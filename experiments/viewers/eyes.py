@@ -1,6 +1,5 @@
 """How the drawings and objects of a design look to a model viewer."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -35,7 +34,7 @@ def open_eyes(
     drawings: Drawings,
     shown: pd.DataFrame,
     first: pd.DataFrame,
-    pictures: Mapping[str, np.ndarray] | None,
+    pictures: dict[str, np.ndarray] | None,
     learner: Learner | None,
 ) -> Eyes:
     """Embed what this viewer and prior need, and no more."""

@@ -1,6 +1,5 @@
 """`observe`: a design, played by model viewers."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -114,7 +113,8 @@ def _select_shown(trials: pd.DataFrame) -> pd.DataFrame:
     return shown.assign(block=number_blocks(shown))
 
 
-def _read_pictures(objects: Objects, shown: pd.DataFrame) -> Mapping[str, np.ndarray]:
+def _read_pictures(objects: Objects, shown: pd.DataFrame) -> dict[str, np.ndarray]:
+    """Only the design's objects, since a stimuli folder may hold thousands."""
     pictures = read_objects(objects)
     needed = {name for context in shown["context"].unique() for name in context.split("|")}
     if missing := sorted(needed - set(pictures)):
@@ -122,7 +122,7 @@ def _read_pictures(objects: Objects, shown: pd.DataFrame) -> Mapping[str, np.nda
             f"The design's objects {name_some(missing)} have no picture."
             f" There are pictures of {name_some(pictures)}."
         )
-    return pictures
+    return {name: pictures[name] for name in sorted(needed)}
 
 
 def _check_strangers(first: pd.DataFrame, shown: pd.DataFrame) -> None:

@@ -137,7 +137,8 @@ def test_with_sketches_a_blank_or_absent_drawing_makes_a_game_incomplete():
     sketches = [Sketch(name, line * (row != 0)) for row, name in enumerate(games["sketch"][:-1])]
     labels = pd.DataFrame({"id": one.id, "blank": not one.strokes} for one in sketches)
     features = Features(np.zeros((len(labels), 2), np.float32), labels, {})
-    for source in (sketches, features):
+    white = Sketch(sketches[0].id, (), image=np.full((300, 300), 255, np.uint8))
+    for source in (sketches, features, [white, *sketches[1:]]):
         design = design_recognition(games, 4, 0, sketches=source)
         assert set(design.trials["pair"]) == {"pair002", "pair003"}
 
