@@ -44,11 +44,13 @@ class Labelling:
     names : how a file's name holds labels, such as "{target}/{pair}-{repetition}"
     columns : label to column, as a mapping or as "pair=gameID,target=word"
     trials : a trial table, as a path or a data frame, joined on its `sketch` column
+    keep : further columns to keep as labels, from the sketches' table or the trial table
     """
 
     names: str | None = None
     columns: str | Mapping[str, str] | None = None
     trials: "str | Path | pd.DataFrame | None" = None
+    keep: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         _ = self._pattern, self.mapped  # refuse a bad setting before any file is opened
@@ -74,7 +76,7 @@ class Labelling:
             return None
         from .trial_labels import TrialLabels
 
-        return TrialLabels(self.trials)
+        return TrialLabels(self.trials, self.keep)
 
     @cached_property
     def _pattern(self) -> re.Pattern[str]:
@@ -104,7 +106,8 @@ class Labelling:
         """The column for each of `usual`'s labels, and for each label mapped to one of these."""
         by_key = {_key(column): column for column in reversed(list(columns))}
         chosen = {}
-        for label, keys in usual.items():
+        kept = {label: (_key(label),) for label in self.keep if label not in usual}
+        for label, keys in {**usual, **kept}.items():
             found = [by_key[key] for key in keys if key in by_key]
             if found:
                 chosen[label] = found[0]

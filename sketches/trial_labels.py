@@ -19,11 +19,12 @@ _KEYS = (("sketch",), ("pair", "trial"), ("pair", "target", "repetition"))
 class TrialLabels:
     """The trials on which drawings were made. Later viewers' rows describe no drawing's making."""
 
-    def __init__(self, source: str | Path | pd.DataFrame) -> None:
+    def __init__(self, source: str | Path | pd.DataFrame, keep: tuple[str, ...]) -> None:
         table = read_table(source, optional=["sketch", "group", *_LABELS])
         self.name = table.name
         columns: dict[str, Any] = {}
-        for label, column in Labelling().choose_columns(table.cells.columns, _COLUMNS).items():
+        chosen = Labelling(keep=keep).choose_columns(table.cells.columns, _COLUMNS)
+        for label, column in chosen.items():
             read = table.numbers if label in ("repetition", "trial") else table.text
             columns[label] = read(column, optional=True)
         rows = pd.DataFrame(columns, index=table.cells.index)
@@ -36,6 +37,8 @@ class TrialLabels:
             made = made[rows.index]
             rows = rows[made] if made.any() else rows.drop(columns="trial", errors="ignore")
         keys = [key for key in _KEYS if set(key) <= set(rows.columns)]
+        if {"sketch", "pair", "target", "repetition", "trial"} & set(rows) == {"pair"}:
+            keys = [("pair",)]  # a list of the conditions that pairs were assigned to
         if not keys:
             raise InputError(f"{table.name} needs a column `sketch`, or `pair` and `trial`.")
 
@@ -51,7 +54,7 @@ class TrialLabels:
                 if set(key) <= set(row):
                     values = tuple(row[name] for name in key)
                     if index.setdefault(values, labels) != labels:
-                        if key == ("sketch",):
+                        if len(key) == 1:
                             table.refuse(line, f"{values[0]} has other labels in an earlier row.")
                         index[values] = None
 

@@ -1,6 +1,6 @@
 """The `dynamics` analysis: from drawings to the four tests."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -109,6 +109,8 @@ def dynamics(
     """
     if permutations < 1:
         raise InputError(f"permutations must be at least 1, not {permutations}.")
+    if by:
+        labelling = replace(labelling or Labelling(), keep=(by,))
     drawings = load_drawings(
         source, encoder, labelling, exclude=exclude, cluster=cluster, thumbnails=True
     )

@@ -5,7 +5,7 @@ import pytest
 from PIL import Image
 
 from experiments import dynamics
-from sketches import Sketch, Stroke, render_sketch, to_svg
+from sketches import Labelling, Sketch, Stroke, path_data, render_sketch, to_svg
 from vision import Encoder, Features
 
 
@@ -107,3 +107,23 @@ def test_a_control_arm_is_not_taken_for_control_drawings(simulate_study):
 def test_too_small_a_study_says_what_was_left_out(simulate_study):
     with pytest.raises(ValueError, match=r"Too few pairs.*blank drawing: 180"):
         dynamics(relabelled(simulate_study(), n_strokes=0))
+
+
+@pytest.mark.parametrize("columns", [["pair"], ["sketch"], ["pair", "target", "repetition"]])
+def test_by_takes_any_column_of_a_trial_table(simulate_study, columns):
+    study = simulate_study()
+    labels = study.labels.assign(sketch=study.labels["id"], Arm=study.labels["pair"] < "p4")
+    trials = Labelling(trials=labels[[*columns, "Arm"]].drop_duplicates())
+    results = dynamics(study, labelling=trials, permutations=9, by="arm").results()
+    assert results["by"]["pairs"] == {"False": 6, "True": 4}
+
+
+def test_by_takes_any_column_of_a_table_of_strokes(tmp_path):
+    rows = [
+        f"{s.id[:2]},chair,{s.id[-2:]},{'ab'[s.id < 'p2']},{path_data(stroke)}"
+        for s in scribbles(4)
+        for stroke in s.strokes
+    ]
+    (tmp_path / "a.csv").write_text("\n".join(["gameID,target,repetition,arm,svgData", *rows]))
+    results = dynamics(tmp_path / "a.csv", Encoder("vgg16"), permutations=9, by="arm").results()
+    assert results["by"]["pairs"] == {"a": 2, "b": 2}
