@@ -13,7 +13,7 @@ from .textures import Attachments
 
 _LIBRARY = "<materials>"
 _UNMAPPED_FACE = re.compile(r"\nf +\d+(?: |//).*")
-_POLYGON = re.compile(r"\nf((?: +\S+){4,})")
+_POLYGON = re.compile(r"\nf((?: ++\S++){4,})")
 _COLOURED_VERTEX = re.compile(r"(\nv(?: +\S+){3})((?: +\S+){3})")
 _MAP_OPTIONS = re.compile(r"(?:-[a-z]+(?: +(?:on|off|[-+.\d]+|[rgbmlz])(?= ))+ +)*")
 
