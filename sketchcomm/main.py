@@ -1,5 +1,7 @@
 """The entry point: gathers the commands, and turns failures into one message."""
 
+import atexit
+import gc
 import importlib
 import os
 import pkgutil
@@ -25,6 +27,10 @@ for _module in pkgutil.iter_modules(commands.__path__):
 
 
 def main() -> None:
+    # By default the collector walks the libraries' millions of objects again and again as they
+    # load, and once more at exit, which is a third of a short command's time.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     # A scheduler's SIGTERM unwinds like Ctrl-C, so that no scratch folder is left.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(128 + signal.SIGTERM))
     try:

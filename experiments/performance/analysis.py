@@ -75,7 +75,8 @@ class Behavior(Analysis):
             "curves": mark(self.curves),
             "changes": mark(self.changes),
             "exclusions": self.sample.excluded,
-            "outliers": self.sample.outliers,
+            # The same with and without --exclude, so that it can be both input and output.
+            "outliers": self.sample.outliers.drop(columns="excluded"),
         }
 
     def sections(self) -> list[Section]:

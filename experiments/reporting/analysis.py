@@ -1,10 +1,12 @@
 """The base of every result, and the analysis folder that it saves."""
 
+import os
 import platform
 import shlex
 import sys
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from datetime import date
 from functools import cached_property
@@ -15,7 +17,7 @@ from typing import Any
 import orjson
 import pandas as pd
 
-from plumbing import hash_input, whole_folder, write_table
+from plumbing import InputError, hash_input, whole_folder, write_table
 
 from .blocks import Plot, Section
 from .formats import format_table
@@ -106,6 +108,15 @@ class Analysis(ABC):
         """Write the analysis folder, whole or not at all, and return the report's path."""
         out = Path(out)
         earlier = files_of_earlier_run(out, self.provenance.analysis)
+        inputs = {Path(source).resolve() for source in self.provenance.inputs}
+
+        def is_input(path: Path) -> bool:
+            if not path.is_file():
+                return False
+            # An input folder may hold the output folder, whose own files are then fair to replace.
+            within = () if path in earlier else path.resolve().parents
+            return not inputs.isdisjoint([path.resolve(), *within])
+
         with whole_folder(out) as folder:
             for name, frame in self.tables().items():
                 write_table(frame, folder / f"{name}.csv")
@@ -116,8 +127,18 @@ class Analysis(ABC):
             paths = (path.relative_to(folder) for path in folder.rglob("*") if path.is_file())
             files = sorted(path.as_posix() for path in paths)
             (folder / "results.json").write_bytes(self._json(files))
+            for name in files:
+                old = out / name
+                if is_input(old) and old.read_bytes() != (folder / name).read_bytes():
+                    raise InputError(
+                        f"{old} is part of the input, and the output would replace it."
+                        " Write the output to another folder."
+                    )
         for stale in earlier - {out / name for name in files}:
-            stale.unlink(missing_ok=True)
+            if not is_input(stale):
+                stale.unlink(missing_ok=True)
+                with suppress(OSError):
+                    os.removedirs(stale.parent)
         return out / "report.html"
 
     def __str__(self) -> str:

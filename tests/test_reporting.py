@@ -1,0 +1,56 @@
+import pandas as pd
+import pytest
+
+from experiments.reporting import Analysis, Provenance, Section, Tabulation, format_number
+from plumbing import InputError
+
+
+class Example(Analysis):
+    title = "Example"
+
+    def __init__(self, names, inputs=()):
+        self.names = names
+        self.provenance = Provenance.record("example", inputs=inputs)
+
+    def summary(self):
+        return pd.DataFrame({"<b>": ["<i>"]})
+
+    def results(self):
+        return {"missing": float("nan")}
+
+    def sections(self):
+        return [Section("Table", [Tabulation(self.summary())])]
+
+    def tables(self):
+        return dict.fromkeys(self.names, self.summary())
+
+
+def test_a_rerun_clears_its_own_stale_files_only(tmp_path):
+    (tmp_path / "mine.csv").write_text("mine")
+    Example(["kept", "more/stale"]).save(tmp_path)
+    Example(["kept"], inputs=[tmp_path]).save(tmp_path)
+    names = {path.name for path in tmp_path.iterdir()}
+    assert names == {"mine.csv", "kept.csv", "report.html", "results.json"}
+
+
+@pytest.mark.parametrize("given", ["a.csv", "."])
+def test_an_input_is_never_replaced(tmp_path, given):
+    (tmp_path / "a.csv").write_text("mine")
+    with pytest.raises(InputError, match="part of the input"):
+        Example(["a"], inputs=[tmp_path / given]).save(tmp_path)
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["mine"]
+
+
+def test_text_stays_text_in_reports_and_notebooks():
+    for page in (Example([]).html(), Example([])._repr_html_()):
+        assert "&lt;i&gt;" in page
+        assert "<i>" not in page
+        assert "<b>" not in page
+
+
+@pytest.mark.parametrize(
+    ("value", "text"),
+    [(16442, "16,442"), (-0.5483, "-0.548"), (1734.2, "1,734"), (100.0, "100"), (True, "yes")],
+)
+def test_numbers_read_well(value, text):
+    assert format_number(value) == text
