@@ -15,12 +15,14 @@ from vision import Encoder
 from ..exclusions import Exclude
 from ..matching.bridge import Bridge
 from ..matching.pictures import Objects
-from ..reporting import Analysis, Provenance, Section, plural
+from ..reporting import Analysis, Provenance, Section, plural, render_template
 from .drawings import Drawings, load_drawings
 from .heat_maps import SMALLEST_LIMIT, HeatMap, write_maps
 from .importance import build_bridge, measure_strokes
 from .report import build_sections
 from .survival import NotEstimable, Survival, fit_survival
+
+_MAPS_IN_A_NOTEBOOK = 8
 
 
 def lesion(
@@ -160,3 +162,8 @@ class Lesions(Analysis):
 
     def sections(self) -> list[Section]:
         return build_sections(self)
+
+    def _repr_html_(self) -> str:
+        first = list(self.maps.values())[:_MAPS_IN_A_NOTEBOOK]
+        maps = render_template("lesions/templates/notebook.html", maps=first)
+        return super()._repr_html_() + str(maps)

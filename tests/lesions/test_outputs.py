@@ -87,3 +87,8 @@ def test_labels_stay_text_and_maps_stay_in_their_folder(series, encoder, tmp_pat
     (written,) = tmp_path.rglob("*.png")
     assert written.parent == tmp_path / "out" / "maps"
     assert "simulated" in written.with_suffix(".svg").read_text()
+
+
+def test_a_notebook_shows_heat_maps_even_without_a_model(series, encoder):
+    result = lesion(series, encoder)
+    assert result.maps[series[0].id].svg().strip() in result._repr_html_()
