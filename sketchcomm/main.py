@@ -27,7 +27,7 @@ for _module in pkgutil.iter_modules(commands.__path__):
 
 
 def main() -> None:
-    # By default the collector walks the libraries' millions of objects again and again as they
+    # By default the collector walks the libraries' many objects again and again as they
     # load, and once more at exit, which is a third of a short command's time.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
