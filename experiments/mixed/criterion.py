@@ -12,6 +12,7 @@ import numpy as np
 
 from .layout import Block
 from .products import Products
+from .stacks import invert, product
 
 
 @dataclass(frozen=True)
@@ -35,8 +36,8 @@ class Criterion:
         self._fixed = slice(blocks[-1].columns.stop, width - 1)
         self.df = products.n_rows - (self._fixed.stop - self._fixed.start)
 
-        within = np.eye(own.shape[-1]) + own[:, None] @ products.patterns
-        self._shrink = np.linalg.inv(within)
+        within = np.eye(own.shape[-1]) + product(own[:, None], products.patterns)
+        self._shrink, log_within = invert(within)
         sums = products.spread(self._level_weights(own))
         # With the first factor eliminated: W'V⁻¹W, then W'V⁻¹ V_i V⁻¹W for each of its entries.
         schur = np.subtract(products.gram, sums[:, 0], out=sums[:, 0])
@@ -58,7 +59,7 @@ class Criterion:
         self._residual[:, -1] = 1
         penalty = -(self._residual * self._scores)[:, : self._fixed.start, 0].sum(axis=1)
         self.rss = (self._residual.mT @ schur @ self._residual)[:, 0, 0] + penalty
-        log_determinant += (products.counts * np.linalg.slogdet(within)[1]).sum(axis=1)
+        log_determinant += (products.counts * log_within).sum(axis=1)
         valid = (sign > 0) & (self.rss > 0)
         self.rss[~valid] = 1
         value = log_determinant + self.df * (1 + np.log(2 * np.pi * self.rss / self.df))
@@ -155,9 +156,10 @@ class Criterion:
     def _own_moments(self) -> tuple[np.ndarray, ...]:
         batch, products, first = len(self.rss), self._products, self._first
         matrices = np.stack([self._weigh(self._solver), self._residual * self._residual.mT], axis=1)
-        gathered = self._shrink.mT[:, None] @ products.gather(matrices) @ self._shrink[:, None]
+        shrink = self._shrink[:, None]
+        gathered = product(product(shrink.mT, products.gather(matrices)), shrink)
         explained, fitted = gathered[:, 0], gathered[:, 1]
-        precision = products.patterns @ self._shrink
+        precision = product(products.patterns, self._shrink)
         total = products.counts[..., None, None] * precision
         flat = first.flat_basis.T
         weighed = self._weigh(self._solved_changes)
