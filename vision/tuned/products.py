@@ -9,6 +9,9 @@ from typing import Any, ClassVar, Protocol, Self
 
 import numpy as np
 
+from plumbing import run_tasks
+
+from ..hardware import count_threads
 from .scratch import aligned_empty
 from .vectors import WIDTH, kernel, load, multiply_add, prefetch, splat, step, store
 
@@ -17,7 +20,8 @@ BLOCK_ROWS = 4
 
 # After a ReLU, a quarter of the deep layers' terms are zero in all of a block's rows.
 _SHALLOWEST_SPARSE = 256
-_TRANSPOSED_AT_ONCE = 64
+_TRANSPOSED_AT_ONCE = 8
+_MOST_WEIGHTS_FOR_ONE_THREAD = 10_000_000
 
 
 class Matrices(Protocol):
@@ -60,7 +64,14 @@ class Float32Matrices:
     def transposed(cls, weight: np.ndarray) -> Self:
         """The one matrix `weight.T`, with columns of zeros to fill its last panel."""
         matrices = cls(1, weight.shape[1], len(weight))
-        _transpose(np.ascontiguousarray(weight), matrices._panels[0])
+        weight, panels = np.ascontiguousarray(weight), matrices._panels[0]
+
+        def fill(panel: int) -> None:
+            _transpose(weight[panel * WIDTH : (panel + 1) * WIDTH], panels[panel])
+
+        # Touching fc6's 400 MB for the first time is most of a short run.
+        threads = count_threads() * (weight.size > _MOST_WEIGHTS_FOR_ONE_THREAD)
+        list(run_tasks(fill, range(len(panels)), threads=threads))
         return matrices
 
     def multiply(self, left: np.ndarray, out: np.ndarray, n_rows: int) -> None:
@@ -70,14 +81,16 @@ class Float32Matrices:
 
 
 @kernel
-def _transpose(weight: np.ndarray, panels: np.ndarray) -> None:
-    n_panels, depth, _ = panels.shape
-    for panel in range(n_panels):
-        for start in range(0, depth, _TRANSPOSED_AT_ONCE):
-            for lane in range(WIDTH):
-                row = panel * WIDTH + lane
-                for k in range(start, min(start + _TRANSPOSED_AT_ONCE, depth)):
-                    panels[panel, k, lane] = weight[row, k] if row < len(weight) else 0
+def _transpose(rows: np.ndarray, panel: np.ndarray) -> None:
+    """Fill a (depth, WIDTH) panel from up to WIDTH rows, few enough at a time to stream them."""
+    whole = len(rows) - len(rows) % _TRANSPOSED_AT_ONCE
+    for first in range(0, whole, _TRANSPOSED_AT_ONCE):
+        for k in range(len(panel)):
+            for lane in range(_TRANSPOSED_AT_ONCE):
+                panel[k, first + lane] = rows[first + lane, k]
+    for lane in range(whole, WIDTH):
+        for k in range(len(panel)):
+            panel[k, lane] = rows[lane, k] if lane < len(rows) else 0
 
 
 @kernel
