@@ -1,21 +1,34 @@
-"""Run every benchmark, each alone in its own process: `python -m benchmarks [NAME...]`."""
+"""Reproduce the figures in the docs, one benchmark at a time: `python -m benchmarks [NAME...]`."""
 
 import subprocess
 import sys
-from pathlib import Path
 
 from .measuring import RESULTS, SHARED_DATA
+
+RUNS = (
+    "features --full",
+    "lesions --full",
+    "reading",
+    "scale",
+    "power",
+    "behavior --full",
+    "server",
+    "conventions --full",
+    "stimuli --full",
+    "permutations --full",
+    "commands",
+    "match --full",
+    "power --accuracy",
+)
 
 if not SHARED_DATA.is_dir():
     sys.exit(f"The benchmarks need the reference data in {SHARED_DATA}.")
 
-every = sorted(
-    path.stem.removeprefix("bench_") for path in Path(__file__).parent.glob("bench_*.py")
-)
 failed = [
-    name
-    for name in sys.argv[1:] or every
-    if subprocess.run([sys.executable, "-m", f"benchmarks.bench_{name}"]).returncode
+    run
+    for run in RUNS
+    if run.startswith(tuple(sys.argv[1:]) or "")
+    and subprocess.run([sys.executable, "-m", *f"benchmarks.bench_{run}".split()]).returncode
 ]
 print(f"Figures are in {RESULTS}.")
 sys.exit(f"Failed: {', '.join(failed)}" if failed else 0)

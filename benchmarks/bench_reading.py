@@ -19,6 +19,7 @@ from sketches import read_sketches, render_sketch
 from .measuring import SHARED_DATA, measure_command, measure_process, record, seconds
 
 PEER_SAMPLE = 300
+REPEATS = 3
 READ_AND_DRAW = """
 import os, sys
 os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
@@ -73,8 +74,7 @@ def cairo_quick_draw(line: bytes) -> object:
 
 
 def rate(work: Callable[[bytes], object], items: list[bytes]) -> float:
-    work(items[0])
-    return len(items) / seconds(lambda: [work(item) for item in items])
+    return len(items) / seconds(lambda: [work(item) for item in items], REPEATS)
 
 
 def quick_draw(folder: Path, count: int) -> dict[str, float]:
@@ -102,8 +102,10 @@ def study_1() -> dict[str, float]:
     folder = SHARED_DATA / "study1" / "svg"
     files = sorted(folder.iterdir())
     # CairoSVG stops at the published files' invalid viewBox.
-    mended = [path.read_bytes().replace(b"[0, 0, 300, 300]", b"0 0 300 300") for path in files[::9]]
-    ours = len(files) / seconds(lambda: [render_sketch(s).size for s in read_sketches(folder)])
+    mended = [path.read_bytes().replace(b"[0, 0, 300, 300]", b"0 0 300 300") for path in files]
+    ours = len(files) / seconds(
+        lambda: [render_sketch(s).size for s in read_sketches(folder)], REPEATS
+    )
     peer = rate(cairo_pixels, mended)
     return {
         "read_ms_a_file": 1000 * seconds(lambda: list(read_sketches(folder))) / len(files),

@@ -2,6 +2,7 @@ from .encoder import Encoder as Encoder
 from .features import Features as Features
 from .features import check_same_provenance as check_same_provenance
 from .features import join_features as join_features
+from .features_file import holds_features as holds_features
 from .features_file import is_features_file as is_features_file
 from .features_file import load_features as load_features
 from .features_file import save_features as save_features

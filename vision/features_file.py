@@ -77,6 +77,12 @@ def is_features_file(path: str | Path) -> bool:
         return False
 
 
+def holds_features(source: object) -> bool:
+    """Whether an analysis's input is features, in memory or in a file, rather than drawings."""
+    is_path = isinstance(source, str | Path)
+    return isinstance(source, Features) or (is_path and is_features_file(str(source)))
+
+
 def load_features(path: str | Path) -> Features:
     """Read a features file. One with only `features` and `id` has unknown provenance."""
     arrays = _read_arrays(Path(path))

@@ -1,7 +1,6 @@
 """The design of the recognition controls: yoked and shuffled viewers of finished drawings."""
 
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -58,11 +57,9 @@ def design_recognition(
 
 def _list_drawn(source: Any) -> frozenset[str]:
     from sketches import embed_sketches, is_blank, read_sketches
-    from vision import Features, is_features_file
+    from vision import holds_features
 
-    if isinstance(source, Features) or (
-        isinstance(source, str | Path) and is_features_file(source)
-    ):
+    if holds_features(source):
         labels = embed_sketches(source).labels.reindex(columns=["id", "blank"])
         return frozenset(labels.loc[labels["blank"].ne(True), "id"])
     return frozenset(one.id for one in read_sketches(source) if not is_blank(one))

@@ -2,14 +2,13 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from plumbing import InputError
 from sketches import Labelling, Sketch, embed_sketches
-from vision import Encoder, Features, is_features_file
+from vision import Encoder, Features, holds_features
 
 from ..exclusions import Exclude
 from ..replay import Replay
@@ -52,9 +51,7 @@ def load_drawings(
 ) -> Drawings:
     """Read sketches or features. Labels are checked first, and only repeated drawings embedded."""
     pictures: dict[str, Thumbnail] = {}
-    if isinstance(source, Features) or (
-        isinstance(source, str | Path) and is_features_file(source)
-    ):
+    if holds_features(source):
         features = embed_sketches(source, encoder, labelling, require=SERIES_LABELS)
         selection = _select(features.labels, exclude)
         rows = selection.labels.index

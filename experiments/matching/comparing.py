@@ -2,15 +2,14 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
 
 from plumbing import InputError, check_choice, name_some, say
 from sketches import Labelling, Sketch, Sketches, embed_sketches, render_sketch
-from vision import Encoder, Features, is_features_file
+from vision import Encoder, Features, holds_features
 
 from ..exclusions import Exclude, read_exclusions
 from ..replay import Replay
@@ -68,9 +67,7 @@ def compare(
     encoder, excluded = encoder or Encoder(), read_exclusions(exclude)
     pictures = read_objects(objects)
     examples: dict[str, str] = {}
-    if isinstance(source, Features) or (
-        isinstance(source, str | Path) and is_features_file(source)
-    ):
+    if holds_features(source):
         if bridge == "cropped":
             raise InputError("Features cannot be cropped. Give the drawings, or drop --bridge.")
         bridge = bridge or "centred"
@@ -81,7 +78,7 @@ def compare(
         chosen: Any = features.take(labels.index)
     else:
         bridge = bridge or "cropped"
-        sketches = Replay(source, labelling)
+        sketches = Replay(cast(Sketches, source), labelling)
         labels, left_out = _choose(_read_labels(sketches.first_pass()), excluded)
         chosen = _pick(sketches.again(), labels, examples)
 

@@ -2,14 +2,14 @@
 
 from collections.abc import Collection, Iterator
 from dataclasses import replace
-from pathlib import Path
+from typing import cast
 
 import numpy as np
 import pandas as pd
 
 from plumbing import InputError, name_some, say
 from sketches import Labelling, Sketch, Sketches, embed_sketches
-from vision import Encoder, Features, is_features_file, standardize
+from vision import Encoder, Features, holds_features, standardize
 
 from ..replay import Replay
 from ..reporting import plural
@@ -30,13 +30,11 @@ class Drawings:
     ) -> None:
         self.encoder, self._cluster = encoder, cluster
         self._source: Replay | Features
-        if isinstance(source, Features) or (
-            isinstance(source, str | Path) and is_features_file(source)
-        ):
+        if holds_features(source):
             self._source = embed_sketches(source, encoder, labelling)
             labels = self._source.labels
         else:
-            self._source = Replay(source, labelling)
+            self._source = Replay(cast(Sketches, source), labelling)
             found = self._source.first_pass()
             labels = pd.DataFrame([{**sketch.labels, "id": sketch.id} for sketch in found])
         self._labels = labels.set_index("id").reindex(columns=_LABELS)
