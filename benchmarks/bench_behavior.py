@@ -30,7 +30,7 @@ def enlarge(times: int, rng: np.random.Generator) -> pd.DataFrame:
     )
     return trials.assign(
         rt=(trials["rt"] * rng.lognormal(0, 0.1, len(trials))).round(3),
-        correct=trials["correct"] ^ (rng.random(len(trials)) < 0.02),
+        correct=(trials["correct"] ^ (rng.random(len(trials)) < 0.02)).astype(int),
     )
 
 

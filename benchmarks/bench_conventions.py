@@ -30,7 +30,8 @@ def run_webppl(games: int, *flags: str) -> dict:
     command = [script, program, "--random-seed", "0", "--", f"--games={games}"]
     start = time.perf_counter()
     output = subprocess.check_output([*command, f"--rounds={ROUNDS}", *flags])
-    return json.loads(output) | {"process_seconds": time.perf_counter() - start}
+    # WebPPL may first warn that its cache is large.
+    return json.loads(output.splitlines()[-1]) | {"process_seconds": time.perf_counter() - start}
 
 
 def bench_reduction(scratch: Path, full: bool) -> None:
