@@ -24,10 +24,10 @@ import psutil
 from PIL import Image
 from websockets.asyncio.client import ClientConnection, connect
 
-from experiments import design_game, export
+from experiments import design_game
 from sketches import read_sketches
 
-from .measuring import record
+from .measuring import measure_command, record
 
 SEND_SECONDS = 0.03
 POINTS_IN_MESSAGE = 4
@@ -166,10 +166,8 @@ def measure(folder: Path, pairs: int, trials: int) -> None:
             has_torch = any("libtorch" in mapped.path for mapped in server.memory_maps())
         finally:
             server.kill()
-    tally, sketches = (
-        run["tally"],
-        read_sketches(export(db, folder / "out").out / "sketches.ndjson"),
-    )
+    exporting = measure_command("export", db, "--out", folder / "out")
+    tally, sketches = run["tally"], read_sketches(folder / "out" / "sketches.ndjson")
     strokes = (stroke for sketch in sketches for stroke in sketch.strokes)
     stored = np.concatenate([np.column_stack([s.points, s.times]) for s in strokes]).tolist()
     median, p95, p99 = np.percentile(tally.delays, [50, 95, 99]) * 1000
@@ -186,6 +184,7 @@ def measure(folder: Path, pairs: int, trials: int) -> None:
         server_share_of_a_core=run["cpu"] / run["seconds"],
         server_loaded_torch=has_torch,
         start_up_seconds=start_up,
+        export_command=vars(exporting),
     )
 
 
