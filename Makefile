@@ -8,7 +8,7 @@ demo: .venv/installed-base
 	$(BIN)/sketchcomm demo --out out/demo
 
 test: .venv/installed-test
-	scripts/ensure-installed.sh opengl chromium
+	scripts/ensure-installed.sh opengl osmesa chromium
 	$(BIN)/python -m pytest
 
 lint: .venv/installed-test

@@ -100,7 +100,8 @@ def _render_in_processes(
         causes.append(f"{platform}: {getattr(trial, 'reason', 'the driver crashed')}")
     raise InputError(
         "Rendering needs OpenGL, and none could be started. On Debian or Ubuntu:"
-        " apt install libegl1 libgl1 libgl1-mesa-dri (or libosmesa6). On Fedora: dnf install"
+        " apt install libegl1 libgl1 libgl1-mesa-dri libfontconfig1 (or libosmesa6 for the"
+        " first three). On Fedora: dnf install"
         f" mesa-libEGL mesa-libGL mesa-dri-drivers. Tried {'; '.join(causes)}."
     )
 
