@@ -54,3 +54,11 @@ def test_text_stays_text_in_reports_and_notebooks():
 )
 def test_numbers_read_well(value, text):
     assert format_number(value) == text
+
+
+def test_each_of_a_list_of_sources_is_hashed(tmp_path):
+    files = [tmp_path / "a", tmp_path / "b"]
+    for file in files:
+        file.write_text(file.name)
+    assert list(Provenance.record("example", drawings=files).inputs) == list(map(str, files))
+    assert list(Provenance.record("example", drawings=files[0]).inputs) == [str(files[0])]

@@ -135,7 +135,8 @@ def dynamics(
         groups = compare_groups(measures, levels, permutations, streams["by"])
     provenance = Provenance.record(
         "dynamics",
-        inputs=[source, exclude, labelling and labelling.trials],
+        drawings=source,
+        inputs=[exclude, labelling and labelling.trials],
         seed=rng,
         permutations=permutations,
         features=drawings.features.provenance,

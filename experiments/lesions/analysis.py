@@ -50,10 +50,10 @@ def lesion(
     for_objects = encoder if against == "object" else replace(encoder, layer=None)
     bridge = None if objects is None else build_bridge(drawings, objects, for_objects)
     strokes = measure_strokes(drawings, encoder, bridge, cluster)
-    sources = sketches if isinstance(sketches, list | tuple) else [sketches]
     provenance = Provenance.record(
         "lesion",
-        inputs=[*sources, objects, labelling and labelling.trials, exclude],
+        drawings=sketches,
+        inputs=[objects, labelling and labelling.trials, exclude],
         against=against,
         **(bridge.encoder if bridge and against == "object" else encoder).provenance,
         objects=bridge and bridge.encoder.provenance,

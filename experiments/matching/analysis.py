@@ -39,9 +39,9 @@ def match(
     found = compare(
         source, objects, encoder, labelling, bridge=bridge, exclude=exclude, cluster=cluster
     )
-    sources = source if isinstance(source, list | tuple) else [source]
-    inputs = [*sources, objects, labelling and labelling.trials, exclude]
-    result = Matches(found, Provenance.record("match", inputs=inputs, **found.settings))
+    inputs = [objects, labelling and labelling.trials, exclude]
+    provenance = Provenance.record("match", drawings=source, inputs=inputs, **found.settings)
+    result = Matches(found, provenance)
     for note in result.notes:
         say(note)
     return result

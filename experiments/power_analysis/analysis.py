@@ -103,7 +103,8 @@ def power(
             )
     provenance = Provenance.record(
         "power",
-        inputs=[source, exclude, labelling and labelling.trials],
+        drawings=source,
+        inputs=[exclude, labelling and labelling.trials],
         seed=rng,
         simulations=simulations,
         alpha=alpha,

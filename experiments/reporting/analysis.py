@@ -40,13 +40,20 @@ class Provenance:
 
     @classmethod
     def record(
-        cls, analysis: str, *, inputs: Iterable[object] = (), seed: object = None, **settings: Any
+        cls,
+        analysis: str,
+        *,
+        drawings: object = (),
+        inputs: Iterable[object] = (),
+        seed: object = None,
+        **settings: Any,
     ) -> "Provenance":
-        """Hash those `inputs` that are paths, and note the command line if there was one."""
+        """Hash the paths among `drawings` (one source or a list) and `inputs`; note the command."""
         from_shell = (
             "sketchcomm" in Path(sys.argv[0]).parts[-2:] and "sketchcomm.main" in sys.modules
         )
-        paths = [Path(source) for source in inputs if isinstance(source, str | Path)]
+        sources = [*(drawings if isinstance(drawings, list | tuple) else [drawings]), *inputs]
+        paths = [Path(source) for source in sources if isinstance(source, str | Path)]
         return cls(
             analysis=analysis,
             command=shlex.join(["sketchcomm", *sys.argv[1:]])
