@@ -3,7 +3,9 @@
 from collections.abc import Iterable
 from pathlib import Path
 
-from plumbing import InputError, name_some, open_table, read_table
+import pandas as pd
+
+from plumbing import InputError, name_some, open_table, read_table, say
 
 Exclude = str | Path | Iterable[str] | None
 
@@ -31,3 +33,11 @@ def read_exclusions(source: Exclude) -> frozenset[str]:
     table = read_table(source, optional=_COLUMNS)
     columns = [table.text(column, optional=True) for column in _COLUMNS if column in table]
     return frozenset(next(filter(None, row), "") for row in zip(*columns, strict=True)) - {""}
+
+
+def mark_excluded(labels: pd.DataFrame, excluded: frozenset[str]) -> "pd.Series[str]":
+    """For each drawing, "excluded pair" if its pair or participant is listed, and otherwise ""."""
+    makers = labels.filter(["pair", "participant"]).astype(str)
+    if unknown := sorted(excluded - set(makers.to_numpy().ravel())):
+        say(f"Listed for exclusion, but not a pair in these drawings: {name_some(unknown)}.")
+    return makers.isin(excluded).any(axis=1).map({True: "excluded pair", False: ""})

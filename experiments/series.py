@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from plumbing import InputError, name_some, say
+from plumbing import InputError, name_some
 
-from .exclusions import Exclude, read_exclusions
+from .exclusions import Exclude, mark_excluded, read_exclusions
 
 SERIES_LABELS = ("pair", "target", "repetition")
 _CONDITIONS = ("repeated", "control", "attention")
@@ -24,11 +24,8 @@ class Selection:
 def select_repeated(labels: pd.DataFrame, exclude: Exclude = None) -> Selection:
     """Keep the repeated series of a label table, less any excluded pairs."""
     labels = _typed(labels)
-    names = read_exclusions(exclude)
-    excluded = labels["pair"].isin(names)
-    if unknown := sorted(names - set(labels["pair"])):
-        say(f"Listed for exclusion, but not a pair in these drawings: {name_some(unknown)}.")
-    reason = _reasons_from_condition(labels).mask(excluded, "excluded pair")
+    excluded = mark_excluded(labels[["pair"]], read_exclusions(exclude))
+    reason = _reasons_from_condition(labels).mask(excluded != "", excluded)
     kept = labels[reason == ""]
     _refuse_duplicates(kept)
     left_out = pd.DataFrame({"id": labels["id"], "reason": reason})[reason != ""]

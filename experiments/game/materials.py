@@ -1,6 +1,5 @@
 """A design and the pictures and drawings that it names, read and checked before a server starts."""
 
-import base64
 import hashlib
 import io
 import math
@@ -16,6 +15,7 @@ from sketches import Labelling, Sketches, read_sketches, to_svg
 from vision import find_images, read_image
 
 from ..designs import Design
+from ..reporting import image_url
 from ..trials import TrialTable, read_trials
 
 _LARGEST_PICTURE = (600, 600)
@@ -115,7 +115,7 @@ def _read_drawings(
         if sketch.id in wanted:
             # Its id and labels name the target.
             svg = to_svg(replace(sketch, id="drawing", labels={}, origin="")).encode()
-            drawings[sketch.id] = f"data:image/svg+xml;base64,{base64.b64encode(svg).decode()}"
+            drawings[sketch.id] = image_url(svg, "svg+xml")
             ink = [s.points for s in sketch.strokes] if sketch.image is None else [sketch.image]
             hashes[sketch.id] = hashlib.sha256(b"".join(a.tobytes() for a in ink)).hexdigest()
     if missing := sorted(wanted - drawings.keys()):

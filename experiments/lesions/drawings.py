@@ -9,8 +9,7 @@ from plumbing import InputError, check_choice, progress
 from sketches import Labelling, Sketch, Sketches, read_sketches, render_sketch
 from vision import Features, is_features_file
 
-from ..exclusions import Exclude, read_exclusions
-from ..matching.comparing import mark_excluded
+from ..exclusions import Exclude, mark_excluded, read_exclusions
 from ..matching.pictures import is_empty
 from ..series import SERIES_LABELS, select_repeated
 

@@ -57,7 +57,7 @@ class Matches(Analysis):
         self.provenance = provenance
         labels, names = comparison.labels, list(comparison.pictures)
         self.simulated = "simulated" in labels and bool(labels["simulated"].eq(True).any())
-        self.similarity = pd.DataFrame(comparison.values, pd.Index(labels["id"]), names)
+        self.similarity = comparison.table()
         self.scores = score_drawings(labels, comparison.values, names)
 
     @property

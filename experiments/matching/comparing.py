@@ -7,11 +7,11 @@ from typing import Any, cast
 import numpy as np
 import pandas as pd
 
-from plumbing import InputError, check_choice, name_some, say
+from plumbing import InputError, check_choice
 from sketches import Labelling, Sketch, Sketches, embed_sketches, render_sketch
 from vision import Encoder, Features, holds_features
 
-from ..exclusions import Exclude, read_exclusions
+from ..exclusions import Exclude, mark_excluded, read_exclusions
 from ..replay import Replay
 from ..reporting import thumbnail_url
 from .bridge import Bridge
@@ -39,6 +39,10 @@ class Comparison:
     settings: dict[str, Any]
     method: str
 
+    def table(self) -> pd.DataFrame:
+        """`values`, by drawing's id and object's name."""
+        return pd.DataFrame(self.values, pd.Index(self.labels["id"]), list(self.pictures))
+
 
 def resemblance(
     source: Sketches | Features,
@@ -48,7 +52,7 @@ def resemblance(
 ) -> pd.DataFrame:
     """A row for each drawing, by id, and a column for each object. Blank drawings get NaN."""
     found = compare(source, objects, encoder, labelling)
-    table = pd.DataFrame(found.values, pd.Index(found.labels["id"]), list(found.pictures))
+    table = found.table()
     return table.reindex([*table.index, *found.left_out["id"]])
 
 
@@ -92,14 +96,6 @@ def compare(
     settings = {"bridge": bridge, **encoder.provenance}
     labels = labels.reset_index(drop=True)
     return Comparison(pictures, labels, values, left_out, examples, settings, method)
-
-
-def mark_excluded(labels: pd.DataFrame, excluded: frozenset[str]) -> "pd.Series[str]":
-    """For each drawing, "excluded pair" if its pair or participant is listed, and otherwise ""."""
-    makers = labels.filter(["pair", "participant"]).astype(str)
-    if unknown := sorted(excluded - set(makers.to_numpy().ravel())):
-        say(f"Listed for exclusion, but not a pair in these drawings: {name_some(unknown)}.")
-    return makers.isin(excluded).any(axis=1).map({True: "excluded pair", False: ""})
 
 
 def _read_labels(sketches: Iterable[Sketch]) -> pd.DataFrame:
