@@ -15,7 +15,7 @@ import numpy as np
 from PIL import Image
 from sklearn.datasets import load_sample_images
 
-from sketchcomm.main import cli
+from sketchcomm.cli.main import cli
 from sketches import Sketch, Stroke, embed_sketches, write_ndjson
 from vision import Encoder
 

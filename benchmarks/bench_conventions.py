@@ -9,8 +9,8 @@ from pathlib import Path
 
 import numpy as np
 
-from experiments.lexicons import design_word_games, play_planted
-from experiments.simulations import simulate
+from experiments.analyses.lexicon import design_word_games, play_planted
+from experiments.analyses.simulate import simulate
 
 from .measuring import ROOT, measure_command, record, seconds
 

@@ -8,9 +8,9 @@ import argparse
 
 import numpy as np
 
-from experiments.matching import match
-from experiments.matching.bridge import Bridge
-from experiments.matching.pictures import crop_alike, read_objects, trace_edges
+from experiments.analyses.match import match
+from experiments.analyses.match.bridge import Bridge
+from experiments.analyses.match.pictures import crop_alike, read_objects, trace_edges
 from sketches import read_sketches, render_sketch
 from vision import Encoder, standardize
 

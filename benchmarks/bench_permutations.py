@@ -11,10 +11,10 @@ from pathlib import Path
 
 import numpy as np
 
-from experiments.dynamics_tests.drawings import load_drawings
-from experiments.dynamics_tests.nulls import permute, scramble
-from experiments.dynamics_tests.rows import Comparisons, Similarities, build_comparisons
-from experiments.mixed import MixedModel
+from experiments.analyses.dynamics.drawings import load_drawings
+from experiments.analyses.dynamics.nulls import permute, scramble
+from experiments.analyses.dynamics.rows import Comparisons, Similarities, build_comparisons
+from experiments.stats.mixed import MixedModel
 from vision import Encoder, Features
 
 from .measuring import SHARED_DATA, record, seconds

@@ -11,8 +11,8 @@ import numpy as np
 import pandas as pd
 
 from experiments import MixedModel, power
-from experiments.dynamics_tests.nulls import permutation_p, scramble
-from experiments.dynamics_tests.rows import Similarities, build_comparisons
+from experiments.analyses.dynamics.nulls import permutation_p, scramble
+from experiments.analyses.dynamics.rows import Similarities, build_comparisons
 from sketches import embed_sketches
 from tests.power.pilots import simulate_pilot
 from vision import Encoder

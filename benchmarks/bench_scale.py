@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
-from experiments.dynamics_tests.drawings import load_drawings
+from experiments.analyses.dynamics.drawings import load_drawings
 from vision import Encoder, Features, join_features
 
 from .measuring import SHARED_DATA, measure_command, record

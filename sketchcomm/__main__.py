@@ -1,6 +1,6 @@
 """`python -m sketchcomm`."""
 
-from .main import main
+from .cli.main import main
 
 if __name__ == "__main__":
     main()

@@ -52,7 +52,7 @@ def test_every_public_name_exists(package):
 
 def test_help_loads_no_heavy_library():
     program = (
-        "import sys; from sketchcomm.main import cli;"
+        "import sys; from sketchcomm.cli.main import cli;"
         "[cli([*name, '--help'], standalone_mode=False) for name in [[], *zip(cli.commands)]];"
         "sys.exit(', '.join({'torch', 'numpy', 'pandas'} & set(sys.modules)) or 0)"
     )

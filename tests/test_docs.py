@@ -18,7 +18,7 @@ import pytest
 
 from experiments import demo
 from plumbing import InputError
-from sketchcomm.main import cli
+from sketchcomm.cli.main import cli
 
 ROOT = Path(__file__).parents[1]
 PAGES = {page.name: page for page in [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]}

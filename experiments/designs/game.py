@@ -8,7 +8,8 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from ..trials import COLUMNS
+from experiments.study.trials import COLUMNS
+
 from .design import Design, arrange, check_count, check_size, describe_range, number_names
 from .sets import Stimuli, read_sets
 

@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from experiments.reporting import plural
+from experiments.study.exclusions import Exclude
+from experiments.study.trials import COLUMNS, TrialSource, read_trials
 from plumbing import InputError, name_some
 
-from ..exclusions import Exclude
-from ..reporting import plural
-from ..trials import COLUMNS, TrialSource, read_trials
 from .attention import AttentionChecks
 from .complete import Games, find_complete_games
 from .design import Design, arrange, check_count, check_size, describe_range, number_names

@@ -50,7 +50,7 @@ class Provenance:
     ) -> "Provenance":
         """Hash the paths among `drawings` (one source or a list) and `inputs`; note the command."""
         from_shell = (
-            "sketchcomm" in Path(sys.argv[0]).parts[-2:] and "sketchcomm.main" in sys.modules
+            "sketchcomm" in Path(sys.argv[0]).parts[-2:] and "sketchcomm.cli.main" in sys.modules
         )
         sources = [*(drawings if isinstance(drawings, list | tuple) else [drawings]), *inputs]
         paths = [Path(source) for source in sources if isinstance(source, str | Path)]

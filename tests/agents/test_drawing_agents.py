@@ -6,7 +6,7 @@ from scipy import stats
 
 from experiments.agents import AgentSettings, play_drawing_game
 from experiments.designs import design_game
-from experiments.trials import read_trials
+from experiments.study.trials import read_trials
 from plumbing import InputError
 from sketches import Sketch, Stroke, read_sketches, write_ndjson
 from stimuli import generate_chairs

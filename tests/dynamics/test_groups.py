@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 
 from experiments import dynamics
-from experiments.curves import Measure, bootstrap_curve
-from experiments.dynamics_tests.groups import compare_groups
+from experiments.analyses.dynamics.groups import compare_groups
+from experiments.stats.bootstrap import Measure, bootstrap_curve
 from plumbing import InputError
 from vision import Features
 

@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from experiments import dynamics
-from experiments.dynamics_tests.nulls import permutation_p, permute, scramble
-from experiments.dynamics_tests.rows import LINEAR_TERM, Similarities, build_comparisons
-from experiments.mixed import MixedModel, fit
+from experiments.analyses.dynamics.nulls import permutation_p, permute, scramble
+from experiments.analyses.dynamics.rows import LINEAR_TERM, Similarities, build_comparisons
+from experiments.stats.mixed import MixedModel, fit
 
 RISING = np.linspace(0, 1.5, 6)
 

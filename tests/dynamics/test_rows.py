@@ -3,8 +3,8 @@ import pandas as pd
 import pytest
 
 from experiments import dynamics
-from experiments.exclusions import read_exclusions
-from experiments.series import select_repeated
+from experiments.study.exclusions import read_exclusions
+from experiments.study.series import select_repeated
 from plumbing import InputError
 from vision import Features
 

@@ -2,8 +2,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from experiments.lesions import lesion
-from experiments.lesions.drawings import MAX_STROKES, load_drawings
+from experiments.analyses.lesion import lesion
+from experiments.analyses.lesion.drawings import MAX_STROKES, load_drawings
 from plumbing import InputError
 from sketches import Labelling, Sketch, Stroke, render_sketches
 from vision import Features

@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 
 from benchmarks.peers import torchvision_embedder
-from experiments.lesions import lesion
-from experiments.matching import match
+from experiments.analyses.lesion import lesion
+from experiments.analyses.match import match
 from sketches import Sketch, Stroke, render_sketch
 from vision import Encoder
 

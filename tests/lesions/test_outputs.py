@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from experiments.lesions import lesion
-from experiments.lesions.heat_maps import SIDE, HeatMap, colour_of
+from experiments.analyses.lesion import lesion
+from experiments.analyses.lesion.heat_maps import SIDE, HeatMap, colour_of
 from sketches import Sketch, Stroke, render_sketch, write_ndjson
 from vision import read_image
 

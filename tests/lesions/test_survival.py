@@ -2,8 +2,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from experiments.lesions import lesion
-from experiments.lesions.survival import NotEstimable, fit_survival
+from experiments.analyses.lesion import lesion
+from experiments.analyses.lesion.survival import NotEstimable, fit_survival
 from sketches import Labelling, Sketch, Stroke, render_sketch
 from vision import Encoder
 

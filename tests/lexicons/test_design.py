@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from experiments.lexicons import design_word_games, play_planted
+from experiments.analyses.lexicon import design_word_games, play_planted
 from plumbing import InputError
 
 CONTEXT = ["object1", "object2", "object3", "object4"]

@@ -3,7 +3,7 @@ import json
 import pandas as pd
 import pytest
 
-from experiments.lexicons import design_word_games, lexicon, play_planted
+from experiments.analyses.lexicon import design_word_games, lexicon, play_planted
 from plumbing import InputError
 
 

@@ -7,9 +7,9 @@ import pandas as pd
 import pytest
 from PIL import Image
 
-from experiments.matching import match, resemblance
-from experiments.matching.bridge import Bridge
-from experiments.matching.pictures import read_objects
+from experiments.analyses.match import match, resemblance
+from experiments.analyses.match.bridge import Bridge
+from experiments.analyses.match.pictures import read_objects
 from plumbing import InputError
 from sketches import Labelling, Sketch, Stroke, embed_sketches, render_sketch, render_sketches
 from vision import Encoder, standardize
@@ -139,7 +139,7 @@ def test_useless_objects_are_refused(objects, message):
 
 
 def test_of_a_large_collection_only_a_sample_and_the_needed_objects_are_read(monkeypatch):
-    monkeypatch.setattr("experiments.matching.bridge._MOST_AVERAGED", 2)
+    monkeypatch.setattr("experiments.analyses.match.bridge._MOST_AVERAGED", 2)
     objects = OBJECTS | {"dark": picture("box", background=60)}
     whole = Bridge(objects, ENCODER)
     part = Bridge(read_objects(objects | {"dark": None}), ENCODER, needed={"box"})

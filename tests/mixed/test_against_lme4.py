@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from experiments.mixed import fit, layout, reduction
+from experiments.stats.mixed import fit, layout, reduction
 from tests.mixed.cases import HERE, simulate
 
 KEPT_FITS = json.loads((HERE / "lme4_fits.json").read_text())

@@ -10,7 +10,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from experiments.mixed import fit
+from experiments.stats.mixed import fit
 from plumbing import InputError
 from tests.mixed.cases import simulate
 

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from scipy import optimize, stats
 
-from experiments.mixed import fit
+from experiments.stats.mixed import fit
 from plumbing import InputError
 from tests.mixed.cases import simulate
 

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from experiments.mixed import MixedModel, SubsetModel, fit, reduction
+from experiments.stats.mixed import MixedModel, SubsetModel, fit, reduction
 from plumbing import InputError
 
 SLOPES = "y ~ poly(x, 2) + (1 + x | g) + (1 + x | h)"

@@ -5,11 +5,16 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from experiments.dynamics_tests.rows import LINEAR_TERM, Similarities, build_comparisons, cells_of
-from experiments.mixed import MixedModel, fit
-from experiments.power_analysis import power
-from experiments.power_analysis.estimates import Effect, Scores, estimate_power
-from experiments.power_analysis.studies import Pilot, draw_halves, draw_pairs
+from experiments.analyses.dynamics.rows import (
+    LINEAR_TERM,
+    Similarities,
+    build_comparisons,
+    cells_of,
+)
+from experiments.analyses.power import power
+from experiments.analyses.power.estimates import Effect, Scores, estimate_power
+from experiments.analyses.power.studies import Pilot, draw_halves, draw_pairs
+from experiments.stats.mixed import MixedModel, fit
 from plumbing import InputError
 from tests.power.pilots import simulate_pilot
 

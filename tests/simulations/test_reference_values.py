@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from experiments.simulations import simulate
+from experiments.analyses.simulate import simulate
 
 
 def check(found, expected):

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from experiments.simulations import simulate
+from experiments.analyses.simulate import simulate
 from plumbing import InputError
 
 

@@ -82,7 +82,7 @@ def test_a_summary_says_how_input_was_understood(samples, stored):
 
 def test_info_loads_neither_torch_nor_pandas(samples):
     script = (
-        "import sys; from sketchcomm.main import cli;"
+        "import sys; from sketchcomm.cli.main import cli;"
         "cli(['info', *sys.argv[1:]], standalone_mode=False);"
         "assert not {'torch', 'pandas'} & set(sys.modules)"
     )

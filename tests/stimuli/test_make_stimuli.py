@@ -8,7 +8,7 @@ import trimesh
 from PIL import Image
 from sklearn.metrics import adjusted_rand_score
 
-from experiments.stimulus_sets import make_stimuli
+from experiments.analyses.stimuli import make_stimuli
 from plumbing import InputError
 from stimuli import generate_chairs
 from vision import Encoder, load_features

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from sklearn.linear_model import Ridge
 
 from experiments import Learner
-from experiments.viewers.learning import Examples
+from experiments.agents.viewers.learning import Examples
 from plumbing import InputError
 
 WIDTH, N_SKETCHERS = 6, 3

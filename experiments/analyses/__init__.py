@@ -1,0 +1,1 @@
+"""One folder for each analysis: `analysis.py` computes, and `report.py` shows."""

@@ -1,0 +1,133 @@
+"""The results in sentences."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import pandas as pd
+
+from experiments.reporting import format_effect, format_number, format_p, plural
+from experiments.study.trials import GROUPS
+
+from .models import Model
+from .screening import ATTENTION_SHARE, OUTLIER_SDS, Sample
+
+_MEMBERS = {"communication": "pair", "yoked": "yoked viewer", "shuffled": "shuffled viewer"}
+# The verdicts for a positive b, a negative b, and p of .05 or more.
+_ORDER = ("higher", "lower", "not clearly different")
+_SENTENCES = {
+    "phase": (
+        "Among {communication}, {measure} {verdict} from pre-test to post-test",
+        ("rose", "fell", "did not clearly change"),
+    ),
+    "phase_by_condition": (
+        "Their gain in {measure} was {verdict} for repeated than for control objects",
+        _ORDER,
+    ),
+    "yoked_vs_shuffled": (
+        "The gain in {measure} per repetition was {verdict} for {shuffled} than for {yoked}",
+        _ORDER,
+    ),
+    "communication_vs_yoked": (
+        "The gain in {measure} per repetition was {verdict} for {yoked} than for {communication}",
+        _ORDER,
+    ),
+}
+
+
+def state_findings(models: list[Model], sample: Sample) -> Iterator[str]:
+    """A sentence for each fitted effect, worded no more strongly than it supports."""
+    members = {group: _name_member(group, sample) + "s" for group in GROUPS}
+    for model in models:
+        for name, effect in model.effects().items():
+            if effect is not None:
+                sentence, verdicts = _SENTENCES[name]
+                verdict = verdicts[int(effect["b"] < 0) if effect["p"] < 0.05 else 2]
+                claim = sentence.format(measure=model.measure, verdict=verdict, **members)
+                yield f"{claim}, {_format_test(effect)}."
+
+
+def describe_outliers(sample: Sample) -> str:
+    outliers = sample.outliers
+    if outliers.empty:
+        return f"No pair's accuracy was more than {OUTLIER_SDS} SD below the mean."
+    n_out = int(outliers["excluded"].sum())
+    fate = {0: "none was excluded", len(outliers): "each was excluded"}
+    return (
+        f"{plural(len(outliers), 'pair')} had an accuracy more than {OUTLIER_SDS} SD below the"
+        f" mean (under {outliers['threshold'].iloc[0]:.1%}), and"
+        f" {fate.get(n_out, f'{n_out} of these were excluded')}."
+    )
+
+
+def write_methods(sample: Sample, changes: pd.DataFrame, models: list[Model]) -> str:
+    trials = sample.trials
+    sizes = trials.groupby("group")["participant"].nunique()
+    who = [plural(int(sizes[group]), _name_member(group, sample)) for group in sample.groups]
+    reasons = sample.excluded["reason"].value_counts()
+    sentences = [f"We analysed {plural(len(trials), 'trial')} from {_join(who)}."]
+    if sample.n_checked:
+        sentences.append(
+            f"Viewers had to answer at least {ATTENTION_SHARE:.0%} of their attention checks"
+            " correctly; the checks entered no other analysis."
+        )
+    if len(reasons):
+        listed = "; ".join(f"{reason}: {count:,}" for reason, count in reasons.items())
+        sentences.append(f"We excluded {plural(int(reasons.sum()), 'participant')} ({listed}).")
+    if "communication" in sample.groups:
+        sentences.append(describe_outliers(sample))
+    sentences += _describe_models([model for model in models if model.fit is not None])
+    sentences += _describe_changes(changes, sample)
+    sentences += state_findings(models, sample)
+    return " ".join(sentences)
+
+
+def _describe_models(models: list[Model]) -> Iterator[str]:
+    measures = {model.measure for model in models}
+    if "efficiency" in measures:
+        yield (
+            "Efficiency was the balanced integration score, z(correct) − z(time), standardised"
+            " within each participant. To compare pre-test with post-test it was computed over all"
+            " trials from raw times; to compare groups, over repeated objects from log times, less"
+            " the participant's pre-test mean. It was analysed with linear mixed models, fitted by"
+            " REML in sketchcomm, with Satterthwaite degrees of freedom."
+        )
+    if "accuracy" in measures:
+        yield (
+            "Accuracy was analysed with logistic mixed models (Laplace approximation, Wald tests),"
+            " fitted with the glmm library."
+        )
+    if any("phase" in model.comparison.terms for model in models):
+        yield "Phase and condition were coded −0.5 and +0.5."
+    for model in models:
+        assert model.fit is not None
+        yield (
+            f"To compare {model.comparison.title.lower()} on {model.measure}, the model was"
+            f" {model.fit.formula}{', and the fit was singular' * model.fit.singular}."
+        )
+
+
+def _describe_changes(changes: pd.DataFrame, sample: Sample) -> Iterator[str]:
+    for (group, condition), rows in changes.groupby(["group", "condition"], sort=False):
+        if condition == "repeated" or group == "communication":
+            by = rows.set_index("measure")[["first", "last"]].to_dict("index")
+            sentence = "For {} on {} objects, accuracy went from {first:.1%} to {last:.1%}".format(
+                _name_member(str(group), sample) + "s", condition, **by["accuracy"]
+            )
+            if "time" in by:
+                times = " and geometric mean time from {first:.2f} to {last:.2f} s"
+                sentence += times.format(**by["time"])
+            yield sentence + "."
+
+
+def _name_member(group: str, sample: Sample) -> str:
+    return "simulated " * (group in sample.simulated) + _MEMBERS[group]
+
+
+def _format_test(effect: dict[str, Any]) -> str:
+    if "t" in effect:
+        return format_effect(effect)
+    return f"b = {format_number(effect['b'])}, z = {effect['z']:.2f}, {format_p(effect['p'])}"
+
+
+def _join(items: list[str]) -> str:
+    return " and ".join(filter(None, [", ".join(items[:-1]), items[-1]]))

@@ -1,0 +1,65 @@
+"""Which strokes survive: a mixed model of importance within drawings."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+
+from experiments.reporting import plural
+from experiments.stats.mixed import MixedFit, fit
+
+PREDICTORS = ("recency", "ink_length", "diagnosticity")
+MIN_PAIRS = 3
+
+_NEGLIGIBLE = 1e-9
+
+
+class NotEstimable(Exception):
+    """The strokes cannot support the model. The message says why."""
+
+
+@dataclass(frozen=True)
+class Survival:
+    """`rows` holds the strokes that entered, with their predictors as the model saw them."""
+
+    model: MixedFit
+    rows: pd.DataFrame
+    predictors: list[str]
+
+    def describe(self) -> dict[str, Any]:
+        """The fields of results.json. A predictor that did not enter is null."""
+        effects = {n: self.model.effect(n) if n in self.predictors else None for n in PREDICTORS}
+        return effects | {
+            "formula": self.model.formula,
+            "n": len(self.rows),
+            "n_drawings": self.rows["id"].nunique(),
+            "n_pairs": self.rows["pair"].nunique(),
+            "singular": self.model.singular,
+        }
+
+
+def fit_survival(strokes: pd.DataFrame) -> Survival:
+    """Compare the strokes of one drawing with each other, and generalise over pairs.
+
+    Predictors are centred within each drawing, or else the few heavy strokes of late drawings
+    would pass for an effect. They are then scaled, so that b is the gain for one SD. Length is
+    taken as a share of the drawing's: that is what importance follows, and the part that pixels
+    would leave unexplained goes to recency, since early strokes are long.
+    """
+    if "pair" not in strokes:
+        raise NotEstimable("the drawings have no pair labels")
+    given = [name for name in PREDICTORS if name in strokes]
+    rows = strokes.dropna(subset=["pair", *given])[["id", "pair", "importance", *given]]
+    if (n_pairs := rows["pair"].nunique()) < MIN_PAIRS:
+        raise NotEstimable(
+            f"it needs {MIN_PAIRS} pairs with drawings of two or more strokes, and the input has"
+            f" {plural(n_pairs, 'pair')}"
+        )
+    drawing_length = rows.groupby("id")["ink_length"].transform("sum")
+    rows = rows.assign(ink_length=(rows["ink_length"] / drawing_length).fillna(0))
+    within = rows[given] - rows.groupby("id")[given].transform("mean")
+    predictors = [name for name in given if within[name].std() > _NEGLIGIBLE]
+    rows = rows.assign(**(within[predictors] / within[predictors].std()))
+    slopes = " + ".join(predictors)
+    formula = f"importance ~ {slopes} + (1 + {slopes} | pair) + (1 | id)"
+    return Survival(fit(rows, formula), rows, predictors)

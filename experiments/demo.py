@@ -1,0 +1,185 @@
+"""A whole simulated study, run through the same functions as a real one."""
+
+import itertools
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+
+from plumbing import InputError, say, whole_folder, write_table
+from sketches import Sketch, Stroke, embed_sketches, write_ndjson
+from stimuli import generate_chairs
+from vision import Encoder, MissingWeights
+
+from .agents import play_drawing_game
+from .agents.viewers import observe
+from .analyses.behavior import Behavior, behavior
+from .analyses.dynamics.analysis import Dynamics, dynamics
+from .analyses.stimuli import Stimuli, make_stimuli
+from .designs import design_game, design_recognition
+from .reporting import (
+    Analysis,
+    Html,
+    Note,
+    Provenance,
+    Section,
+    Text,
+    files_of_earlier_run,
+    render_template,
+)
+
+if TYPE_CHECKING:
+    from .server import Server
+
+N_CHAIRS = 48
+N_PAIRS = 12
+N_VIEWERS = 12  # in each group
+_CANVAS_SIDE = 300
+_PLAYABLE_GAMES = 10
+_WELCOME = """# Try the drawing game
+
+Paste this page's address into a second, new tab, and go through the first pages in both. One tab
+becomes the sketcher and the other the viewer. In a real study, your consent text stands here.
+"""
+# One person in two tabs is in no hurry, and keeps nobody waiting.
+_IDLE_SECONDS = 3600
+_SWAPPED = "VGG-19's weights could not be downloaded, so this demo uses VGG-16."
+
+
+@dataclass(repr=False, eq=False)
+class Demo(Analysis):
+    """The main results of the simulated study."""
+
+    stimuli: Stimuli
+    dynamics: Dynamics
+    behavior: Behavior
+    notes: list[str]
+    provenance: Provenance
+    title = "How drawings of chairs become conventions"
+    simulated = True
+
+    def summary(self) -> pd.DataFrame:
+        return self.dynamics.summary()
+
+    def results(self) -> dict[str, Any]:
+        return self.dynamics.results() | {"behavior": self.behavior.results(), "notes": self.notes}
+
+    def tables(self) -> dict[str, pd.DataFrame]:
+        return self.dynamics.tables()
+
+    def sections(self) -> list[Section]:
+        story = (
+            f"sketchcomm built {N_CHAIRS} chairs, rendered and clustered them, and chose the two"
+            f" sets below. {N_PAIRS} pairs of model agents then played the drawing game on them,"
+            f" and {2 * N_VIEWERS} model viewers tried to recognise the drawings. No trend is"
+            " scripted: the agents pay for ink, and learn which strokes their partner understands."
+        )
+        catalogue = self.stimuli.catalogue
+        pictures = dict(zip(catalogue.names, catalogue.renders, strict=True))
+        sets = Html(render_template("demo.html", sets=self.stimuli.sets, pictures=pictures))
+        first, *rest = self.dynamics.sections()
+        return [
+            Section("The study", [Text(story), *map(Note, self.notes), sets]),
+            replace(first, title="How the drawings changed"),
+            rest[0],
+            replace(self.behavior.sections()[0], title="Accuracy and time"),
+            *rest[1:],
+        ]
+
+
+def demo(out: str | Path = "demo", encoder: Encoder | None = None, *, rng: int = 0) -> Demo:
+    """Simulate a study from meshes to results, and write each step's files to `out`."""
+    _check_free(Path(out))
+    encoder, notes = _usable(encoder or Encoder())
+    with whole_folder(out) as folder:
+        stimuli, outlines = _make_chairs(folder, encoder, rng)
+
+        say("Model agents are playing the drawing game.")
+        design = design_game(stimuli.sets, N_PAIRS, rng=rng)
+        design.save(folder / "design.csv")
+        games = play_drawing_game(design, outlines, encoder, rng=rng)
+        write_table(games.trials, folder / "trials.csv")
+        features = embed_sketches(games.sketches, encoder)
+        features.save(folder / "features.npz")
+        write_ndjson(games.sketches, folder / "sketches.ndjson")
+
+        say("Model viewers are recognising the drawings.")
+        recognition = design_recognition(games.trials, N_VIEWERS, N_VIEWERS, rng=rng)
+        recognition.save(folder / "recognition.csv")
+        viewers = observe(recognition.trials, features, encoder=encoder)
+        viewers.save(folder / "viewers.csv")
+
+        say("Analysing.")
+        performance = behavior([games.trials, viewers.trials], rng=rng)
+        performance.save(folder / "behavior")
+        provenance = Provenance.record("demo", seed=rng, features=encoder.provenance)
+        changes = dynamics(games.sketches, encoder, rng=rng)
+        result = Demo(stimuli, changes, performance, notes, provenance)
+        result.save(folder)
+    return result
+
+
+def demo_game(
+    out: str | Path = "demo", encoder: Encoder | None = None, *, port: int = 0, rng: int = 0
+) -> "Server":
+    """Start a short game on the demo's chairs. Open the server's `url` in two tabs to play it.
+
+    Each call is a study of its own, in the next free folder `out/play/1`, `out/play/2`, and so on.
+    """
+    from .server import serve
+
+    folders = (Path(out, "play", str(number)) for number in itertools.count(1))
+    folder = next(folder for folder in folders if not folder.exists())
+    with whole_folder(folder) as scratch:
+        stimuli, _ = _make_chairs(scratch, _usable(encoder or Encoder())[0], rng)
+        design_game(stimuli.sets, _PLAYABLE_GAMES, blocks=2, rng=rng).save(scratch / "design.csv")
+        (scratch / "consent.md").write_text(_WELCOME)
+    return serve(
+        folder / "design.csv",
+        folder / "stimuli",
+        folder / "study.db",
+        port=port,
+        block=False,
+        consent=folder / "consent.md",
+        idle_timeout=_IDLE_SECONDS,
+    )
+
+
+def _make_chairs(folder: Path, encoder: Encoder, rng: int) -> tuple[Stimuli, dict[str, Sketch]]:
+    say(f"Building, rendering and clustering {N_CHAIRS} chairs.")
+    chairs = generate_chairs(folder / "meshes", N_CHAIRS, rng=rng)
+    stimuli = make_stimuli(folder / "meshes", encoder, rng=rng)
+    stimuli.simulated = True
+    stimuli.provenance = replace(
+        stimuli.provenance, inputs={"meshes": stimuli.catalogue.fingerprint}
+    )
+    stimuli.save(folder / "stimuli")
+    chosen = {name for names in stimuli.sets for name in names}
+    outlines = {
+        chair.name: Sketch(
+            chair.name, tuple(Stroke(line * _CANVAS_SIDE) for line in chair.outline())
+        )
+        for chair in chairs
+        if chair.name in chosen
+    }
+    return stimuli, outlines
+
+
+def _usable(encoder: Encoder) -> tuple[Encoder, list[str]]:
+    """The encoder and no notes or, if it is the default and cannot be had, VGG-16 and a note."""
+    try:
+        _ = encoder.provenance
+    except MissingWeights:
+        if encoder.model or encoder.weights:
+            raise
+        say(_SWAPPED)
+        return replace(encoder, model="vgg16"), [_SWAPPED]
+    return encoder, []
+
+
+def _check_free(out: Path) -> None:
+    """The demo writes trials.csv and the like, so it must never land on a real study's files."""
+    taken = [path.name for path in out.glob("[!.]*") if path.name != "play"]
+    if taken and not files_of_earlier_run(out, "demo"):
+        raise InputError(f"{out} holds other files, such as {taken[0]}. Choose a new folder.")

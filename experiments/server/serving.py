@@ -1,0 +1,180 @@
+"""Starting and stopping a study's server."""
+
+import asyncio
+import socket
+import sqlite3
+import sys
+import threading
+from concurrent.futures import Future
+from contextlib import ExitStack, suppress
+from pathlib import Path
+from typing import Any, Self
+
+import uvicorn
+
+from experiments.designs import Design
+from experiments.study.trials import TrialTable
+from plumbing import InputError, say, whole_file
+from sketches import Labelling, Sketches
+
+from .app import HEADERS, build_app
+from .database import open_for_serving
+from .hall import Hall
+from .journal import Journal
+from .materials import read_materials
+from .messages import MAX_MESSAGE_BYTES
+from .settings import check_options
+from .study import open_study
+
+_TICK_SECONDS = 0.1
+
+
+def serve(
+    design: TrialTable | Design,
+    stimuli: str | Path,
+    db: str | Path,
+    *,
+    sketches: Sketches | None = None,
+    labelling: Labelling | None = None,
+    host: str = "127.0.0.1",
+    port: int = 8000,
+    block: bool = True,
+    **options: Any,
+) -> "Server":
+    """Run a game or recognition design in browsers, until interrupted.
+
+    With `block=False` it returns the running server. Port 0 takes any free port. `options` are
+    the command's flags, such as `time_limit=30` or `consent="consent.md"`; those left out keep
+    the values that `db` was last served with.
+    """
+    db, given = Path(db), check_options(options)
+    materials = read_materials(design, Path(stimuli), sketches, labelling)
+    with ExitStack() as resources:
+        listener = resources.enter_context(_listen(host, port))
+        connection = resources.enter_context(open_for_serving(db))
+        study = open_study(materials, given, connection, db)
+        hall = Hall(study, Journal(connection), connection)
+        server = Server(hall, db, listener)
+        _announce(server, hall, db)
+        server._start(resources.pop_all())
+    if block:
+        server.wait()
+    return server
+
+
+class Server:
+    """A study served from a thread. `url` is for participants; `researcher_url` is secret."""
+
+    def __init__(self, hall: Hall, db: Path, listener: socket.socket) -> None:
+        self._hall, self._db, self._listener = hall, db, listener
+        host, port = listener.getsockname()[:2]
+        host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
+        self.url = f"http://{f'[{host}]' if ':' in host else host}:{port}/"
+        self.researcher_url = f"{self.url}researcher#{hall.study.secret}"
+        self._outcome: Future[None] = Future()
+        config = uvicorn.Config(
+            build_app(hall, db),
+            # At any finer level, uvicorn logs addresses and query strings.
+            log_level="error",
+            access_log=False,
+            proxy_headers=False,
+            server_header=False,
+            headers=HEADERS,
+            lifespan="off",
+            ws_max_size=MAX_MESSAGE_BYTES,
+            ws_ping_interval=10,
+            ws_per_message_deflate=False,
+            timeout_graceful_shutdown=5,
+        )
+        self._web = uvicorn.Server(config)
+
+    def wait(self) -> None:
+        """Block until Ctrl-C, and then stop."""
+        with self, suppress(KeyboardInterrupt):
+            while not self._outcome.done():
+                with suppress(TimeoutError):
+                    self._outcome.result(timeout=0.5)
+
+    def stop(self) -> None:
+        """Games under way go on when the same database is served again."""
+        self._web.should_exit = True
+        self._outcome.result()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.stop()
+
+    def __repr__(self) -> str:
+        return f"Server({self.url}{', stopped' if self._outcome.done() else ''})"
+
+    def _start(self, resources: ExitStack) -> None:
+        def run() -> None:
+            try:
+                with resources:
+                    asyncio.run(self._serve())
+            except Exception as error:  # noqa: BLE001 (raised again by `wait` and `stop`)
+                self._outcome.set_exception(error)
+            else:
+                self._outcome.set_result(None)
+
+        threading.Thread(target=run, name="sketchcomm server", daemon=True).start()
+
+    async def _serve(self) -> None:
+        journal = self._hall.journal
+        writing, ticking = asyncio.create_task(journal.run()), asyncio.create_task(self._tick())
+        # Play must not go on unrecorded or untimed.
+        for task in (writing, ticking):
+            task.add_done_callback(lambda _: setattr(self._web, "should_exit", True))
+        await self._web.serve([self._listener])
+        journal.close()
+        try:
+            await asyncio.gather(writing, ticking)
+        except sqlite3.Error as error:
+            raise InputError(
+                f"The server stopped, as {self._db} could not be written: {error}. What was"
+                " acknowledged is kept, and the games go on when you serve it again."
+            ) from error
+
+    async def _tick(self) -> None:
+        while not self._web.should_exit:
+            self._hall.tick()
+            await asyncio.sleep(_TICK_SECONDS)
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    try:
+        family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        listener = socket.create_server((host, port), family=family, backlog=2048)
+    except (OSError, OverflowError) as error:
+        raise InputError(
+            f"Cannot listen on {host}, port {port}: {error}. Give another --host or --port."
+        ) from error
+    # Connections inherit this. Without it, small messages are held back for up to 40 ms.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
+
+
+def _announce(server: Server, hall: Hall, db: Path) -> None:
+    study, schedule = hall.study, hall.schedule
+    link_file = db.with_name(f"{db.name}.secret")
+    with whole_file(link_file) as scratch:
+        scratch.touch(mode=0o600)
+        scratch.write_text(f"{server.researcher_url}\n")
+    task, unit = ("recognition task", "viewer") if study.is_recognition else ("game", "pair")
+    say(f"Serving the {task} for {len(study.plans):,} {unit}{'s' * (len(study.plans) != 1)}.")
+    # A mistyped --db starts the study afresh, and this is where that shows.
+    if hall.people:
+        counts = schedule.count()
+        say(
+            f"Going on from {db}: {counts['finished']:,} finished, {counts['playing']:,} under way,"
+            f" {len(schedule.free):,} still to hand out."
+        )
+    else:
+        say(f"Starting afresh: {db} holds nobody yet.")
+    if study.settings.consent is None:
+        say("The consent page is a stand-in. Give your approved text with --consent.")
+    say(f"Participants: {server.url}")
+    # Anything but a terminal may be a log.
+    say(f"Researcher:   {server.researcher_url if sys.stderr.isatty() else f'see {link_file}'}")

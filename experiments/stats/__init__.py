@@ -1,0 +1,1 @@
+"""Mixed models, permutations and the bootstrap. They see only numbers and labels."""

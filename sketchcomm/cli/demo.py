@@ -1,0 +1,35 @@
+"""`demo`."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from . import options
+
+
+@click.command()
+@click.option(
+    "--out",
+    type=click.Path(path_type=Path),
+    default="demo",
+    metavar="DIR",
+    help="The folder to write.",
+)
+@click.option("--play", is_flag=True, help="Play a short game yourself, in two browser tabs.")
+@click.option("--port", type=click.IntRange(0, 65535), default=8000, help="The port for --play.")
+@options.seed
+@options.encoder
+def demo(out: Path, play: bool, port: int, **settings: Any) -> None:
+    """Simulate a whole study, from 3D chairs to a report."""
+    import experiments
+
+    if play:
+        server = experiments.demo_game(out, port=port, **settings)
+        click.echo(f"Open {server.url} in two tabs, one for each role. Ctrl-C stops the game.")
+        server.wait()
+    else:
+        click.echo(f"{experiments.demo(out, **settings)}\n\nReport: {out / 'report.html'}")
+
+
+COMMANDS = [demo]

@@ -1,0 +1,73 @@
+"""`serve` and `export`: run the experiment in browsers, and collect its data."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from . import options
+
+
+def _setting(flag: str, kind: Any, meaning: str, default: object = None) -> Any:
+    # No default here: an option that is left out keeps the value stored in the database.
+    shown = "" if default is None else f"  [default: {default}]"
+    if kind is bool:
+        return click.option(flag, default=None, help=meaning + shown)
+    return click.option(flag, type=kind, help=meaning + shown)
+
+
+@click.command()
+@click.argument("design", type=options.EXISTING_FILE)
+@click.option("--stimuli", required=True, type=options.EXISTING_FOLDER, help="Objects' pictures.")
+@click.option(
+    "--db",
+    required=True,
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="The study's database, made if absent.",
+)
+@click.option("--sketches", type=options.EXISTING, help="The drawings of a recognition design.")
+@click.option("--host", default="127.0.0.1", help="The address to listen on.")
+@click.option("--port", type=click.IntRange(0, 65535), default=8000, help="0 takes a free port.")
+@_setting("--consent", options.EXISTING_FILE, "Your consent text, in Markdown or HTML.")
+@_setting("--instructions", options.EXISTING_FILE, "Your instructions, in Markdown or HTML.")
+@_setting("--practice/--no-practice", bool, "A practice round before the study.", "practice")
+@_setting("--require-id/--no-require-id", bool, "Turn away links without a participant id.")
+@_setting("--completion-code", str, "The code on the end page.", "generated")
+@_setting("--early-code", str, "The code for those whose partner left or never came.", "the same")
+@_setting("--completion-url", str, "Where the end page leads; {code} is filled in.", "Prolific")
+@_setting("--time-limit", float, "Seconds to draw, from the first pen-down.", 30)
+@_setting("--canvas", int, "The canvas's side, in pixels.", 300)
+@_setting("--pen-width", float, "In canvas pixels.", 5)
+@_setting("--wait-for-submit/--no-wait-for-submit", bool, "No answer until the sketcher submits.")
+@_setting("--hide-until-submit/--no-hide-until-submit", bool, "No drawing is seen until then.")
+@_setting("--accuracy-bonus", float, "For each right answer.", 0.03)
+@_setting("--speed-bonus", float, "The most added for speed; none at the time limit.", 0.03)
+@_setting("--currency", str, "The symbol before amounts.", "$")
+@_setting("--feedback-time", float, "Seconds for which feedback shows.", 2)
+@_setting("--waiting-timeout", float, "The longest wait for a partner, in seconds.", 600)
+@_setting("--reconnect-timeout", float, "Seconds offline before a player has left.", 60)
+@_setting("--idle-timeout", float, "Seconds of holding up a game before a player has left.", 120)
+@options.labelling
+def serve(**arguments: Any) -> None:
+    """Run a game or recognition DESIGN in browsers.
+
+    Stop with Ctrl-C. Started again on the same --db, the games go on, and options that are left
+    out keep their last values.
+    """
+    import experiments
+
+    experiments.serve(**arguments)
+
+
+@click.command()
+@click.argument("db", type=options.EXISTING_FILE)
+@options.out_folder
+@click.option("--unfinished", is_flag=True, help="Include abandoned and running games' trials.")
+def export(db: Path, out: Path, unfinished: bool) -> None:
+    """Write a served study's trials, sketches and payments."""
+    import experiments
+
+    click.echo(experiments.export(db, out, unfinished=unfinished))
+
+
+COMMANDS = [serve, export]

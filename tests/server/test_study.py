@@ -1,0 +1,224 @@
+"""What a server accepts as a design, as settings and as a database, and what it exports."""
+
+import base64
+import json
+import re
+import shutil
+import sqlite3
+from contextlib import closing
+
+import pandas as pd
+import pytest
+
+from experiments import export, read_trials, serve
+from experiments.server.settings import Settings, check_options
+from plumbing import InputError
+from sketchcomm.cli.server import serve as serve_command
+from sketches import Sketch, Stroke, read_sketches
+
+from .tabletop import LINE, Tabletop
+
+
+@pytest.fixture
+def recognition(design):
+    """Two yoked viewers and a shuffled one, and their drawings."""
+    viewers = {"pair001": "yoked1", "pair002": "yoked2", "pair003": "shuffled1"}
+    names = design["pair"].map(viewers)
+    table = design.assign(participant=names, group=names.str[:-1]).drop(columns="sketcher_context")
+    stroke = Stroke([[10, 10], [90, 90]])
+    rows = zip(design["sketch"], design["target"], strict=True)
+    return table, [Sketch(name, (stroke,), labels={"target": target}) for name, target in rows]
+
+
+def test_recognition_alternates_groups_and_times_from_the_drawings_appearance(
+    tabletop, recognition
+):
+    study = tabletop(recognition[0], sketches=recognition[1])
+    for _ in range(2):
+        viewer = study.enter()
+        while viewer.state["screen"] == "trial":
+            assert "drawing" not in viewer.state
+            study.wait(7)
+            viewer.move("ready")
+            svg = base64.b64decode(viewer.state["drawing"].split(",")[1]).decode()
+            assert "chair" not in svg + json.dumps(viewer.state)
+            assert "target" not in viewer.state
+            study.wait(1.5)
+            viewer.move("answer", position=0)
+            study.wait(2)
+    trials = study.export().trials
+    assert trials["participant"].unique().tolist() == ["yoked1", "shuffled1"]
+    assert trials["pair"].unique().tolist() == ["pair001", "pair003"]
+    assert trials["sketch"].isin(recognition[0]["sketch"]).all()
+    assert set(trials["rt"]) == {1.5}
+
+
+def test_designs_that_cannot_be_served_are_refused_before_a_database_is_made(
+    design, recognition, stimuli, tmp_path
+):
+    table, drawings = recognition
+    longer = pd.concat([design.assign(participant=design["pair"] + end) for end in "ab"])
+    target_first = longer.assign(context=longer["target"] + "|chair_y|chair_z", sketcher_context="")
+    for source, sketches, cause in [
+        (design.replace(design["target"][0], "sofa", regex=True), None, "no picture of sofa"),
+        (pd.concat([design, table]), None, "mixes games with recognition"),
+        (pd.concat([design, design.assign(trial=design["trial"] + 3)]), None, "a second time"),
+        (target_first, None, "always has the target at position 1"),
+        (design, drawings, "takes no --sketches"),
+        (table, None, "Give its drawings with --sketches"),
+        (table, drawings[1:], f"lacks {drawings[0].id}"),
+    ]:
+        with pytest.raises(InputError, match=cause):
+            serve(source, stimuli, tmp_path / "study.db", sketches=sketches, port=0, block=False)
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_database_keeps_to_its_own_design_and_pictures(tabletop, design, stimuli, tmp_path):
+    tabletop().close()
+    saved_again = tmp_path / "design.csv"
+    design[design.columns[::-1]].rename(columns=str.upper).to_csv(saved_again, sep=";", index=False)
+    tabletop(saved_again).close()
+    with pytest.raises(InputError, match="another design"):
+        tabletop(design[:-1])
+    other = shutil.copytree(stimuli, tmp_path / "other")
+    first, second = (other / "images" / f"{name}.png" for name in design["target"][:2])
+    shutil.copy(first, second)
+    with pytest.raises(InputError, match="other pictures"):
+        serve(design, other, tmp_path / "study.db", port=0, block=False)
+
+
+def test_a_database_has_one_server(tabletop):
+    tabletop()
+    with pytest.raises(InputError, match="in use by another server"):
+        tabletop()
+
+
+@pytest.mark.parametrize(
+    ("statement", "cause"),
+    [
+        ("PRAGMA user_version = 2", "schema version 2"),
+        ("PRAGMA application_id = 0", "not a database that"),
+        (None, "cannot be opened"),
+    ],
+)
+def test_newer_and_foreign_databases_are_refused_untouched(tabletop, tmp_path, statement, cause):
+    db = tmp_path / "study.db"
+    if statement:
+        tabletop().close()
+        with closing(sqlite3.connect(db)) as connection:
+            connection.execute(statement)
+    else:
+        db.write_text("pair,trial\n" * 50)
+    before = db.read_bytes()
+    for action in (tabletop, lambda: export(db, tmp_path / "out")):
+        with pytest.raises(InputError, match=cause):
+            action()
+    assert db.read_bytes() == before
+    assert not (tmp_path / "out").exists()
+
+
+def test_options_outlast_a_restart_and_rules_are_fixed_once_played(tabletop):
+    study = tabletop(time_limit=20, completion_code="ABC")
+    study.restart(time_limit=25)
+    study.pair()
+    study.restart(idle_timeout=9, time_limit=25)
+    kept = study.hall.study.settings
+    assert (kept.time_limit, kept.completion_code, kept.idle_timeout) == (25, "ABC", 9)
+    with pytest.raises(InputError, match="played with --time-limit 25"):
+        study.restart(time_limit=30)
+
+
+@pytest.mark.parametrize(
+    ("option", "cause"),
+    [
+        ({"time_limit": 0}, "--time-limit cannot be 0"),
+        ({"speed_bonus": float("nan")}, "--speed-bonus cannot be nan"),
+        ({"completion_url": "javascript:go()"}, "--completion-url cannot be"),
+        ({"timelimit": 3}, "no option timelimit"),
+    ],
+)
+def test_bad_options_are_named(option, cause):
+    with pytest.raises(InputError, match=cause):
+        check_options(option)
+
+
+def test_markdown_is_formatted_and_tags_in_it_stay_text(tmp_path):
+    page = tmp_path / "consent.md"
+    page.write_text("# Einwilligung für <b>Sie</b>", encoding="utf-8-sig")
+    html = check_options({"consent": page})["consent"]
+    assert html == "<h1>Einwilligung für &lt;b&gt;Sie&lt;/b&gt;</h1>\n"
+
+
+def test_the_command_has_every_setting_and_states_its_true_default():
+    helps = {option.name: getattr(option, "help", "") for option in serve_command.params}
+    for name, default in Settings().model_dump().items():
+        assert name in helps
+        if type(default) in (int, float):
+            assert float(re.search(r"\[default: (.*)\]", helps[name])[1]) == default
+
+
+def test_the_export_is_labelled_and_keeps_platform_ids_apart(tabletop, design):
+    study = tabletop(canvas=400, pen_width=3)
+    study.play_game(*study.pair("5f3a9c0e", "007"))
+    study.play_trial(*study.pair("midgame1", "midgame2"))
+    out = study.export().out
+    trials = read_trials(out / "trials.csv")
+    planned = ["group", "pair", "trial", "repetition", "target", "context", "sketch", "sets"]
+    assert trials[planned].to_numpy().tolist() == design[planned][:3].to_numpy().tolist()
+    assert not trials["simulated"].any()
+    for sketch, row in zip(
+        read_sketches(out / "sketches.ndjson"), trials.to_dict("records"), strict=True
+    ):
+        labels = {key: row[key] for key in ("pair", "target", "repetition", "condition", "trial")}
+        assert (sketch.id, sketch.labels, sketch.canvas) == (row["sketch"], labels, (400, 400))
+        assert sketch.strokes[0].times.tolist() == [point[2] for point in LINE]
+        assert sketch.strokes[0].width == 3
+    holders = {f.relative_to(out).as_posix() for f in out.rglob("*.*") if "5f3a" in f.read_text()}
+    assert holders == {"private/payments.csv", "private/bonuses.txt"}
+    assert (out / "private" / "bonuses.txt").read_text() == "5f3a9c0e,0.18\n007,0.18\n"
+    payments = pd.read_csv(out / "private" / "payments.csv")
+    assert payments["status"].tolist() == ["finished", "finished", "playing", "playing"]
+    for file in (out / "private" / "payments.csv", study.db):
+        assert file.stat().st_mode & 0o077 == 0
+
+
+def test_a_study_is_exported_again_into_its_own_folder_as_it_grows(tabletop):
+    study = tabletop()
+    study.export()
+    players = study.pair("007", "bob")
+    study.play_trial(*players, seconds=1.234)
+    assert len(study.export(unfinished=True).trials) == 1
+    assert "still in a game are not in bonuses.txt" in str(study.export())
+    study.play_game(*players)
+    for _ in range(2):
+        assert len(study.export().trials) == 3
+
+
+def test_an_export_replaces_nothing_that_it_cannot_make_again(tabletop, design, stimuli, tmp_path):
+    study = tabletop()
+    study.play_game(*study.pair("ann", "bob"))
+    out = study.export().out
+    with closing(Tabletop(design, stimuli, tmp_path / "other.db")) as other:
+        sketcher, viewer = other.pair("cat", "dan")
+        other.play_trial(sketcher, viewer, seconds=4)
+        other.play_game(sketcher, viewer)
+        other.commit()
+
+    def check_refused(db, name):
+        before = {file: file.read_bytes() for file in out.rglob("*.*")}
+        with pytest.raises(InputError, match=f"{name} holds data that"):
+            export(db, out)
+        assert before == {file: file.read_bytes() for file in out.rglob("*.*")}
+
+    check_refused(other.db, "trials.csv")
+    payments = out / "private" / "payments.csv"
+    pd.read_csv(payments, dtype=str).assign(paid="yes").to_csv(payments, index=False)
+    check_refused(study.db, "payments.csv")
+    (out / "trials.csv").unlink()
+    check_refused(study.db, "sketches.ndjson")
+
+
+def test_a_study_that_nobody_has_played_exports_empty_files(tabletop, run_command, tmp_path):
+    done = run_command("export", tabletop().db, "--out", tmp_path / "out")
+    assert "games: 0, trials: 0" in done.stdout
+    assert pd.read_csv(tmp_path / "out" / "trials.csv").empty
