@@ -7,8 +7,10 @@ from .features_file import is_features_file as is_features_file
 from .features_file import load_features as load_features
 from .features_file import save_features as save_features
 from .image_folders import embed_images as embed_images
-from .image_folders import find_images as find_images
 from .images import IMAGE_SUFFIXES as IMAGE_SUFFIXES
+from .images import encode_png as encode_png
+from .images import find_images as find_images
+from .images import find_object_pictures as find_object_pictures
 from .images import read_image as read_image
 from .similarity import pearson as pearson
 from .similarity import standardize as standardize

@@ -1,7 +1,9 @@
-"""Raster files to 8-bit pixels on white."""
+"""Picture files: finding them, reading them as 8-bit pixels on white, and writing PNGs."""
 
 import io
+import unicodedata
 import warnings
+from collections.abc import Collection, Iterable
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +17,48 @@ MAX_PIXELS = 80_000_000
 # Pillow opens other formats too, one of them (EPS) by running a program on the file.
 _FORMATS = ("PNG", "JPEG", "BMP", "GIF", "TIFF", "WEBP")
 _KINDS = "PNG, JPEG, BMP, GIF, TIFF or WebP"
+
+Sources = str | Path | Iterable[str | Path]
+
+
+def find_images(sources: Sources, suffixes: Collection[str] = IMAGE_SUFFIXES) -> dict[str, Path]:
+    """Image files by id: a file's stem, or its path within its folder without the extension.
+
+    `sources` are files and folders. Of a folder, those files are taken that end in one of
+    `suffixes`. Accents in ids are composed, however the file system spells them.
+    """
+    paths = map(Path, [sources] if isinstance(sources, str | Path) else sources)
+    return _by_id(entry for source in paths for entry in _images_in(source, suffixes))
+
+
+def find_object_pictures(
+    folder: str | Path, needed: Collection[str] = (), *, svg: bool = False
+) -> dict[str, Path]:
+    """The pictures in and under `folder`, by the name of their object. `svg` adds SVG files.
+
+    `images` is no part of a name. That subfolder stands alone in a stimuli folder, and where no
+    picture lies beside it and it has every object in `needed`.
+    """
+    folder, suffixes = Path(folder), IMAGE_SUFFIXES | ({".svg"} if svg else set())
+    if (folder / "contexts.json").is_file() and (folder / "images").is_dir():
+        return find_images(folder / "images", suffixes)
+    found = _images_in(folder, suffixes)
+    named = [(name.removeprefix("images/"), path) for name, path in found]
+    below = _by_id(new for old, new in zip(found, named, strict=True) if old != new)
+    if below and all("/" in name for name, _ in found) and below.keys() >= set(needed):
+        return below
+    return _by_id(named)
+
+
+def encode_png(image: np.ndarray) -> bytes:
+    """The bytes of a PNG file, from uint8 (h, w) grey or (h, w, 3) RGB."""
+    import cv2
+
+    if image.ndim == 3:
+        return cv2.imencode(".png", cv2.cvtColor(image, cv2.COLOR_RGB2BGR))[1].tobytes()
+    # Runs of white compress well as they are, so filtering would only take time.
+    unfiltered = [cv2.IMWRITE_PNG_FILTER, cv2.IMWRITE_PNG_FILTER_NONE]
+    return cv2.imencode(".png", image, unfiltered)[1].tobytes()
 
 
 def read_image(source: str | Path | bytes, name: str | None = None) -> np.ndarray:
@@ -59,6 +103,30 @@ def simplest_pixels(image: np.ndarray) -> np.ndarray:
     if image.ndim == 3 and all(np.array_equal(image[..., 0], image[..., c]) for c in (1, 2)):
         image = image[..., 0]
     return np.ascontiguousarray(image)
+
+
+def _images_in(source: Path, suffixes: Collection[str]) -> list[tuple[str, Path]]:
+    if not source.exists():
+        raise InputError(f"{source} does not exist.")
+    if not source.is_dir():
+        return [(source.stem, source)]
+    names = sorted(path.relative_to(source) for path in source.rglob("*") if not path.is_dir())
+    images = [
+        (name.with_suffix("").as_posix(), source / name)
+        for name in names
+        if name.suffix.lower() in suffixes and not any(part.startswith(".") for part in name.parts)
+    ]
+    if not images:
+        raise InputError(f"{source} holds no images ({', '.join(sorted(suffixes))}).")
+    return images
+
+
+def _by_id(files: Iterable[tuple[str, Path]]) -> dict[str, Path]:
+    found: dict[str, Path] = {}
+    for name, path in files:
+        if (other := found.setdefault(unicodedata.normalize("NFC", name), path)) != path:
+            raise InputError(f"{other} and {path} have the same id, {name}. Rename one.")
+    return found
 
 
 def _over_white(image: Image.Image) -> np.ndarray:

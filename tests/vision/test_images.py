@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from plumbing import InputError
-from vision import find_images, read_image
+from vision import encode_png, find_images, find_object_pictures, read_image
 
 GREY = np.arange(256, dtype=np.uint8).reshape(8, 32)
 DEEP = GREY.astype(np.uint16) * 257
@@ -102,3 +102,21 @@ def test_ids_are_paths_within_the_folder(tmp_path):
 def test_a_folder_without_images_is_refused(tmp_path):
     with pytest.raises(InputError, match="holds no images"):
         find_images(tmp_path)
+
+
+def test_a_subfolder_called_images_hides_nothing_that_is_needed(tmp_path):
+    for name in ("images/box.png", "birds/owl.png", "images/ring.svg"):
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).touch()
+    assert list(find_object_pictures(tmp_path, svg=True)) == ["box", "ring"]
+    assert list(find_object_pictures(tmp_path, ["birds/owl"])) == ["birds/owl", "box"]
+    (tmp_path / "cafe\u0301.JPG").touch()
+    assert list(find_object_pictures(tmp_path)) == ["birds/owl", "caf\u00e9", "box"]
+    (tmp_path / "contexts.json").touch()
+    assert list(find_object_pictures(tmp_path)) == ["box"]
+
+
+@pytest.mark.parametrize("shape", [(5, 7), (5, 7, 3)])
+def test_a_png_holds_the_pixels_that_it_was_given(shape):
+    pixels = np.random.default_rng(0).integers(0, 256, shape, np.uint8)
+    np.testing.assert_array_equal(Image.open(io.BytesIO(encode_png(pixels))), pixels)
