@@ -2,6 +2,7 @@ from .embedding import embed_sketches as embed_sketches
 from .embedding import write_features as write_features
 from .labelling import Labelling as Labelling
 from .lesions import render_lesions as render_lesions
+from .rasterising import find_ink as find_ink
 from .rasterising import is_blank as is_blank
 from .rasterising import render_sketch as render_sketch
 from .reading import Sketches as Sketches

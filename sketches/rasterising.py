@@ -14,6 +14,7 @@ _FRACTION_BITS = 4
 _MOST_KEPT_BYTES = 50_000_000
 # OpenCV hands a resize of more than this to its own threads, which on such pictures only spin.
 _STRIP_PIXELS = 90_000
+_FAINTEST = 10  # of 255 shades: less than this is a scanner's or a JPEG's noise
 
 Box = tuple[int, int, int, int]
 
@@ -53,14 +54,29 @@ def render_sketch(sketch: Sketch) -> np.ndarray:
     return picture
 
 
-def is_blank(sketch: Sketch) -> bool:
-    """Whether the picture is all of one shade: nothing was drawn, or only off the canvas."""
-    for stroke in sketch.strokes:
-        x, y = stroke.points[0]
-        if 0 <= x < sketch.canvas[0] and 0 <= y < sketch.canvas[1]:
-            return False
-    image = render_sketch(sketch)
-    return bool((image == image[0, 0]).all())
+def is_blank(drawing: Sketch | np.ndarray) -> bool:
+    """Whether nothing stands out from the background of a sketch, or of a uint8 picture.
+
+    So it is where nothing was drawn, or only off the canvas, or too faintly to see.
+    """
+    if isinstance(drawing, Sketch):
+        for stroke in drawing.strokes:
+            x, y = stroke.points[0]
+            if 0 <= x < drawing.canvas[0] and 0 <= y < drawing.canvas[1]:
+                return False
+        drawing = render_sketch(drawing)
+    return not find_ink(drawing)[0].any()
+
+
+def find_ink(image: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """What stands out in a uint8 picture, (height, width) bool, and its background as one pixel.
+
+    The background is the median of the border.
+    """
+    border = np.concatenate([image[0], image[-1], image[:, 0], image[:, -1]])
+    background = np.median(border, axis=0).astype(np.uint8)[None, None]
+    differs = cv2.absdiff(image, np.full_like(image, background)) > _FAINTEST
+    return differs.reshape(*image.shape[:2], -1).any(axis=2), background
 
 
 def _inked_box(sketch: Sketch) -> Box | None:

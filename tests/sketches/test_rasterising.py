@@ -105,3 +105,11 @@ def test_length():
 def test_impossible_sketches_are_refused(make):
     with pytest.raises(InputError):
         make()
+
+
+@pytest.mark.parametrize("shape", [(20, 20), (20, 20, 3)])
+@pytest.mark.parametrize(("shade", "blank"), [(230, True), (229, False), (255, False)])
+def test_a_faint_picture_is_blank(shape, shade, blank):
+    image = np.full(shape, 240, np.uint8)
+    image[5:9, 5] = shade
+    assert is_blank(image) == is_blank(Sketch("a", image=image)) == blank
