@@ -5,6 +5,9 @@ from .errors import check_choice as check_choice
 from .errors import import_extra as import_extra
 from .errors import name_some as name_some
 from .hashing import hash_input as hash_input
+from .names import name_sketch as name_sketch
+from .names import tidy_name as tidy_name
+from .names import unify_names as unify_names
 from .outputs import check_destination as check_destination
 from .outputs import whole_file as whole_file
 from .outputs import whole_folder as whole_folder

@@ -1,7 +1,7 @@
 import pandas as pd
 import pytest
 
-from experiments import read_trials
+from experiments.study.trials import COLUMNS, fill_optional, read_trials
 from plumbing import InputError, write_table
 
 CLEAN = """\
@@ -108,3 +108,69 @@ def test_only_an_attention_check_may_belong_to_no_pair_and_no_repetition(save):
     for cells, column in {",2,0": "pair", "007,2,": "repetition"}.items():
         with pytest.raises(InputError, match=f"line 3: {column} is empty"):
             read_trials(save(CLEAN.replace("007,2,0,control", f"{cells},control")))
+
+
+GROUP = """\
+Game,trial,repetition,condition,target,context,sender,receiver,stage,medium,feedback,time_limit,correct
+g,1,0,Close,a,a|b,ann,bo,1,Text,yes,20,1
+g,1,0,Close,a,b|a,ann,cy,1,Text,yes,20,0
+g,2,0,far,b,a|b,bo,ann,2,drawing,FALSE,,1
+g,3,1,far,b,,cy,,3,drawing,,,
+"""
+
+
+def test_a_group_game_has_a_row_for_each_receiver_and_may_have_none(save, tmp_path):
+    trials = read_trials(save(GROUP))
+    assert set(trials["pair"]) == set(trials["participant"]) == {"g"}
+    assert set(trials["group"]) == {"communication"}
+    assert trials["condition"].tolist() == ["Close", "Close", "far", "far"]
+    assert trials["receiver"].tolist() == ["bo", "cy", "ann", ""]
+    assert trials["medium"].tolist() == ["text", "text", "drawing", "drawing"]
+    assert trials["feedback"].tolist() == [True, True, False, pd.NA]
+    assert trials["correct"].tolist() == [1, 0, 1, pd.NA]
+    write_table(trials, tmp_path / "again.csv")
+    pd.testing.assert_frame_equal(read_trials(tmp_path / "again.csv"), trials)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("ann,cy", "ann,bo", "line 3: trial 1 .* duplicate"),
+        ("ann,cy", "ann,ann", "line 3: receiver is 'ann'"),
+        ("a,b|a", "b,b|a", "line 3: the target is 'b'"),
+        ("2,drawing", "2,song", "line 4: medium is 'song'"),
+        ("b,a|b", "b,", "line 4: context is ''"),
+    ],
+)
+def test_a_fault_in_a_group_game_is_named(save, old, new, message):
+    with pytest.raises(InputError, match=message):
+        read_trials(save(GROUP.replace(old, new)))
+
+
+def test_a_table_without_roles_has_a_sketcher_and_a_viewer(save):
+    alone = read_trials(save(CLEAN))
+    assert tuple(alone.columns) == COLUMNS
+    joined = read_trials([save(CLEAN), save(GROUP, "group.csv")])
+    for trials in (fill_optional(alone), joined[:4]):
+        assert trials["receiver"].tolist() == ["viewer", "viewer", "v1", "v1"]
+        assert set(trials["medium"]) == {"drawing"}
+
+
+def test_a_word_game_is_text_trials_with_swapped_roles(save):
+    words = "game,condition,trial,speaker,word,target,choice,object1,object2\n"
+    trials = read_trials(save(words + "g,fine,1,0,dax,3,3.0,3,4\ng,fine,2,1,wug,3,4,4,3\n"))
+    assert fill_optional(trials)[
+        ["sender", "receiver", "medium", "text", "context", "repetition", "correct"]
+    ].to_numpy().tolist() == [
+        ["0", "1", "text", "dax", "3|4", 0, 1],
+        ["1", "0", "text", "wug", "4|3", 1, 0],
+    ]
+
+
+def test_who_target_and_outcome_are_enough_when_no_more_is_required(save):
+    path = save("participant,target,correct\np,a,1\np,b,0\nq,a,1\np,a,1\n")
+    trials = read_trials(path, required=())
+    assert trials["trial"].tolist() == [1, 2, 1, 3]
+    assert trials["repetition"].tolist() == [0, 0, 0, 1]
+    with pytest.raises(InputError, match="no column group, pair, trial"):
+        read_trials(path)

@@ -1,22 +1,28 @@
-"""The trial table: one row a trial, for designs and for played experiments alike."""
+"""The trial table: a row for each trial and receiver, in designs and played studies alike."""
 
-from collections.abc import Callable, Sequence
+import difflib
+import re
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Protocol, TypeAlias
 
 import pandas as pd
 
-from plumbing import InputError, Table, name_some, read_table, say
+from plumbing import InputError, Table, name_some, read_table, say, tidy_name
 
 from .exclusions import Exclude, read_exclusions
 
 GROUPS = ("communication", "yoked", "shuffled")
-CONDITIONS = ("repeated", "control", "attention")
-_PLAN = ("group", "participant", "pair", "trial", "repetition", "condition", "target", "context")
-COLUMNS = (*_PLAN, "sketch", "correct", "rt", "choice", "simulated")
+CONDITIONS = ("repeated", "control", "attention")  # any other word is the researcher's own
+MEDIA = ("drawing", "text")
+PLAN = ("group", "participant", "pair", "trial", "repetition", "condition", "target", "context")
+COLUMNS = (*PLAN, "sketch", "correct", "rt", "choice", "simulated")
+OPTIONAL = ("sender", "receiver", "stage", "medium", "text", "feedback", "time_limit")
 MAX_REPETITION = 10_000
 _MAX_MEDIAN_SECONDS = 300
+_OBJECTS = [f"object{number}" for number in range(1, 101)]
+_OTHER_NAMES = ("game", "speaker", "word", "sketcher_context", *_OBJECTS)
 
 
 class HasTrials(Protocol):
@@ -30,31 +36,86 @@ TrialTable: TypeAlias = str | Path | pd.DataFrame
 TrialSource: TypeAlias = TrialTable | HasTrials | Sequence[TrialTable | HasTrials]
 
 
+def split_context(context: object) -> list[str]:
+    """The objects of a context such as `a|b|c`, in order. A missing context has none."""
+    names = context.split("|") if isinstance(context, str) else []
+    return [name for name in map(tidy_name, names) if name]
+
+
+def join_context(objects: Iterable[str]) -> str:
+    """Objects as one cell of the `context` column."""
+    return "|".join(objects)
+
+
 def read_trials(
-    source: TrialSource, *, played: bool = True, exclude: Exclude = None
+    source: TrialSource,
+    *,
+    played: bool = True,
+    exclude: Exclude = None,
+    required: Collection[str] = PLAN,
 ) -> pd.DataFrame:
     """Read and check a trial table, or join several. Rows keep their order.
 
-    Every column of `COLUMNS` is there, followed by the table's own as text. Absent text is "",
-    an absent `rt` is NaN, and `context` stays `a|b|c`. With `played=False` a trial may lack its
-    outcome, and `correct` is a nullable integer. `exclude` names pairs or participants to drop.
+    Parameters
+    ----------
+    source : a file, a data frame or a design, or a list of them
+    played : whether every trial with a receiver must have its outcome
+    exclude : pairs or participants to drop, as names or a file of them
+    required : the columns that the table must give. Where they are absent and not required,
+        `pair` is the participant, `trial` counts their rows, `repetition` counts earlier
+        trials with that target, and `condition` and `context` are empty.
+
+    Returns
+    -------
+    The columns from `group` to `simulated`, the optional ones that the table has, and then its
+    own, as text. Absent text is "", an absent time is NaN, and `context` stays `a|b|c`. `correct`
+    is a nullable integer wherever it may be empty.
     """
+    needed = [*required, "correct"] if played else required
     tables = [
-        read_table(
-            part,
-            required=[*_PLAN, "correct"] if played else _PLAN,
-            optional=[*COLUMNS, "sketcher_context"],
-        )
+        _add_implied(read_table(part, optional=[*COLUMNS, *OPTIONAL, *_OTHER_NAMES]), needed)
         for part in list_tables(source)
     ]
     if not tables:
         raise InputError("Give at least one trial table.")
-    parts = [_read_rows(table, played) for table in tables]
-    trials = pd.concat(parts, keys=range(len(parts)))
+    parts = [_read_rows(table, played, required) for table in tables]
+    given = [column for column in OPTIONAL if any(column in part for part in parts)]
+    trials = pd.concat([fill_optional(part, given) for part in parts], keys=range(len(parts)))
     _check_participants(trials, tables)
-    own = trials.columns.difference(COLUMNS)
+    own = trials.columns.difference([*COLUMNS, *OPTIONAL], sort=False)
     trials[own] = trials[own].fillna("")
+    trials = trials[[*COLUMNS, *given, *own]]
     return trials[~find_excluded(trials, read_exclusions(exclude))].reset_index(drop=True)
+
+
+def fill_optional(trials: pd.DataFrame, columns: Collection[str] = OPTIONAL) -> pd.DataFrame:
+    """Add the optional columns that a table lacks, with what it means by leaving them out.
+
+    A "sketcher" sends drawings to a "viewer", or to the participant in recognition, in stage 1.
+    Two senders in a game receive from each other. Missing `feedback` and `time_limit` stay
+    missing, which leaves them to the server's settings.
+    """
+    absent = [column for column in columns if column not in trials]
+    if not absent:
+        return trials
+    receiver = trials["participant"].where(trials["group"] != "communication", "viewer")
+    if "sender" in trials:
+        senders = trials.groupby("participant")["sender"]
+        first, last = senders.transform("min"), senders.transform("max")
+        partner = first.where(trials["sender"] != first, last)
+        swaps = (senders.transform("nunique") == 2) & (trials["group"] == "communication")
+        receiver = receiver.mask(swaps, partner)
+    is_text = "text" in trials and (trials["text"] != "").any() and (trials["sketch"] == "").all()
+    defaults = {
+        "sender": "sketcher",
+        "receiver": receiver,
+        "stage": 1,
+        "medium": "text" if is_text else "drawing",
+        "text": "",
+        "feedback": pd.Series(pd.NA, trials.index, dtype="boolean"),
+        "time_limit": float("nan"),
+    }
+    return trials.assign(**{column: defaults[column] for column in absent})
 
 
 def list_tables(source: TrialSource) -> list[TrialTable]:
@@ -78,54 +139,121 @@ def find_excluded(trials: pd.DataFrame, names: frozenset[str]) -> "pd.Series[boo
     return excluded
 
 
-def _read_rows(table: Table, played: bool) -> pd.DataFrame:
-    if table.cells.empty:
+def _add_implied(table: Table, required: Collection[str]) -> Table:
+    """Add the columns that follow from others, and refuse a table that still lacks a needed one."""
+    cells = table.cells.copy()
+    if "pair" not in cells:
+        cells = cells.rename(columns={"game": "pair"})
+    objects = [column for column in _OBJECTS if column in cells]
+    if objects and "context" not in cells:  # a word game, whose objects are often numbers
+        named = [column for column in (*objects, "target", "choice", "speaker") if column in cells]
+        cells[named] = cells[named].replace(re.compile(r"^(\d+)\.0$"), r"\1", regex=True)
+        cells["context"] = [join_context(filter(None, row)) for row in cells[objects].to_numpy()]
+        renamed = {"speaker": "sender", "word": "text"}
+        cells = cells.drop(columns=objects).rename(
+            columns={theirs: ours for theirs, ours in renamed.items() if ours not in cells}
+        )
+        if "text" in cells and "medium" not in cells:
+            cells["medium"] = "text"
+        required = set(required) - {"repetition"}
+    for column, other in (("participant", "pair"), ("pair", "participant")):
+        if column not in cells and other in cells and (column != "pair" or column not in required):
+            cells[column] = cells[other]
+    is_game = "pair" in cells and cells["participant"].equals(cells["pair"])
+    if "group" not in cells and (is_game or "group" not in required):
+        cells["group"] = "communication"
+    if "correct" not in cells and "choice" in cells and "target" in cells:
+        is_right = (cells["choice"] == cells["target"]).map({True: "1", False: "0"})
+        cells["correct"] = is_right.where(~cells["choice"].isin(["", "NA"]), "")
+    needed = {*required, "participant", "target"}
+    if absent := [name for name in (*COLUMNS, *OPTIONAL) if name in needed and name not in cells]:
+        raise InputError(
+            f"{table.name} has no column {name_some(absent)}."
+            f" Its columns are: {name_some(table.cells.columns, 20)}."
+        )
+    if cells.empty:
         raise InputError(f"{table.name} has a header but no trials.")
+    return replace(table, cells=cells)
+
+
+def _read_rows(table: Table, played: bool, required: Collection[str]) -> pd.DataFrame:
     absent = {column: "" for column in COLUMNS if column not in table}
     table = replace(table, cells=table.cells.assign(**absent))
-    condition = table.choices("condition", CONDITIONS)
-    pair = table.text("pair", optional=True)
-    repetition = table.numbers("repetition", optional=True, whole=True)
+    rows = table.cells.assign(
+        group=table.choices("group", GROUPS),
+        participant=table.text("participant"),
+        pair=table.text("pair", optional=True),
+        trial=table.numbers("trial", optional="trial" in absent, whole=True),
+        repetition=table.numbers("repetition", optional=True, whole=True),
+        condition=_read_conditions(table, optional="condition" not in required),
+        target=table.text("target"),
+        sketch=table.text("sketch", optional=True),
+        correct=table.numbers("correct", optional=True),
+        rt=table.numbers("rt", optional=True),
+        choice=table.text("choice", optional=True),
+        simulated=table.numbers("simulated", optional=True).fillna(0),
+        **{column: read(table) for column, read in _READERS.items() if column in table},
+    )
+    if "trial" in absent:
+        rows["trial"] = rows.groupby(["participant", *rows.filter(["receiver"])]).cumcount() + 1
+    if "repetition" in absent:
+        rows["repetition"] = rows.groupby(["participant", "target"])["trial"].rank("dense") - 1
     # Only an attention check may show a drawing from no game and no block.
-    is_scored = condition != "attention"
-    _refuse_first(table, is_scored & (pair == ""), lambda _: "pair is empty.")
-    _refuse_first(table, is_scored & repetition.isna(), lambda _: "repetition is empty.")
-    rows = pd.DataFrame(
-        {
-            "group": table.choices("group", GROUPS),
-            "participant": table.text("participant"),
-            "pair": pair,
-            "trial": table.numbers("trial", whole=True),
-            "repetition": repetition.fillna(0).astype("int64"),
-            "condition": condition,
-            "target": table.text("target"),
-            "context": _read_contexts(table, "context"),
-            "sketch": table.text("sketch", optional=True),
-            "correct": table.numbers("correct", optional=True),
-            "rt": table.numbers("rt", optional=True),
-            "choice": table.text("choice", optional=True),
-            "simulated": table.numbers("simulated", optional=True).fillna(0),
-        }
-    ).join(table.cells.drop(columns=list(COLUMNS)))
+    is_scored = rows["condition"] != "attention"
+    _refuse_first(table, is_scored & (rows["pair"] == ""), lambda _: "pair is empty.")
+    _refuse_first(table, is_scored & rows["repetition"].isna(), lambda _: "repetition is empty.")
+    rows["repetition"] = rows["repetition"].fillna(0).astype("int64")
+    is_heard = rows["receiver"] != "" if "receiver" in rows else pd.Series(True, rows.index)
+    rows["context"] = _read_contexts(table, "context", is_heard & ("context" in required))
     if "sketcher_context" in table:
-        rows["sketcher_context"] = _read_contexts(table, "sketcher_context", optional=True)
-    _check_values(rows, table, played)
+        rows["sketcher_context"] = _read_contexts(table, "sketcher_context", is_heard & False)
+    _check_values(rows, table, is_heard & played)
     _check_contexts(rows, table)
-    return rows.astype({"correct": "int64" if played else "Int64", "simulated": bool})
+    outcome = "int64" if played and is_heard.all() else "Int64"
+    return rows.astype({"correct": outcome, "simulated": bool})
 
 
-def _read_contexts(table: Table, column: str, optional: bool = False) -> "pd.Series[str]":
-    cells = table.text(column, optional=optional)
-    tidy = {"": ""}
-    for cell in filter(None, cells.unique()):
-        objects = [name.strip() for name in cell.split("|")]
-        if len(objects) < 2 or "" in objects or len(set(objects)) < len(objects):
-            table.refuse(
-                (cells == cell).idxmax(),
-                f"{column} is {cell!r}; expected two or more different objects joined by |.",
-            )
-        tidy[cell] = "|".join(objects)
-    return cells.map(tidy)
+def _read_feedback(table: Table) -> "pd.Series[bool]":
+    words = dict.fromkeys(("true", "yes", "on", "1", "1.0"), True)
+    words |= dict.fromkeys(("false", "no", "off", "none", "0", "0.0"), False)
+    return table.choices("feedback", words, optional=True).map(words).astype("boolean")
+
+
+_READERS: dict[str, Callable[[Table], "pd.Series[Any]"]] = {
+    "sender": lambda table: table.text("sender"),
+    "receiver": lambda table: table.text("receiver", optional=True),
+    "stage": lambda table: table.numbers("stage", whole=True),
+    "medium": lambda table: table.choices("medium", MEDIA),
+    "feedback": _read_feedback,
+    "time_limit": lambda table: table.numbers("time_limit", optional=True),
+}
+
+
+def _read_conditions(table: Table, optional: bool) -> "pd.Series[str]":
+    cells = table.text("condition", optional=optional)
+    words = {cell: cell.casefold() for cell in cells.unique()}
+    fixed = CONDITIONS if set(CONDITIONS) & set(words.values()) else ()
+    for cell, word in words.items():
+        for near in difflib.get_close_matches(word, fixed, 1, 0.85):
+            if near not in word:
+                cause = f"condition is {cell!r}, which looks like a slip for {near!r}."
+                table.refuse((cells == cell).idxmax(), cause)
+    return cells.map({cell: word if word in fixed else cell for cell, word in words.items()})
+
+
+def _read_contexts(table: Table, column: str, needed: "pd.Series[bool]") -> "pd.Series[str]":
+    """Where a context is `needed`, it offers a choice. Elsewhere it may be one object, or none."""
+    cells = table.text(column, optional=True)
+    objects = {cell: split_context(cell) for cell in cells.unique()}
+    sizes = cells.map({cell: len(set(names)) for cell, names in objects.items()})
+    _refuse_first(
+        table,
+        (needed & (sizes < 2)) | ((cells != "") & (sizes <= cells.str.count(r"\|"))),
+        lambda row: (
+            f"{column} is {row[column]!r}; expected two or more different objects joined by |."
+        ),
+    )
+    return cells.map({cell: join_context(names) for cell, names in objects.items()})
 
 
 def _refuse_first(table: Table, wrong: Any, explain: Callable[[Any], str]) -> None:
@@ -135,7 +263,7 @@ def _refuse_first(table: Table, wrong: Any, explain: Callable[[Any], str]) -> No
         table.refuse(wrong.idxmax(), explain(table.cells.loc[wrong.idxmax()]))
 
 
-def _check_values(rows: pd.DataFrame, table: Table, played: bool) -> None:
+def _check_values(rows: pd.DataFrame, table: Table, due: "pd.Series[bool]") -> None:
     answered = rows["correct"].notna()
     rules = [
         ("trial", rows["trial"] < 1, "a number from 1"),
@@ -148,12 +276,17 @@ def _check_values(rows: pd.DataFrame, table: Table, played: bool) -> None:
         ("rt", rows["rt"] <= 0, "seconds above 0, or an empty cell"),
         ("simulated", ~rows["simulated"].isin([0, 1]), "true or false"),
     ]
+    if "time_limit" in rows:
+        rules.append(("time_limit", rows["time_limit"] <= 0, "seconds above 0, or an empty cell"))
+    if "sender" in rows and "receiver" in rows:
+        rules.append(("receiver", rows["receiver"] == rows["sender"], "someone but the sender"))
     for column, wrong, expected in rules:
         if wrong.any():
             cell = table.cells.loc[wrong.idxmax(), column]
             table.refuse(wrong.idxmax(), f"{column} is {cell!r}; expected {expected}.")
-    if played and not answered.all():
-        table.refuse(answered.idxmin(), "correct is empty, so this trial has not been played.")
+    _refuse_first(
+        table, due & ~answered, lambda _: "correct is empty, so this trial has not been played."
+    )
     times = rows["rt"].dropna()
     if len(times) and times.median() > _MAX_MEDIAN_SECONDS:
         raise InputError(
@@ -163,12 +296,12 @@ def _check_values(rows: pd.DataFrame, table: Table, played: bool) -> None:
 
 
 def _check_contexts(rows: pd.DataFrame, table: Table) -> None:
-    objects = {context: set(context.split("|")) for context in rows["context"].unique()}
+    objects = {context: set(split_context(context)) for context in rows["context"].unique()}
     contexts = [objects[context] for context in rows["context"].tolist()]
     for column in ("target", "choice"):
         names = zip(rows[column].tolist(), contexts, strict=True)
         outside = pd.Series([name not in shown for name, shown in names], rows.index)
-        outside &= rows[column] != ""
+        outside &= (rows[column] != "") & (rows["context"] != "")
         if outside.any():
             row = rows.loc[outside.idxmax()]
             table.refuse(
@@ -178,7 +311,7 @@ def _check_contexts(rows: pd.DataFrame, table: Table) -> None:
         views = zip(rows["sketcher_context"].tolist(), contexts, strict=True)
         _refuse_first(
             table,
-            [bool(view) and set(view.split("|")) != shown for view, shown in views],
+            [bool(view) and set(split_context(view)) != shown for view, shown in views],
             lambda row: (
                 f"sketcher_context {row['sketcher_context']!r} and context {row['context']!r}"
                 " hold different objects."
@@ -214,8 +347,16 @@ def _check_participants(trials: pd.DataFrame, tables: list[Table]) -> None:
         "participant {row[participant]!r} is in group {row[group]}, but in another on {where}."
         " Each participant needs a name of their own.",
     )
+    message = ["participant", "trial", *trials.filter(["sender"])]
+    row = [*message, *trials.filter(["receiver"])]
     refuse_clash(
-        trials.duplicated(["participant", "trial"]),
-        ["participant", "trial"],
+        trials.duplicated(row),
+        row,
         "trial {row[trial]} of participant {row[participant]!r} is a duplicate of {where}.",
     )
+    if "receiver" in trials:
+        refuse_clash(
+            trials["target"] != trials.groupby(message)["target"].transform("first"),
+            message,
+            "the target is {row[target]!r}, but another for the same message on {where}.",
+        )

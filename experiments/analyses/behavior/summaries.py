@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from experiments.stats.bootstrap import Measure, bootstrap_curve
-from experiments.study.trials import CONDITIONS, GROUPS
+from experiments.study.trials import GROUPS
 
 _KEYS = ["group", "condition", "measure"]
 _BAND = ["mean", "low", "high"]
@@ -50,7 +50,9 @@ def _split(trials: pd.DataFrame) -> dict[tuple[str, str, str], pd.DataFrame]:
     )
     cells = trials.groupby(["group", "condition"]).indices
     parts = {}
-    for cell in sorted(cells, key=lambda cell: (GROUPS.index(cell[0]), CONDITIONS.index(cell[1]))):
+    for cell in sorted(
+        cells, key=lambda cell: (GROUPS.index(cell[0]), cell[1] != "repeated", cell[1])
+    ):
         rows = trials.iloc[cells[cell]]
         for measure in ("accuracy", "time", "bis", "bis_gain"):
             values = rows[["participant", "repetition", "phase"]].assign(value=rows[measure])
