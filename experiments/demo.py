@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from plumbing import InputError, say, whole_folder, write_table
+from plumbing import check_destination, say, whole_folder, write_table
 from sketches import Sketch, Stroke, embed_sketches, write_ndjson
 from stimuli import generate_chairs
 from vision import Encoder, MissingWeights
@@ -25,7 +25,6 @@ from .reporting import (
     Provenance,
     Section,
     Text,
-    files_of_earlier_run,
     render_template,
 )
 
@@ -36,6 +35,7 @@ N_CHAIRS = 48
 N_PAIRS = 12
 N_VIEWERS = 12  # in each group
 _CANVAS_SIDE = 300
+_WRITES = ("*", "meshes/*", "stimuli/**/*", "behavior/*")
 _PLAYABLE_GAMES = 10
 _WELCOME = """# Try the drawing game
 
@@ -88,11 +88,24 @@ class Demo(Analysis):
         ]
 
 
-def demo(out: str | Path = "demo", encoder: Encoder | None = None, *, rng: int = 0) -> Demo:
-    """Simulate a study from meshes to results, and write each step's files to `out`."""
-    _check_free(Path(out))
+def demo(
+    out: str | Path = "demo",
+    encoder: Encoder | None = None,
+    *,
+    rng: int = 0,
+    overwrite: bool = False,
+) -> Demo:
+    """Simulate a study from meshes to results, and write each step's files.
+
+    out : the folder to write
+    encoder : the network. By default VGG-19 or, where that cannot be downloaded, VGG-16
+    rng : the seed
+    overwrite : replace files in `out` that an earlier demo did not write
+    """
+    # It writes trials.csv and the like, so it keeps clear of any folder of a real study's files.
+    check_destination(out, "demo", holds=_WRITES, overwrite=overwrite)
     encoder, notes = _usable(encoder or Encoder())
-    with whole_folder(out) as folder:
+    with whole_folder(out, "demo", overwrite=overwrite) as folder:
         stimuli, outlines = _make_chairs(folder, encoder, rng)
 
         say("Model agents are playing the drawing game.")
@@ -131,7 +144,7 @@ def demo_game(
 
     folders = (Path(out, "play", str(number)) for number in itertools.count(1))
     folder = next(folder for folder in folders if not folder.exists())
-    with whole_folder(folder) as scratch:
+    with whole_folder(folder, "demo") as scratch:
         stimuli, _ = _make_chairs(scratch, _usable(encoder or Encoder())[0], rng)
         design_game(stimuli.sets, _PLAYABLE_GAMES, blocks=2, rng=rng).save(scratch / "design.csv")
         (scratch / "consent.md").write_text(_WELCOME)
@@ -176,10 +189,3 @@ def _usable(encoder: Encoder) -> tuple[Encoder, list[str]]:
         say(_SWAPPED)
         return replace(encoder, model="vgg16"), [_SWAPPED]
     return encoder, []
-
-
-def _check_free(out: Path) -> None:
-    """The demo writes trials.csv and the like, so it must never land on a real study's files."""
-    taken = [path.name for path in out.glob("[!.]*") if path.name != "play"]
-    if taken and not files_of_earlier_run(out, "demo"):
-        raise InputError(f"{out} holds other files, such as {taken[0]}. Choose a new folder.")

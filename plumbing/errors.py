@@ -1,12 +1,28 @@
 """The error that users can act on, and the checks that raise it."""
 
 import importlib
-from collections.abc import Collection, Iterable
+import re
+from collections.abc import Callable, Collection, Iterable
 from types import ModuleType
+
+_ARGUMENT = re.compile(r"`(\w+)=([^`]*)`")
+_spellings: list[Callable[[str, str], str]] = []
 
 
 class InputError(ValueError):
     """Input, a setting or the installation is at fault. The message says where, and the fix."""
+
+
+def spell_as_flags(spelling: Callable[[str, str], str]) -> None:
+    """From now on, `spelled` writes an argument and its value as `spelling` does."""
+    _spellings[:] = [spelling]
+
+
+def spelled(message: str) -> str:
+    """A message for whoever is calling. Messages name arguments as Python does: `cache=False`."""
+    if not _spellings:
+        return message
+    return _ARGUMENT.sub(lambda match: _spellings[0](match[1], match[2]), message)
 
 
 def name_some(names: Iterable[object], most: int = 8) -> str:
@@ -19,6 +35,7 @@ def name_some(names: Iterable[object], most: int = 8) -> str:
 def check_choice(argument: str, value: object, choices: Collection[object]) -> None:
     """Refuse a value that is not among the choices, and list them."""
     if value not in choices:
+        argument = f"`{argument}=`" if argument.isidentifier() else argument
         raise InputError(f"{argument} cannot be {value!r}. Choose from {name_some(choices, 60)}.")
 
 

@@ -60,7 +60,8 @@ def run_tasks(
             for _, task in _ahead(lambda item: pool.submit(function, item), items, lambda: threads):
                 yield task.result()
         finally:
-            pool.shutdown(cancel_futures=True)
+            # After Ctrl-C or an error, nobody waits for the tasks that are still running.
+            pool.shutdown(wait=False, cancel_futures=True)
     else:
         yield from map(function, items)
 

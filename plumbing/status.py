@@ -6,6 +6,8 @@ from typing import Any
 
 from tqdm import tqdm
 
+from .errors import spelled
+
 _CLEAR_LINE = "\r\x1b[K"
 _TERMINAL: dict[str, Any] = {"delay": 1.0, "mininterval": 0.2}
 # A log or a notebook keeps every redraw, so it gets few, each on a line of its own.
@@ -30,4 +32,4 @@ def progress(
 
 def say(message: str) -> None:
     """Tell the user something, in place of any running bar, which its next update draws again."""
-    print(_CLEAR_LINE * sys.stderr.isatty() + message, file=sys.stderr, flush=True)
+    print(_CLEAR_LINE * sys.stderr.isatty() + spelled(message), file=sys.stderr, flush=True)

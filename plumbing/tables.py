@@ -137,7 +137,9 @@ def read_table(
     return table
 
 
-def write_table(frame: pd.DataFrame, path: str | Path) -> None:
+def write_table(
+    frame: pd.DataFrame, path: str | Path, command: str = "write_table", *, overwrite: bool = False
+) -> None:
     """Write UTF-8 CSV in which no cell runs as a formula. `read_table` gives the text back."""
     safe = frame.rename(columns=lambda column: guard_cell(str(column)))
     quoting: Any = csv.QUOTE_MINIMAL
@@ -149,5 +151,5 @@ def write_table(frame: pd.DataFrame, path: str | Path) -> None:
             guarded = {text: guard_cell(text) for text in texts if guard_cell(text) != text}
             if guarded:
                 safe[column] = safe[column].astype(object).replace(guarded)
-    with whole_file(path) as scratch:
+    with whole_file(path, command, overwrite=overwrite) as scratch:
         safe.to_csv(scratch, index=False, lineterminator="\n", quoting=quoting)

@@ -19,6 +19,7 @@ from .rasterising import is_blank, render_sketch
 from .reading import Sketches, check_joined, complete_labels, in_batches, read_sketches, tell
 from .sketch import CANVAS, Sketch
 from .sources import located
+from .writing import list_inputs
 
 _READ_AHEAD_BYTES = 40_000_000
 _TINY_CANVAS = 64
@@ -51,9 +52,11 @@ def write_features(
     labelling: Labelling | None = None,
     *,
     cluster: str | None = None,
+    overwrite: bool = False,
 ) -> int:
     """`embed_sketches` straight to a file, without holding the vectors. Returns the count."""
-    return save_features(_parts(source, encoder, labelling, (), cluster), out)
+    parts = _parts(source, encoder, labelling, (), cluster)
+    return save_features(parts, out, inputs=list_inputs(source, labelling), overwrite=overwrite)
 
 
 def _parts(

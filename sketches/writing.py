@@ -15,6 +15,7 @@ from plumbing import (
     progress,
     run_tasks,
     say,
+    walk_folder,
     whole_file,
     whole_folder,
 )
@@ -32,10 +33,15 @@ _MAX_NAME_BYTES = 200
 _UNSAFE = re.compile(r'[\x00-\x1f\x7f/\\:*?"<>|%\ud800-\udfff]|^\.|^_(?=_MACOSX$)')
 
 
-def write_ndjson(sketches: Iterable[Sketch], path: str | Path) -> int:
+def write_ndjson(sketches: Iterable[Sketch], path: str | Path, *, overwrite: bool = False) -> int:
     """Write our NDJSON, which keeps everything that a Sketch holds. Returns the count."""
+    with whole_file(path, "write_ndjson", overwrite=overwrite) as scratch:
+        return _write_lines(sketches, scratch)
+
+
+def _write_lines(sketches: Iterable[Sketch], path: Path) -> int:
     count = 0
-    with whole_file(path) as scratch, scratch.open("wb") as stream:
+    with path.open("wb") as stream:
         for sketch in sketches:
             stream.write(to_line(sketch))
             count += 1
@@ -43,7 +49,12 @@ def write_ndjson(sketches: Iterable[Sketch], path: str | Path) -> int:
 
 
 def convert_sketches(
-    source: Sketches, out: str | Path, labelling: Labelling | None = None, *, to: str | None = None
+    source: Sketches,
+    out: str | Path,
+    labelling: Labelling | None = None,
+    *,
+    to: str | None = None,
+    overwrite: bool = False,
 ) -> int:
     """Write one file of "ndjson", or a folder of "svg". By default, `out`'s ending decides.
 
@@ -55,13 +66,14 @@ def convert_sketches(
             f"Cannot write {out}. Name a file ending in .ndjson, or a folder for SVGs."
         )
     to = to or ("ndjson" if suffix in (".ndjson", ".jsonl") else "svg")
-    check_choice("--to", to, ("ndjson", "svg"))
-    inputs = tuple(source) if isinstance(source, list | tuple) else (source,)
-    check_destination(out, folder=to == "svg", inputs=inputs)
+    check_choice("to", to, ("ndjson", "svg"))
+    inputs = list_inputs(source, labelling)
+    _refuse_reading_back(Path(out), inputs)
     sketches = progress(read_sketches(source, labelling), "Converting", unit="sketches")
-    if to == "ndjson":
-        return write_ndjson(sketches, out)
-    return _write_files(map(_svg, sketches), Path(out), ".svg")
+    if to == "svg":
+        return _write_files(map(_svg, sketches), Path(out), ".svg", "convert", inputs, overwrite)
+    with whole_file(out, "convert", inputs=inputs, overwrite=overwrite) as scratch:
+        return _write_lines(sketches, scratch)
 
 
 def render_sketches(
@@ -70,28 +82,46 @@ def render_sketches(
     labelling: Labelling | None = None,
     *,
     cluster: str | None = None,
+    overwrite: bool = False,
 ) -> int:
     """Write `<id>.png` into a folder for each sketch, at its canvas's size. Returns the count."""
-    cores = count_cores()
+    cores, inputs = count_cores(), list_inputs(source, labelling)
+    _refuse_reading_back(Path(out), inputs)
     batches = in_batches(read_sketches(source, labelling), _BATCH_BYTES * (8 if cluster else 1))
     # OpenCV releases the interpreter's lock, so threads draw while this one reads and writes.
     drawn = run_tasks(_pngs, batches, threads=cores if cores > 1 else 0, cluster=cluster)
     files = progress(chain.from_iterable(drawn), "Rendering", unit="sketches")
-    return _write_files(files, Path(out), ".png")
+    return _write_files(files, Path(out), ".png", "render", inputs, overwrite)
+
+
+def list_inputs(source: Sketches, labelling: Labelling | None) -> list[Path]:
+    """The files and folders that are read for these sketches, which no output may replace."""
+    sources = source if isinstance(source, list | tuple) else [source]
+    given = [*sources, labelling and labelling.trials]
+    return [Path(one) for one in given if isinstance(one, str | Path)]
+
+
+def _refuse_reading_back(out: Path, inputs: list[Path]) -> None:
+    if out.is_file() or (out.is_dir() and any(walk_folder(out))):
+        for folder in filter(Path.is_dir, inputs):
+            if out.resolve().is_relative_to(folder.resolve()):
+                raise InputError(
+                    f"{out} lies within the input {folder}, so it is also an input."
+                    " Write the output somewhere else."
+                )
 
 
 class _File(NamedTuple):
     id: str
-    origin: str
     content: bytes
 
 
 def _pngs(batch: list[Sketch]) -> list[_File]:
-    return [_File(sketch.id, sketch.origin, encode_png(render_sketch(sketch))) for sketch in batch]
+    return [_File(sketch.id, encode_png(render_sketch(sketch))) for sketch in batch]
 
 
 def _svg(sketch: Sketch) -> _File:
-    return _File(sketch.id, sketch.origin, to_svg(sketch).encode())
+    return _File(sketch.id, to_svg(sketch).encode())
 
 
 def file_name(identifier: str) -> str:
@@ -116,16 +146,22 @@ def _safe_part(part: str) -> str:
     return f"{encoded[:150].decode(errors='ignore')}%-{hashlib.sha256(encoded).hexdigest()[:32]}"
 
 
-def _write_files(files: Iterable[_File], out: Path, suffix: str) -> int:
+def _write_files(
+    files: Iterable[_File],
+    out: Path,
+    suffix: str,
+    command: str,
+    inputs: list[Path],
+    overwrite: bool,
+) -> int:
     count = n_renamed = 0
-    with whole_folder(out) as scratch:
-        for identifier, origin, content in files:
+    place = check_destination(out, command, holds=(), inputs=inputs, overwrite=overwrite)
+    with whole_folder(out, command, inputs=inputs, overwrite=overwrite, tidy=False) as scratch:
+        for identifier, content in files:
             name = file_name(identifier)
-            if (
-                origin.endswith(suffix)
-                and Path(origin).resolve() == (out / (name + suffix)).resolve()
-            ):
-                raise InputError(f"{origin} would be overwritten. Write the output somewhere else.")
+            earlier = out / (name + suffix)
+            if earlier.is_file() and earlier.read_bytes() != content:
+                place.check([name + suffix])
             path = scratch / (name + suffix)
             try:
                 if "/" in name:

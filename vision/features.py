@@ -52,11 +52,11 @@ class Features:
         chosen = np.arange(len(self))[rows if isinstance(rows, slice) else _as_index(rows)]
         return Features(self.matrix[chosen], self.labels.iloc[chosen], self.provenance)
 
-    def save(self, path: str | Path) -> Path:
+    def save(self, path: str | Path, *, overwrite: bool = False) -> Path:
         """Write a features file (.npz)."""
         from .features_file import save_features
 
-        save_features([self], path)
+        save_features([self], path, overwrite=overwrite)
         return Path(path)
 
 

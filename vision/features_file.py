@@ -27,10 +27,16 @@ _MAX_EXPANSION = 100
 _ALWAYS_ALLOWED_BYTES = 1 << 30
 
 
-def save_features(parts: Iterable[Features], path: str | Path) -> int:
+def save_features(
+    parts: Iterable[Features],
+    path: str | Path,
+    *,
+    inputs: Iterable[object] = (),
+    overwrite: bool = False,
+) -> int:
     """Write a stream of features as one file, holding one part at a time. Returns the row count."""
     with (
-        whole_file(path) as scratch,
+        whole_file(path, "features", inputs=inputs, overwrite=overwrite) as scratch,
         tempfile.TemporaryFile(dir=scratch.parent) as values,
         tempfile.TemporaryFile(dir=scratch.parent) as tables,
         zipfile.ZipFile(scratch, "w") as archive,

@@ -20,9 +20,11 @@ class Design:
     trials: pd.DataFrame
     balance: dict[str, str]
 
-    def save(self, path: str | Path) -> Path:
+    def save(self, path: str | Path, *, overwrite: bool = False) -> Path:
         """Write the trial table as CSV."""
-        write_table(self.trials, path)
+        is_game = (self.trials["group"] == "communication").all()
+        command = "design game" if is_game else "design recognition"
+        write_table(self.trials, path, command, overwrite=overwrite)
         return Path(path)
 
     def __repr__(self) -> str:

@@ -1,11 +1,11 @@
 """One way to show a result: in the terminal, in a notebook and as an analysis folder."""
 
-from .analysis import Analysis, Provenance, files_of_earlier_run
+from .analysis import Analysis, Provenance
 from .blocks import Block, Html, Methods, Note, Plot, Section, Tabulation, Text
 from .formats import format_effect, format_number, format_p, plural
 from .models import model_tables
 from .page import image_url, render_template, thumbnail_url
-from .style import COLOURS, GREY, new_figure
+from .style import COLOURS, GREY, add_legend, new_figure
 
 __all__ = [
     "COLOURS",
@@ -20,7 +20,7 @@ __all__ = [
     "Section",
     "Tabulation",
     "Text",
-    "files_of_earlier_run",
+    "add_legend",
     "format_effect",
     "format_number",
     "format_p",

@@ -1,12 +1,10 @@
 """The base of every result, and the analysis folder that it saves."""
 
-import os
 import platform
 import shlex
 import sys
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
-from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from datetime import date
 from functools import cached_property
@@ -17,7 +15,7 @@ from typing import Any
 import orjson
 import pandas as pd
 
-from plumbing import InputError, hash_input, whole_folder, write_table
+from plumbing import RECORD, hash_input, whole_folder, write_table
 
 from .blocks import Plot, Section
 from .formats import format_table
@@ -111,20 +109,14 @@ class Analysis(ABC):
             )
         )
 
-    def save(self, out: str | Path) -> Path:
-        """Write the analysis folder, whole or not at all, and return the report's path."""
-        out = Path(out)
-        earlier = files_of_earlier_run(out, self.provenance.analysis)
-        inputs = {Path(source).resolve() for source in self.provenance.inputs}
+    def save(self, out: str | Path, *, overwrite: bool = False) -> Path:
+        """Write the analysis folder, whole or not at all, and return the report's path.
 
-        def is_input(path: Path) -> bool:
-            if not path.is_file():
-                return False
-            # An input folder may hold the output folder, whose own files are then fair to replace.
-            within = () if path in earlier else path.resolve().parents
-            return not inputs.isdisjoint([path.resolve(), *within])
-
-        with whole_folder(out) as folder:
+        out : the folder. Only this analysis's own earlier files are replaced, if unchanged
+        overwrite : replace any file of the same name, except an input
+        """
+        command, inputs = self.provenance.analysis, self.provenance.inputs
+        with whole_folder(out, command, inputs=inputs, overwrite=overwrite) as folder:
             for name, frame in self.tables().items():
                 write_table(frame, folder / f"{name}.csv")
             for name, plot in self.figures.items():
@@ -134,19 +126,7 @@ class Analysis(ABC):
             paths = (path.relative_to(folder) for path in folder.rglob("*") if path.is_file())
             files = sorted(path.as_posix() for path in paths)
             (folder / "results.json").write_bytes(self._json(files))
-            for name in files:
-                old = out / name
-                if is_input(old) and old.read_bytes() != (folder / name).read_bytes():
-                    raise InputError(
-                        f"{old} is part of the input, and the output would replace it."
-                        " Write the output to another folder."
-                    )
-        for stale in earlier - {out / name for name in files}:
-            if not is_input(stale):
-                stale.unlink(missing_ok=True)
-                with suppress(OSError):
-                    os.removedirs(stale.parent)
-        return out / "report.html"
+        return Path(out, "report.html")
 
     def __str__(self) -> str:
         return f"{self._heading}\n{format_table(self.summary()).to_string(index=False)}"
@@ -184,16 +164,7 @@ class Analysis(ABC):
             **self.results(),
             "provenance": asdict(self.provenance),
             "files": files,
+            "record": RECORD,
         }
         options = orjson.OPT_INDENT_2 | orjson.OPT_SERIALIZE_NUMPY | orjson.OPT_NON_STR_KEYS
         return orjson.dumps(fields, option=options, default=str)
-
-
-def files_of_earlier_run(out: Path, analysis: str) -> set[Path]:
-    """What the same analysis last wrote here. Left in place, it would pass for the new result's."""
-    try:
-        earlier = orjson.loads((out / "results.json").read_bytes())
-        names = earlier["files"] if earlier["provenance"]["analysis"] == analysis else []
-        return {out / n for n in names if (out / n).resolve().is_relative_to(out.resolve())}
-    except (OSError, ValueError, KeyError, TypeError):
-        return set()

@@ -9,7 +9,7 @@ from typing import Any
 import orjson
 from filelock import FileLock, Timeout
 
-from plumbing import InputError, check_destination
+from plumbing import InputError, check_writable
 
 SCHEMA_VERSION = 1
 _APPLICATION_ID = int.from_bytes(b"skcm")
@@ -61,7 +61,7 @@ COMMIT;
 @contextmanager
 def open_for_serving(path: Path) -> Iterator[sqlite3.Connection]:
     """Create or open the database for the one server that may write to it."""
-    check_destination(path, folder=False)
+    check_writable(path, folder=False)
     path.parent.mkdir(parents=True, exist_ok=True)
     try:
         lock = FileLock(f"{path.resolve()}.lock", thread_local=False).acquire(blocking=False)

@@ -72,14 +72,19 @@ class Export:
         return "\n".join(lines)
 
 
-def export(db: str | Path, out: str | Path, *, unfinished: bool = False) -> Export:
+def export(
+    db: str | Path, out: str | Path, *, unfinished: bool = False, overwrite: bool = False
+) -> Export:
     """Write trials.csv, sketches.ndjson and private/payments.csv, also while a server runs.
 
     With `unfinished`, the answered trials of abandoned and running games are included. Files in
     `out` are replaced only if all that they hold is in this database.
     """
     db, out = Path(db), Path(out)
-    with open_snapshot(db) as saved, whole_folder(out) as folder:
+    with (
+        open_snapshot(db) as saved,
+        whole_folder(out, "export", inputs=[db], overwrite=overwrite) as folder,
+    ):
         study = read_study(saved)
         if not study:
             raise InputError(f"{db} holds no study yet.")
@@ -87,7 +92,7 @@ def export(db: str | Path, out: str | Path, *, unfinished: bool = False) -> Expo
         people = [Person(**row) for row in saved.execute("SELECT * FROM people")]
         payments = _list_payments(people, games)
         trials = _join_design(answers, pd.DataFrame(study["design"]))
-        if lost := _find_loss(out, trials.drop(columns="_game"), payments):
+        if not overwrite and (lost := _find_loss(out, trials.drop(columns="_game"), payments)):
             raise InputError(
                 f"{lost} holds data that {db} does not, from another study or from editing."
                 " Give another --out, or move that folder away."

@@ -159,7 +159,7 @@ def _listen(host: str, port: int) -> socket.socket:
 def _announce(server: Server, hall: Hall, db: Path) -> None:
     study, schedule = hall.study, hall.schedule
     link_file = db.with_name(f"{db.name}.secret")
-    with whole_file(link_file) as scratch:
+    with whole_file(link_file, "serve", overwrite=True) as scratch:
         scratch.touch(mode=0o600)
         scratch.write_text(f"{server.researcher_url}\n")
     task, unit = ("recognition task", "viewer") if study.is_recognition else ("game", "pair")

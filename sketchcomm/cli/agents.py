@@ -62,7 +62,7 @@ def observe(
 
     learner = experiments.Learner(anchor, rehearsal, subsets, sharing)
     result = experiments.observe(learner=learner, **settings)
-    click.echo(f"{result}\n\nTrials: {result.save(out)}")
+    click.echo(f"{result}\n\nTrials: {result.save(out, overwrite=options.overwriting())}")
 
 
 COMMANDS = [agents, observe]

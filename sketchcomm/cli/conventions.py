@@ -65,7 +65,7 @@ def lexicon(trials: Path, out: Path, **settings: Any) -> None:
 
 @design.command("lexicon")
 @click.option("--pairs", type=int, required=True, help="Pairs in all; conditions take turns.")
-@options.out_folder
+@options.out_files("trials.csv", "vocabulary.csv", "post_test.csv")
 @click.option(
     "--condition",
     "conditions",
@@ -91,7 +91,7 @@ def design_lexicon(pairs: int, out: Path, noise: float | None, rng: int, **setti
     games = lexicons.design_word_games(pairs, rng=rng, **settings)
     if noise is not None:
         games = lexicons.play_planted(games, noise, rng=rng)
-    click.echo(f"{games}\n\nWritten to {games.save(out)}")
+    click.echo(f"{games}\n\nWritten to {games.save(out, overwrite=options.overwriting())}")
 
 
 COMMANDS = [simulate, lexicon]

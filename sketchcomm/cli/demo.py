@@ -18,6 +18,7 @@ from . import options
 )
 @click.option("--play", is_flag=True, help="Play a short game yourself, in two browser tabs.")
 @click.option("--port", type=click.IntRange(0, 65535), default=8000, help="The port for --play.")
+@options.overwrite
 @options.seed
 @options.encoder
 def demo(out: Path, play: bool, port: int, **settings: Any) -> None:
@@ -29,7 +30,8 @@ def demo(out: Path, play: bool, port: int, **settings: Any) -> None:
         click.echo(f"Open {server.url} in two tabs, one for each role. Ctrl-C stops the game.")
         server.wait()
     else:
-        click.echo(f"{experiments.demo(out, **settings)}\n\nReport: {out / 'report.html'}")
+        result = experiments.demo(out, overwrite=options.overwriting(), **settings)
+        options.show(f"{result}\n\nReport: {out / 'report.html'}")
 
 
 COMMANDS = [demo]

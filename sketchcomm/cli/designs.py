@@ -27,7 +27,7 @@ def game(out: Path, **settings: Any) -> None:
     from experiments import design_game
 
     result = design_game(**settings)
-    click.echo(f"{result}\n\nDesign: {result.save(out)}")
+    click.echo(f"{result}\n\nDesign: {result.save(out, overwrite=options.overwriting())}")
 
 
 @design.command()
@@ -51,7 +51,7 @@ def recognition(out: Path, **settings: Any) -> None:
     from experiments import design_recognition
 
     result = design_recognition(**settings)
-    click.echo(f"{result}\n\nDesign: {result.save(out)}")
+    click.echo(f"{result}\n\nDesign: {result.save(out, overwrite=options.overwriting())}")
 
 
 COMMANDS = [design]

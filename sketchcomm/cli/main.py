@@ -8,13 +8,28 @@ import pkgutil
 import signal
 import sys
 from pathlib import Path
+from typing import Any
 
 import click
 
-from plumbing import InputError
+from plumbing import InputError, spell_as_flags
 
 
-@click.group(context_settings={"help_option_names": ["-h", "--help"], "show_default": True})
+class _Interrupted(BaseException):
+    """Ctrl-C, under a name that click does not turn into its own message."""
+
+
+class _Commands(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except KeyboardInterrupt:
+            raise _Interrupted from None
+
+
+@click.group(
+    cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "show_default": True}
+)
 @click.version_option(package_name="sketchcomm")
 def cli() -> None:
     """Design, run and analyse studies of how drawings become conventions."""
@@ -33,8 +48,11 @@ def main() -> None:
     atexit.register(gc.freeze)
     # A scheduler's SIGTERM unwinds like Ctrl-C, so that no scratch folder is left.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(128 + signal.SIGTERM))
+    spell_as_flags(_as_flag)
     try:
         cli(prog_name="sketchcomm")
+    except _Interrupted:
+        pass
     except Exception as error:
         if os.environ.get("SKETCHCOMM_TRACEBACK"):
             raise
@@ -42,6 +60,25 @@ def main() -> None:
 
         say(f"Error: {_describe(error)}")
         sys.exit(1)
+    print("\nStopped. No output was left half written.", file=sys.stderr, flush=True)
+    # Scratch folders and workers go with the frames that held them. Busy threads are not awaited.
+    gc.collect()
+    sys.stdout.flush()
+    os._exit(128 + signal.SIGINT)
+
+
+def _as_flag(name: str, value: str) -> str:
+    """An argument as the running command spells it: `cache=False` is --no-cache."""
+    command: click.Command = cli
+    for word in sys.argv[1:]:
+        command = getattr(command, "commands", {}).get(word, command)
+    flag = next((one for one in command.params if one.name == name), None)
+    if isinstance(flag, click.Argument):
+        return flag.human_readable_name
+    spelling = flag.opts[0] if flag else f"--{name.replace('_', '-')}"
+    if value == "False":
+        return (flag.secondary_opts or flag.opts)[0] if flag else f"--no-{spelling[2:]}"
+    return spelling if value in ("", "True") else spelling + " " + value.strip("\"'")
 
 
 def _describe(error: Exception) -> str:

@@ -17,37 +17,62 @@ EXISTING_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 EXISTING_FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
 
 
-def _out(folder: bool) -> Callable[[Command], Command]:
+def _out(holds: tuple[str, ...] | None) -> Callable[[Command], Command]:
+    """`--out` and `--overwrite`, checked before the work. A folder `holds` files of these names."""
     option = click.option(
         "--out",
         required=True,
         type=click.Path(path_type=Path),
-        metavar="DIR" if folder else "FILE",
-        help=f"The {'folder' if folder else 'file'} to write.",
+        metavar="FILE" if holds is None else "DIR",
+        help=f"The {'file' if holds is None else 'folder'} to write.",
     )
 
     def decorate(command: Command) -> Command:
         @wraps(command)
         def checked(**values: Any) -> Any:
-            from plumbing import check_destination
+            from plumbing import InputError, check_destination
 
-            given = (
-                value for name, value in click.get_current_context().params.items() if name != "out"
-            )
+            context, out = click.get_current_context(), values["out"]
+            given = (value for name, value in context.params.items() if name != "out")
             inputs = [
                 v for value in given for v in (value if isinstance(value, tuple) else [value])
             ]
-            paths = tuple(value for value in inputs if isinstance(value, Path))
-            check_destination(values["out"], folder=folder, inputs=paths)
+            paths = [value for value in inputs if isinstance(value, Path) and value.exists()]
+            if out.exists() and any(map(out.samefile, paths)):
+                raise InputError(f"{out} is also an input. Write the output somewhere else.")
+            name = context.command_path.removeprefix(context.find_root().command_path).strip()
+            check_destination(out, name, holds=holds, inputs=paths, overwrite=overwriting())
             return command(**values)
 
-        return option(checked)
+        return option(overwrite(checked))
 
     return decorate
 
 
-out_folder = _out(folder=True)
-out_file = _out(folder=False)
+def overwriting() -> bool:
+    """Whether `--overwrite` was given."""
+    return bool(click.get_current_context().meta.get("overwrite"))
+
+
+def out_files(*names: str) -> Callable[[Command], Command]:
+    """An output folder, with the patterns of the names that may be written in it."""
+    return _out(names)
+
+
+def out_analysis(*names: str) -> Callable[[Command], Command]:
+    """An analysis folder, with the patterns of its other files' names."""
+    return _out(("report.html", "results.json", *names))
+
+
+overwrite = click.option(
+    "--overwrite",
+    is_flag=True,
+    expose_value=False,
+    callback=lambda context, _, given: context.meta.update(overwrite=given),
+    help="Replace files that this command did not write, or that have been changed.",
+)
+out_folder = out_analysis()
+out_file = _out(None)
 seed = click.option(
     "--seed", "rng", type=click.IntRange(0, 2**32 - 1), default=0, help="One seed, one result."
 )
@@ -141,7 +166,13 @@ encoder = _bundle("encoder", _ENCODER_OPTIONS, _build_encoder)
 labelling = _bundle("labelling", _READING_OPTIONS, _build_labelling)
 
 
+def show(result: object) -> None:
+    """Print a result, with any argument that it names as its flag."""
+    from plumbing import spelled
+
+    click.echo(spelled(str(result)))
+
+
 def finish(result: "Analysis", out: Path) -> None:
     """Save an analysis, and print its summary and where its report is."""
-    report = result.save(out)
-    click.echo(f"{result}\n\nReport: {report}")
+    show(f"{result}\n\nReport: {result.save(out, overwrite=overwriting())}")

@@ -61,13 +61,15 @@ def serve(**arguments: Any) -> None:
 
 @click.command()
 @click.argument("db", type=options.EXISTING_FILE)
-@options.out_folder
+@options.out_files("trials.csv", "sketches.ndjson", "private/payments.csv", "private/bonuses.txt")
 @click.option("--unfinished", is_flag=True, help="Include abandoned and running games' trials.")
 def export(db: Path, out: Path, unfinished: bool) -> None:
     """Write a served study's trials, sketches and payments."""
     import experiments
 
-    click.echo(experiments.export(db, out, unfinished=unfinished))
+    options.show(
+        experiments.export(db, out, unfinished=unfinished, overwrite=options.overwriting())
+    )
 
 
 COMMANDS = [serve, export]

@@ -28,14 +28,16 @@ def info(inputs: tuple[Path, ...], labelling: Any) -> None:
 
 @click.command()
 @_inputs
-@options.out_folder
+@options.out_files()
 @options.labelling
 @options.cluster
 def render(inputs: tuple[Path, ...], out: Path, labelling: Any, cluster: str | None) -> None:
     """Draw each sketch as <id>.png, at its canvas's size."""
     from sketches import render_sketches
 
-    count = render_sketches(inputs, out, labelling, cluster=cluster)
+    count = render_sketches(
+        inputs, out, labelling, cluster=cluster, overwrite=options.overwriting()
+    )
     click.echo(f"Wrote {_counted(count, 'picture', 'pictures')} to {out}")
 
 
@@ -50,12 +52,13 @@ def render(inputs: tuple[Path, ...], out: Path, labelling: Any, cluster: str | N
 @click.option(
     "--to", type=click.Choice(["ndjson", "svg"]), help="The format.  [default: as --out implies]"
 )
+@options.overwrite
 @options.labelling
 def convert(inputs: tuple[Path, ...], out: Path, to: str | None, labelling: Any) -> None:
     """Write sketches and their labels as one NDJSON file, or as SVGs."""
     from sketches import convert_sketches
 
-    count = convert_sketches(inputs, out, labelling, to=to)
+    count = convert_sketches(inputs, out, labelling, to=to, overwrite=options.overwriting())
     click.echo(f"Wrote {_counted(count, 'sketch', 'sketches')} to {out}")
 
 
@@ -71,7 +74,9 @@ def features(
     """Embed sketches, or any images, and write a features file (.npz)."""
     from sketches import write_features
 
-    count = write_features(inputs, out, encoder, labelling, cluster=cluster)
+    count = write_features(
+        inputs, out, encoder, labelling, cluster=cluster, overwrite=options.overwriting()
+    )
     click.echo(f"Wrote the features of {_counted(count, 'image', 'images')} to {out}")
 
 

@@ -36,7 +36,7 @@ def generate_chairs(
     """Write `n` chairs as `<name>.obj` and `<name>.mtl`, taking the families in turn."""
     rng = np.random.default_rng(rng)
     chairs = []
-    with whole_folder(folder) as staged:
+    with whole_folder(folder, "generate_chairs", tidy=False) as staged:
         numbered = zip(range(n), cycle(FAMILIES), strict=False)
         for number, family in progress(numbered, "Generating", total=n, unit="chairs"):
             name = f"{family}{number // len(FAMILIES) + 1:02d}"

@@ -1,36 +1,147 @@
+import json
+import os
+import sqlite3
+import subprocess
+import sys
+from contextlib import closing
+
 import pytest
 
-from plumbing import Cache, InputError, check_destination, whole_file, whole_folder
+from plumbing import (
+    RECORD,
+    Cache,
+    InputError,
+    check_destination,
+    hash_input,
+    walk_folder,
+    whole_file,
+    whole_folder,
+)
 
 
 def contents(folder):
-    return {
-        p.relative_to(folder).as_posix(): p.is_file() and p.read_text() for p in folder.rglob("*")
-    }
+    files = (p for p in folder.rglob("*") if p.name != RECORD)
+    return {p.relative_to(folder).as_posix(): p.is_file() and p.read_text() for p in files}
+
+
+def write(folder, command, files, **options):
+    with whole_folder(folder, command, **options) as scratch:
+        for name, text in files.items():
+            (scratch / name).parent.mkdir(exist_ok=True)
+            (scratch / name).write_text(text)
+
+
+def write_as_released(folder, analysis):
+    folder.mkdir()
+    files = {"curves.csv": "old", "old.svg": "old", "report.html": "old"}
+    results = {"format_version": 1, "provenance": {"analysis": analysis}, "files": list(files)}
+    for number, (name, text) in enumerate({**files, "results.json": json.dumps(results)}.items()):
+        (folder / name).write_text(text)
+        os.utime(folder / name, (1e9 + number, 1e9 + number))
 
 
 @pytest.mark.parametrize("writer", [whole_file, whole_folder])
 def test_a_failure_leaves_nothing(tmp_path, writer):
-    with pytest.raises(KeyboardInterrupt), writer(tmp_path / "deep" / "out") as scratch:
+    with pytest.raises(KeyboardInterrupt), writer(tmp_path / "deep" / "out", "one") as scratch:
         (scratch / "a" if scratch.is_dir() else scratch).write_text("half")
         raise KeyboardInterrupt
-    assert contents(tmp_path) == {}
+    assert list(tmp_path.iterdir()) == []
 
 
-def test_a_folder_keeps_the_users_own_files(tmp_path):
+def test_a_rerun_replaces_its_own_files_and_keeps_the_users(tmp_path):
+    write(tmp_path, "one", {"a": "old", "maps/stale": "old", "edited": "old"})
     (tmp_path / "notes").write_text("mine")
-    (tmp_path / "a").write_text("old")
-    with whole_folder(tmp_path) as scratch:
-        (scratch / "a").write_text("new")
-    assert contents(tmp_path) == {"notes": "mine", "a": "new"}
+    (tmp_path / "edited").write_text("mine")
+    write(tmp_path, "one", {"a": "new"})
+    assert contents(tmp_path) == {"notes": "mine", "edited": "mine", "a": "new"}
 
 
-def test_an_input_is_never_the_output(tmp_path):
-    (tmp_path / "trials.csv").write_text("")
+def test_all_that_is_not_the_commands_own_is_named_at_once(tmp_path):
+    write(tmp_path, "one", {"a": "old", "b": "old"})
+    write(tmp_path, "two", {"c": "old"})
+    (tmp_path / "b").write_text("odd")
+    (tmp_path / "d").write_text("mine")
+    before, new = contents(tmp_path), dict.fromkeys("abcd", "new")
+    with pytest.raises(InputError, match=r"b \(changed.*c \(written by two.*d \(not known"):
+        write(tmp_path, "one", new)
+    assert contents(tmp_path) == before
+    write(tmp_path, "one", new, overwrite=True)
+    assert contents(tmp_path) == new
+
+
+def test_a_file_that_appears_during_the_work_is_kept(tmp_path):
+    with pytest.raises(InputError, match="not known"), whole_file(tmp_path / "a", "one") as scratch:
+        scratch.write_text("new")
+        (tmp_path / "a").write_text("mine")
+    assert contents(tmp_path) == {"a": "mine"}
+
+
+def test_overwriting_another_analysis_leaves_none_of_its_figures(tmp_path):
+    write(tmp_path, "one", {"results.json": "1", "drift.svg": "1"})
+    write(tmp_path, "two", {"results.json": "2"}, overwrite=True)
+    assert contents(tmp_path) == {"results.json": "2"}
+
+
+@pytest.mark.parametrize("given", ["images", "images/a", "link"])
+def test_an_input_is_never_replaced_or_removed(tmp_path, given):
+    out = tmp_path / "out"
+    write(out, "one", {"images/a": "old"})
+    (out / "link").symlink_to(out / "images" / "a")
     with pytest.raises(InputError, match="also an input"):
-        check_destination(tmp_path / "trials.csv", folder=False, inputs=(tmp_path / "trials.csv",))
+        write(out, "one", {"images/a": "new"}, inputs=[out / given], overwrite=True)
+    write(out, "one", {"b": "new"}, inputs=[out / given])
+    assert (out / "images" / "a").read_text() == "old"
+
+
+def test_a_file_is_no_folder(tmp_path):
+    (tmp_path / "trials.csv").write_text("")
     with pytest.raises(InputError, match="is a file"):
-        check_destination(tmp_path / "trials.csv", folder=True)
+        check_destination(tmp_path / "trials.csv", "one", holds=[])
+
+
+def test_a_folder_from_the_first_release_is_rerun_into_unless_edited(tmp_path):
+    new = {"curves.csv": "new", "report.html": "new", "results.json": "new"}
+    for name in ("same", "edited", "other"):
+        write_as_released(tmp_path / name, "behavior" if name == "other" else "dynamics")
+    write(tmp_path / "same", "dynamics", new)
+    assert contents(tmp_path / "same") == new
+    (tmp_path / "edited" / "curves.csv").write_text("mine")
+    with pytest.raises(InputError, match=r"curves.csv \(changed"):
+        write(tmp_path / "edited", "dynamics", new)
+    with pytest.raises(InputError, match="written by behavior"):
+        write(tmp_path / "other", "dynamics", new)
+
+
+def test_a_record_cannot_point_outside_its_folder(tmp_path):
+    (tmp_path / "precious").write_text("mine")
+    (tmp_path / "out").mkdir()
+    files = {name: ["one", None] for name in ("../precious", str(tmp_path / "precious"))}
+    (tmp_path / "out" / RECORD).write_text(json.dumps({"files": files}))
+    write(tmp_path / "out", "one", {"a": "new"})
+    assert (tmp_path / "precious").exists()
+
+
+def test_a_killed_runs_scratch_goes_and_a_live_ones_stays(tmp_path):
+    program = (
+        "import os, sys, plumbing\nwith plumbing.whole_folder(sys.argv[1], 'one'): os._exit(9)"
+    )
+    subprocess.run([sys.executable, "-c", program, tmp_path / "out"], check=False)
+    [killed] = tmp_path.glob(".partial-*")
+    with whole_folder(tmp_path / "live", "one") as live:
+        write(tmp_path / "out", "one", {"a": "new"})
+        assert live.exists()
+        assert not killed.exists()
+
+
+def test_a_folder_is_read_without_our_own_results(tmp_path):
+    (tmp_path / "a.svg").write_text("drawing")
+    before = hash_input(tmp_path)
+    write(tmp_path / "new", "lesion", dict.fromkeys(["results.json", "b.svg", "maps/a.png"], "1"))
+    write_as_released(tmp_path / "released", "dynamics")
+    assert hash_input(tmp_path) == before
+    (tmp_path / "new" / "mine.svg").write_text("drawing")
+    (tmp_path / "loop").symlink_to(tmp_path)
+    assert sorted(walk_folder(tmp_path)) == ["a.svg", "new/mine.svg"]
 
 
 def test_the_cache_outlives_its_object_unless_disabled():
@@ -38,3 +149,14 @@ def test_the_cache_outlives_its_object_unless_disabled():
     Cache("example", enabled=False).put({"b": b"2"})
     assert Cache("example").get(["a", "b"]) == {"a": b"1"}
     assert Cache("example", enabled=False).get(["a"]) == {}
+
+
+def test_a_first_release_cache_opens_and_damage_is_seen(tmp_path, monkeypatch):
+    monkeypatch.setenv("SKETCHCOMM_CACHE", str(tmp_path))
+    with closing(sqlite3.connect(tmp_path / "example-v1.sqlite")) as database, database:
+        database.execute("CREATE TABLE entries (key TEXT PRIMARY KEY, value BLOB)")
+        database.execute("INSERT INTO entries VALUES ('old', x'01')")
+    cache = Cache("example")
+    cache.put({"new": b"a stored vector", "other": b"2"})
+    cache.path.write_bytes(cache.path.read_bytes().replace(b"a stored", bytes(8)))
+    assert cache.get(["old", "new", "other"]) == {"old": b"\x01", "other": b"2"}

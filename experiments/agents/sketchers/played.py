@@ -14,11 +14,9 @@ from experiments.reporting import (
     Provenance,
     Section,
     Tabulation,
-    files_of_earlier_run,
     new_figure,
     plural,
 )
-from plumbing import InputError
 from sketches import Sketch, write_ndjson
 
 if TYPE_CHECKING:
@@ -61,17 +59,6 @@ class PlayedGames(Analysis):
 
     def write_extras(self, folder: Path) -> None:
         write_ndjson(self.sketches, folder / "sketches.ndjson")
-
-    def save(self, out: str | Path) -> Path:
-        """As for any analysis, but never over another's play: `export` uses the same file names."""
-        earlier = files_of_earlier_run(Path(out), self.provenance.analysis)
-        for path in (Path(out) / "trials.csv", Path(out) / "sketches.ndjson"):
-            if path.exists() and path not in earlier:
-                raise InputError(
-                    f"{path} was not written by agents, and simulated play would replace it."
-                    " Choose another folder."
-                )
-        return super().save(out)
 
     def sections(self) -> list[Section]:
         target = self.trials["target"].mode()[0]

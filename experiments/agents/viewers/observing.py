@@ -40,9 +40,9 @@ class Observed:
         )
         return cells.mean().unstack()
 
-    def save(self, path: str | Path) -> Path:
+    def save(self, path: str | Path, *, overwrite: bool = False) -> Path:
         """Write the trial table as CSV."""
-        write_table(self.trials, path)
+        write_table(self.trials, path, "observe", overwrite=overwrite)
         return Path(path)
 
     def __repr__(self) -> str:

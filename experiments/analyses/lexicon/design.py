@@ -29,9 +29,9 @@ class WordGames:
     vocabulary: pd.DataFrame
     post_test: pd.DataFrame | None = None
 
-    def save(self, out: str | Path) -> Path:
+    def save(self, out: str | Path, *, overwrite: bool = False) -> Path:
         """Write trials.csv, vocabulary.csv and, if there is one, post_test.csv."""
-        with whole_folder(out) as folder:
+        with whole_folder(out, "design lexicon", overwrite=overwrite) as folder:
             for name, table in vars(self).items():
                 if table is not None:
                     write_table(table, folder / f"{name}.csv")

@@ -151,7 +151,7 @@ class Stimuli(Analysis):
     def tables(self) -> dict[str, pd.DataFrame]:
         return {"objects": self.objects, "clusters": self.clusters}
 
-    def save(self, out: str | Path) -> Path:
+    def save(self, out: str | Path, *, overwrite: bool = False) -> Path:
         places = [Path(out, name).resolve() for name in ("images", "views")]
         for source in self.objects["source"]:
             if Path(source).suffix.lower() in IMAGE_SUFFIXES and any(
@@ -161,7 +161,7 @@ class Stimuli(Analysis):
                     f"{source} lies where the output's pictures go, and could be overwritten."
                     " Write the output somewhere else."
                 )
-        return super().save(out)
+        return super().save(out, overwrite=overwrite)
 
     def write_extras(self, folder: Path) -> None:
         fields = {"format_version": CONTEXTS_VERSION, **self.contexts}
