@@ -29,14 +29,14 @@ def test_a_rerun_clears_its_own_stale_files_only(tmp_path):
     (tmp_path / "mine.csv").write_text("mine")
     Example(["kept", "more/stale"]).save(tmp_path)
     Example(["kept"], inputs=[tmp_path]).save(tmp_path)
-    names = {path.name for path in tmp_path.iterdir()}
+    names = {path.name for path in tmp_path.glob("[!.]*")}
     assert names == {"mine.csv", "kept.csv", "report.html", "results.json"}
 
 
 @pytest.mark.parametrize("given", ["a.csv", "."])
 def test_an_input_is_never_replaced(tmp_path, given):
     (tmp_path / "a.csv").write_text("mine")
-    with pytest.raises(InputError, match="part of the input"):
+    with pytest.raises(InputError, match=r"a.csv (is also an input|.not known)"):
         Example(["a"], inputs=[tmp_path / given]).save(tmp_path)
     assert [path.read_text() for path in tmp_path.iterdir()] == ["mine"]
 

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from plumbing import InputError
+from plumbing import RECORD, InputError
 from sketches import (
     Sketch,
     Stroke,
@@ -106,7 +106,7 @@ def test_no_id_escapes_its_folder_or_takes_anothers_file(tmp_path):
     ids += ["cat/1", "a\0b", "é 椅"]
     out = tmp_path / "deep" / "out"
     assert render_sketches([Sketch(name, canvas=(4, 2)) for name in ids], out) == len(ids)
-    written = [path for path in tmp_path.rglob("*") if path.is_file()]
+    written = [path for path in tmp_path.rglob("*") if path.is_file() and path.name != RECORD]
     assert len(written) == len(list(read_sketches(out))) == len(ids)
     assert read_image(out / "cat" / "1.png").shape == (2, 4)
     assert (out / "é 椅.png").exists()
@@ -130,7 +130,7 @@ def test_a_late_fault_leaves_no_output(tmp_path):
 def test_an_input_is_never_overwritten(tmp_path):
     original = '<svg width="9" height="9"><text>mine</text></svg>'
     (tmp_path / "a.svg").write_text(original)
-    with pytest.raises(InputError, match="would be overwritten"):
+    with pytest.raises(InputError, match="also an input"):
         convert_sketches(tmp_path / "a.svg", tmp_path)
     assert (tmp_path / "a.svg").read_text() == original
 
@@ -139,7 +139,7 @@ def test_a_cluster_draws_the_same_files(samples, tmp_path):
     for name, cluster in (("here", None), ("there", "local")):
         render_sketches(samples / "quickdraw_raw", tmp_path / name, cluster=cluster)
     here, there = (
-        {path.name: path.read_bytes() for path in (tmp_path / name).iterdir()}
+        {path.name: path.read_bytes() for path in (tmp_path / name).glob("*.png")}
         for name in ("here", "there")
     )
     assert len(here) == 6
