@@ -32,7 +32,7 @@ class _Commands(click.Group):
 )
 @click.version_option(package_name="sketchcomm")
 def cli() -> None:
-    """Design, run and analyse studies of how drawings become conventions."""
+    """Design, run and analyse studies of how drawings and words become conventions."""
 
 
 for _file in pkgutil.iter_modules([str(Path(__file__).parent)]):
