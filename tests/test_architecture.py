@@ -39,7 +39,7 @@ def read_imports(root, packages):
             parts = path.relative_to(root).with_suffix("").parts
             files.setdefault(".".join(parts).removesuffix(".__init__"), []).append(path)
     graph = {module: set() for module in files}
-    for module, path in ((module, path) for module in files for path in files[module]):
+    for module, path in ((name, path) for name in files for path in files[name]):
         for node in ast.walk(ast.parse(path.read_bytes())):
             if isinstance(node, ast.Import):
                 graph[module] |= {alias.name for alias in node.names}
