@@ -9,8 +9,9 @@ import argparse
 import numpy as np
 
 from experiments.analyses.match import match
-from experiments.analyses.match.bridge import Bridge
-from experiments.analyses.match.pictures import crop_alike, read_objects, trace_edges
+from experiments.study.cropping import crop_alike, trace_edges
+from experiments.study.objects import read_objects
+from experiments.study.resemblance import Bridge
 from sketches import read_sketches, render_sketch
 from vision import Encoder, standardize
 

@@ -1,7 +1,8 @@
-"""Which drawings belong to a repeated series: one pair drawing one target again and again."""
+"""Series: one sender's messages about one target in one game, which is labelled `pair`."""
 
 from dataclasses import dataclass
 
+import numpy as np
 import pandas as pd
 
 from plumbing import InputError, name_some
@@ -9,8 +10,73 @@ from plumbing import InputError, name_some
 from .exclusions import Exclude, mark_excluded, read_exclusions
 
 SERIES_LABELS = ("pair", "target", "repetition")
-_CONDITIONS = ("repeated", "control", "attention")
 _LONGEST_CONTROL = 2
+
+
+def number_series(labels: pd.DataFrame) -> np.ndarray:
+    """For each message, the number of its series, in order of game, target and sender.
+
+    A series runs on through a game's stages, unless they count their repetitions afresh.
+    """
+    keys = list(labels.filter(["pair", "target", "sender"]))
+    if "stage" in labels and labels.duplicated(list(labels.filter([*keys, "repetition"]))).any():
+        keys.append("stage")
+    return labels.groupby(keys, dropna=False).ngroup().to_numpy()
+
+
+def check_series_labels(labels: pd.DataFrame) -> pd.DataFrame:
+    """The same table, with a pair's and a target's name and a whole repetition in every row."""
+    for name in SERIES_LABELS:
+        given = labels.get(name, pd.Series(index=labels.index))
+        if (absent := given.isna() | (given == "")).any():
+            raise InputError(
+                f"No {name} label on {name_some(labels['id'][absent])}. Give it with `names=`,"
+                " `columns=` or `trials=`."
+            )
+    repetition = pd.to_numeric(labels["repetition"], errors="coerce")
+    wrong = repetition % 1 != 0
+    if wrong.any():
+        first = labels[wrong].iloc[0]
+        raise InputError(f"{first['id']}: repetition {first['repetition']!r} is no whole number.")
+    return labels.astype({"pair": str, "target": str}).assign(repetition=repetition.astype(int))
+
+
+def mark_unrepeated(labels: pd.DataFrame) -> "pd.Series[str]":
+    """Why each message is outside the repeated series, or "" where it is inside.
+
+    Conditions are the researcher's own words. Only `attention`, `repeated`, and `control` beside
+    `repeated` have a meaning here. Under any other, a target that a game met once or twice while
+    others came more often is a control.
+    """
+    reason = pd.Series("", index=labels.index, dtype=object)
+    condition = labels.get("condition", reason).fillna("").astype(str).str.strip().str.casefold()
+    is_repeated = condition == "repeated"
+    named = (condition == "attention") | ((condition == "control") & is_repeated.any())
+    lengths = labels[~named].groupby(["pair", "target"])["repetition"].transform("nunique")
+    short = (lengths <= _LONGEST_CONTROL) & (lengths.max() > _LONGEST_CONTROL)
+    short = short.reindex(labels.index, fill_value=False) & ~is_repeated
+    return reason.mask(short, "control series").mask(named, condition + " condition")
+
+
+def refuse_twins(labels: pd.DataFrame) -> None:
+    """A series has one message at each repetition."""
+    places = labels.assign(place=number_series(labels))
+    twins = places[places.duplicated(["place", "repetition"], keep=False)]
+    for _, rows in twins.groupby(["place", "repetition"]):
+        pair, target, repetition = rows[list(SERIES_LABELS)].iloc[0]
+        raise InputError(
+            f"Duplicate labels: {name_some(rows['id'])} are all pair {pair}, target {target},"
+            f" repetition {repetition}. Remove or relabel all but one."
+        )
+
+
+def find_gaps(labels: pd.DataFrame) -> pd.DataFrame:
+    """The repetitions at which a game has no message about one of its targets."""
+    met = labels[["pair", "target"]].drop_duplicates()
+    full = met.merge(labels[["repetition"]].drop_duplicates(), how="cross")
+    found = full.merge(labels[list(SERIES_LABELS)], how="left", indicator=True)
+    gaps = found[found["_merge"] == "left_only"].drop(columns="_merge")
+    return gaps.sort_values(list(SERIES_LABELS), ignore_index=True)
 
 
 @dataclass(frozen=True)
@@ -23,57 +89,10 @@ class Selection:
 
 def select_repeated(labels: pd.DataFrame, exclude: Exclude = None) -> Selection:
     """Keep the repeated series of a label table, less any excluded pairs."""
-    labels = _typed(labels)
+    labels = check_series_labels(labels)
     excluded = mark_excluded(labels[["pair"]], read_exclusions(exclude))
-    reason = _reasons_from_condition(labels).mask(excluded != "", excluded)
+    reason = mark_unrepeated(labels).mask(excluded != "", excluded)
     kept = labels[reason == ""]
-    _refuse_duplicates(kept)
+    refuse_twins(kept)
     left_out = pd.DataFrame({"id": labels["id"], "reason": reason})[reason != ""]
     return Selection(kept, left_out)
-
-
-def _typed(labels: pd.DataFrame) -> pd.DataFrame:
-    for name in SERIES_LABELS:
-        if name not in labels:
-            raise InputError(
-                f"The drawings have no {name} label. Give it with --names, --columns or --trials."
-            )
-        absent = labels[name].isna() | (labels[name] == "")
-        if absent.any():
-            raise InputError(f"No {name} label on {name_some(labels['id'][absent])}.")
-    repetition = pd.to_numeric(labels["repetition"], errors="coerce")
-    wrong = repetition % 1 != 0
-    if wrong.any():
-        first = labels[wrong].iloc[0]
-        raise InputError(f"{first['id']}: repetition {first['repetition']!r} is no whole number.")
-    return labels.astype({"pair": str, "target": str}).assign(repetition=repetition.astype(int))
-
-
-def _reasons_from_condition(labels: pd.DataFrame) -> "pd.Series[str]":
-    """Why each drawing is outside the repeated series, or "" where it is inside."""
-    reason = pd.Series("", index=labels.index, dtype=object)
-    condition = labels.get("condition", reason).fillna("").astype(str).str.strip().str.casefold()
-    known = condition.isin(_CONDITIONS)
-    # Words such as close and far, or whole pairs' arms such as control and feedback, are about
-    # something else.
-    are_arms = (condition.groupby(labels["pair"]).nunique() == 1).all()
-    if not known.any() or (are_arms and not known.all() and "repeated" not in set(condition)):
-        lengths = labels.groupby(["pair", "target"])["repetition"].transform("nunique")
-        short = (lengths <= _LONGEST_CONTROL) & (lengths.max() > _LONGEST_CONTROL)
-        return reason.mask(short, "control series")
-    if not known.all():
-        first, given = labels[~known].iloc[0], condition[~known].iloc[0]
-        raise InputError(
-            f"{first['id']}: condition is {repr(first['condition']) if given else 'missing'};"
-            f" expected {name_some(_CONDITIONS)}, as other drawings have."
-        )
-    return reason.mask(condition != "repeated", condition + " condition")
-
-
-def _refuse_duplicates(labels: pd.DataFrame) -> None:
-    twins = labels[labels.duplicated(list(SERIES_LABELS), keep=False)]
-    for (pair, target, repetition), rows in twins.groupby(list(SERIES_LABELS)):
-        raise InputError(
-            f"Duplicate labels: {name_some(rows['id'])} are all pair {pair}, target {target},"
-            f" repetition {repetition}. Remove or relabel all but one."
-        )

@@ -8,8 +8,8 @@ import pytest
 from PIL import Image
 
 from experiments.analyses.match import match, resemblance
-from experiments.analyses.match.bridge import Bridge
-from experiments.analyses.match.pictures import read_objects
+from experiments.study.objects import read_objects
+from experiments.study.resemblance import Bridge
 from plumbing import InputError
 from sketches import Labelling, Sketch, Stroke, embed_sketches, render_sketch, render_sketches
 from vision import Encoder, standardize
@@ -139,12 +139,14 @@ def test_useless_objects_are_refused(objects, message):
 
 
 def test_of_a_large_collection_only_a_sample_and_the_needed_objects_are_read(monkeypatch):
-    monkeypatch.setattr("experiments.analyses.match.bridge._MOST_AVERAGED", 2)
+    monkeypatch.setattr("experiments.study.resemblance._MOST_AVERAGED", 2)
     objects = OBJECTS | {"dark": picture("box", background=60)}
     whole = Bridge(objects, ENCODER)
     part = Bridge(read_objects(objects | {"dark": None}), ENCODER, needed={"box"})
     assert part.names == ["ball", "box", "tent"]
-    [expected], [found] = (bridge.compare_sketches(SKETCHES[:1]) for bridge in (whole, part))
+    [expected], [found] = (
+        bridge.compare_sketches(SKETCHES[:1]).values() for bridge in (whole, part)
+    )
     np.testing.assert_allclose(found, expected[:, :3], atol=1e-6)
 
 

@@ -5,9 +5,9 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from experiments.analyses.match.bridge import _pool
-from experiments.analyses.match.pictures import crop_alike
 from experiments.analyses.match.scores import count_confusions, score_drawings, tally_by_repetition
+from experiments.study.cropping import crop_alike
+from experiments.study.resemblance import _pool
 
 
 def test_scores_and_confusions_by_hand():

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from experiments.analyses.match.bridge import Bridge
-from experiments.analyses.match.pictures import Objects
 from experiments.reporting import Analysis, Provenance, Section, plural, render_template
 from experiments.study.exclusions import Exclude
+from experiments.study.objects import Objects
+from experiments.study.resemblance import Bridge
 from plumbing import InputError, say
 from sketches import Labelling, Sketches
 from vision import Encoder

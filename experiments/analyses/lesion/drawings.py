@@ -5,11 +5,10 @@ from pathlib import Path
 
 import pandas as pd
 
-from experiments.analyses.match.pictures import is_empty
 from experiments.study.exclusions import Exclude, mark_excluded, read_exclusions
 from experiments.study.series import SERIES_LABELS, select_repeated
 from plumbing import InputError, check_choice, progress
-from sketches import Labelling, Sketch, Sketches, read_sketches, render_sketch
+from sketches import Labelling, Sketch, Sketches, is_blank, read_sketches
 from vision import Features, is_features_file
 
 REQUIRED_LABELS = {
@@ -75,7 +74,7 @@ def load_drawings(
         reason = why.reindex(labels.index, fill_value="")
     else:
         reason = mark_excluded(labels, read_exclusions(exclude))
-    blank = pd.Series([is_empty(render_sketch(sketch)) for sketch in sketches])
+    blank = pd.Series([is_blank(sketch) for sketch in sketches])
     reason = reason.mask((reason == "") & blank, "blank drawing")
     left_out = pd.DataFrame({"id": labels["id"], "reason": reason})[reason != ""]
     kept = [sketch for sketch, why in zip(sketches, reason, strict=True) if not why]

@@ -6,10 +6,9 @@ from itertools import tee
 import numpy as np
 import pandas as pd
 
-from experiments.analyses.match.bridge import Bridge
-from experiments.analyses.match.contexts import list_distractors, target_margin
-from experiments.analyses.match.pictures import Objects, read_objects
-from experiments.study.remembering import compute_once, fingerprint
+from experiments.study.caching import compute_once, fingerprint
+from experiments.study.objects import Objects, list_distractors, read_objects, target_margin
+from experiments.study.resemblance import Bridge
 from plumbing import InputError, name_some
 from sketches import Sketch, render_lesions, render_sketch
 from vision import Encoder, standardize
@@ -25,8 +24,9 @@ def measure_strokes(
     resemblances: dict[str, np.ndarray] = {}
     if bridge is not None:
         shown = _compared_with_objects(drawings)
-        found = bridge.compare_sketches(shown, lesioned=True, total=len(shown), cluster=cluster)
-        resemblances = {sketch.id: rows for sketch, rows in zip(shown, found, strict=True)}
+        resemblances = bridge.compare_sketches(
+            shown, lesioned=True, total=len(shown), cluster=cluster
+        )
     column = {name: place for place, name in enumerate(bridge.names if bridge else ())}
 
     if drawings.against == "object":

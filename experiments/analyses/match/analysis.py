@@ -1,5 +1,7 @@
 """`match`: which object each drawing looks like."""
 
+from collections.abc import Mapping
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -8,15 +10,24 @@ import pandas as pd
 
 from experiments.reporting import Analysis, Provenance, Section, plural
 from experiments.study.exclusions import Exclude
+from experiments.study.messages import Messages, load_messages
+from experiments.study.objects import (
+    Objects,
+    list_distractors,
+    list_objects,
+    read_objects,
+    spell_as_pictures,
+)
+from experiments.study.resemblance import Resemblance, measure_resemblance
 from plumbing import name_some, say
 from sketches import Labelling, Sketches
 from vision import Encoder, Features
 
-from .comparing import Comparison, compare
-from .contexts import list_distractors
-from .pictures import Objects
 from .report import build_sections
 from .scores import count_confusions, score_drawings, tally_by_repetition
+
+_EXAMPLES_PER_TARGET = 6
+_MOST_EXAMPLES = 400
 
 
 def match(
@@ -36,15 +47,27 @@ def match(
     labelling : with a trial table, margins over each trial's distractors are given too
     bridge : "cropped" (the default), "centred" (the default for features) or "plain"
     """
-    found = compare(
-        source, objects, encoder, labelling, bridge=bridge, exclude=exclude, cluster=cluster
-    )
+    drawings = load_messages(source, encoder, labelling, exclude=exclude, cluster=cluster)
+    pictures = read_objects(objects, set(list_objects(drawings.labels)))
+    drawings = replace(drawings, labels=spell_as_pictures(drawings.labels, pictures))
+    found = measure_resemblance(drawings, pictures, bridge, _choose_examples(drawings.labels))
     inputs = [objects, labelling and labelling.trials, exclude]
     provenance = Provenance.record("match", drawings=source, inputs=inputs, **found.settings)
-    result = Matches(found, provenance)
+    result = Matches(drawings, pictures, found, provenance)
     for note in result.notes:
         say(note)
     return result
+
+
+def _choose_examples(labels: pd.DataFrame) -> list[str]:
+    """Drawings spread evenly through each target's, whatever their scores turn out to be."""
+    ids = labels["id"]
+    if "target" in labels:
+        ids = pd.concat(
+            own.iloc[np.linspace(0, len(own) - 1, _EXAMPLES_PER_TARGET).astype(int)]
+            for _, own in ids.groupby(labels["target"].fillna(""))
+        )
+    return list(ids[:_MOST_EXAMPLES])
 
 
 class Matches(Analysis):
@@ -52,13 +75,17 @@ class Matches(Analysis):
 
     title = "Resemblance to objects"
 
-    def __init__(self, comparison: Comparison, provenance: Provenance) -> None:
-        self.comparison = comparison
-        self.provenance = provenance
-        labels, names = comparison.labels, list(comparison.pictures)
-        self.simulated = "simulated" in labels and bool(labels["simulated"].eq(True).any())
-        self.similarity = comparison.table()
-        self.scores = score_drawings(labels, comparison.values, names)
+    def __init__(
+        self,
+        drawings: Messages,
+        pictures: Mapping[str, np.ndarray],
+        found: Resemblance,
+        provenance: Provenance,
+    ) -> None:
+        self.drawings, self.pictures, self.method = drawings, pictures, found.method
+        self.provenance, self.simulated = provenance, drawings.simulated
+        self.similarity = found.table
+        self.scores = score_drawings(drawings.labels, found.table.to_numpy(), list(pictures))
 
     @property
     def accuracy(self) -> float | None:
@@ -84,10 +111,7 @@ class Matches(Analysis):
         targets = self.scores.get("target", pd.Series(index=self.scores.index)).dropna()
         unknown = targets[~targets.isin(names)]
         unseen = {name for drawing in drawings for name in list_distractors(drawing)} - names
-        notes = [
-            f"Left out ({reason}): {plural(len(ids), 'drawing')}: {name_some(ids, 3)}."
-            for reason, ids in self.comparison.left_out.groupby("reason")["id"]
-        ]
+        notes = self.drawings.describe_left_out()
         if n_unlabelled := len(drawings) - len(targets):
             notes.append(f"Not in the accuracy: {plural(n_unlabelled, 'drawing')} with no target.")
         if len(unknown):
@@ -102,7 +126,7 @@ class Matches(Analysis):
             )
         if len(names) == 1:
             notes.append("There is only one object, so it is always the best match.")
-        if self.comparison.settings["bridge"] != "cropped":
+        if self.provenance.settings["bridge"] != "cropped":
             notes.append(
                 "Whole canvases were compared, which finds the target far less often than cropping"
                 " to the ink. Cropping is the default for drawings; features cannot be cropped."
@@ -138,9 +162,9 @@ class Matches(Analysis):
             "n_drawings": n_drawings,
             "n_scored": int(self.scores["correct"].count()) if "correct" in self.scores else 0,
             "n_objects": n_objects,
-            "bridge": self.comparison.settings["bridge"],
+            "bridge": self.provenance.settings["bridge"],
             "by_repetition": None if tally is None else tally.to_dict("records"),
-            "left_out": self.comparison.left_out["reason"].value_counts().to_dict(),
+            "left_out": self.drawings.left_out["reason"].value_counts().to_dict(),
             "notes": self.notes,
         }
 
@@ -149,7 +173,7 @@ class Matches(Analysis):
         pairs = {
             "id": ids.repeat(len(names)),
             "object": np.tile(names, len(ids)),
-            "similarity": self.comparison.values.ravel().round(7),
+            "similarity": self.similarity.to_numpy().ravel().round(7),
         }
         tables = {"match": pd.DataFrame(pairs), "scores": self.scores}
         if self.confusion is not None:
@@ -158,7 +182,7 @@ class Matches(Analysis):
             tables["confusion"] = self.confusion.reset_index(names=heading)
         if self.by_repetition is not None:
             tables["by_repetition"] = self.by_repetition
-        return tables | {"left_out": self.comparison.left_out}
+        return tables | {"left_out": self.drawings.left_out}
 
     def sections(self) -> list[Section]:
         return build_sections(self)

@@ -49,9 +49,9 @@ def build_sections(result: "Matches") -> list[Section]:
         plot = Plot("by_repetition", partial(_draw_repetitions, tally), caption)
         table = Tabulation(tally.filter(["repetition", "n", *_TITLES]))
         sections.append(Section("By repetition", [plot, table] if len(tally) > 1 else [table]))
-    if result.comparison.examples:
+    if result.drawings.views:
         sections.append(Section("Examples", _examples(result)))
-    return [*sections, Section("Methods", [Methods(result.comparison.method)])]
+    return [*sections, Section("Methods", [Methods(result.method)])]
 
 
 def _summary(result: "Matches") -> list[Block]:
@@ -66,7 +66,7 @@ def _summary(result: "Matches") -> list[Block]:
 
 
 def _examples(result: "Matches") -> list[Block]:
-    examples, pictures = result.comparison.examples, result.comparison.pictures
+    examples, pictures = result.drawings.views, result.pictures
     shown = result.scores[result.scores["id"].isin(examples)]
     targets = shown.get("target", pd.Series("", shown.index)).fillna("")
     rows: list[dict[str, Any]] = [

@@ -3,9 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from experiments.study.series import SERIES_LABELS, select_repeated
-
-from .contexts import list_distractors, target_margin
+from experiments.study.objects import list_distractors, target_margin
+from experiments.study.series import mark_unrepeated
 
 MEASURES = ("similarity", "correct", "margin", "correct_in_context")
 
@@ -49,19 +48,12 @@ def tally_by_repetition(scores: pd.DataFrame) -> pd.DataFrame:
     Control drawings are left out, since they have had no repetitions.
     """
     scored = scores.dropna(subset=["correct", "repetition"])
-    if _is_series(scored):
-        scored = scored.loc[select_repeated(scored).labels.index]
-    measures = [name for name in MEASURES if name in scored]
     maker = scored.get("pair", scored["id"]).fillna(scored["id"])
+    scored = scored[mark_unrepeated(scored.assign(pair=maker)) == ""]
+    measures = [name for name in MEASURES if name in scored]
     numbers = scored[measures].astype(float)
     by_maker = numbers.groupby([scored["repetition"], maker]).mean().groupby(level=0)
     counts = scored.groupby("repetition").size().rename("n")
     return pd.concat(
         [counts, by_maker.mean(), by_maker.sem().add_suffix("_se")], axis=1
     ).reset_index()
-
-
-def _is_series(scores: pd.DataFrame) -> bool:
-    keys = scores.filter(SERIES_LABELS)
-    is_complete = keys.shape[1] == len(SERIES_LABELS) and keys.notna().all(axis=None)
-    return bool(is_complete and len(keys) and not keys.duplicated().any())
