@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from experiments.stats.mixed import fit, layout, reduction
+from experiments.stats.mixed import fit, layout, products
 from tests.mixed.cases import HERE, simulate
 
 KEPT_FITS = json.loads((HERE / "lme4_fits.json").read_text())
@@ -106,7 +106,7 @@ def test_singular_group_comparisons_of_study_1(shared_data, groups, random, expe
 def test_simulated_tables(kept, as_if_large, monkeypatch):
     if as_if_large:
         # The ways in which large designs are solved.
-        monkeypatch.setattr(reduction, "_MAX_TABLE_VALUES", 0)
+        monkeypatch.setattr(products, "_MAX_TABLE_VALUES", 0)
         monkeypatch.setattr(layout, "_FEW_EFFECTS", 0)
     result = fit(simulate(kept["seed"]), kept["formula"])
     assert list(result.fixed.term) == kept["term"]

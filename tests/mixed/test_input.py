@@ -25,7 +25,7 @@ FORMULA = "gappy ~ x * f + flag + factor(step) + (1 | g)"
         ("x + (1 | g)", "needs a response"),
         ("y ~ x", "no random term"),
         ("y ~ x + 1 | g", "needs brackets"),
-        ("y ~ x + (1 | [g)", "square brackets"),
+        ("y ~ x + (1 | [g)", r"cannot have \["),
         ("y ~ x + (1 | TRUE)", "one level"),
         ("y ~ x + (1 | g", "matching bracket"),
         ("y ~ x + + (1 | g) *", "misplaced"),
@@ -35,11 +35,14 @@ FORMULA = "gappy ~ x * f + flag + factor(step) + (1 | g)"
         ("f ~ x + (1 | g)", "row 1: f is '.', not a finite number"),
         ("y ~ x * (1 | g)", "can only be added"),
         ("y ~ x + (0 | g)", "no effects"),
-        ("y ~ x + (1 | g + h)", "Cannot group by"),
-        ("y ~ 2 * x + (1 | g)", r"inside I\(\)"),
+        ("y ~ x + (1 | g + h)", "Group by a column"),
+        ("y ~ 2 * x + (1 | g)", r"needs I\(\)"),
+        ("y ~ x:1 + (1 | g)", r"needs I\(\)"),
+        ("y ~ I(1 < x < 2) + (1 | g)", "can only be columns"),
+        ("y ~ I(" + "-" * 4000 + "x) + (1 | g)", "200 operators"),
         ("y ~ x^2 + (1 | g)", r"I\(x\^2\)"),
         ("y ~ bs(x) + (1 | g)", "cannot use 'bs'"),
-        ("y ~ poly(step, 6) + (1 | g)", "distinct values of step, which is 6"),
+        ("y ~ poly(step, 6) + (1 | g)", "distinct values, which is 6"),
         ("y ~ poly(x, 2, 3, 4) + (1 | g)", "arguments of poly are"),
         ("y ~ log(step) + (1 | g)", r"row \d+: log\(step\) is infinite"),
         ("y ~ sqrt(x - 100) + (1 | g)", "row 1: .* is undefined"),
@@ -55,6 +58,23 @@ FORMULA = "gappy ~ x * f + flag + factor(step) + (1 | g)"
 def test_faulty_formulas_name_their_cause(formula, cause):
     with pytest.raises(InputError, match=cause):
         fit(TABLE, formula)
+
+
+@pytest.mark.parametrize(
+    ("right", "terms"),
+    [  # as R's model.matrix names them
+        ("x + -1", ["x"]),
+        ("(0 + x) * z", ["x", "z", "x:z"]),
+        ("z:x + x - (z + 1)", ["x", "z:x"]),
+        ("I(x**-1)+I((x*z)+.50)", ["(Intercept)", "I(x^-1)", "I((x * z) + 0.5)"]),
+        (
+            "0+scale(`x`,center=F)+I(k=='on'):z",
+            ["scale(x, center = F)", 'I(k == "on")FALSE:z', 'I(k == "on")TRUE:z'],
+        ),
+    ],
+)
+def test_terms_are_named_and_ordered_as_in_r(right, terms):
+    assert list(fit(TABLE, f"y ~ {right} + (1 | g)").fixed.term) == terms
 
 
 @pytest.mark.parametrize("template", ["{}", "{{{}}}", "I({})", "poly(x, {})", "(1 | {})"])

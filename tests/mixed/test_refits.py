@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from experiments.stats.mixed import MixedModel, SubsetModel, fit, reduction
+from experiments.stats.mixed import MixedModel, SubsetModel, fit, products
 from plumbing import InputError
 
 SLOPES = "y ~ poly(x, 2) + (1 + x | g) + (1 + x | h)"
@@ -26,7 +26,7 @@ def study(n_g, n_h, seed=0):
 @pytest.fixture(params=["by pattern", "by level"])
 def either_way(request, monkeypatch):
     if request.param == "by level":
-        monkeypatch.setattr(reduction, "_MAX_TABLE_VALUES", 0)
+        monkeypatch.setattr(products, "_MAX_TABLE_VALUES", 0)
 
 
 @pytest.mark.parametrize(("n_g", "n_h"), [(3, 2), (40, 14), (90, 110)])

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from experiments.stats.mixed.stacks import invert, product
+from experiments.stats.mixed.criterion import invert, product
 
 
 @pytest.mark.parametrize("size", [1, 2, 3])

@@ -12,7 +12,8 @@ import numpy as np
 
 from .layout import Block
 from .products import Products
-from .stacks import invert, product
+
+_SHORTEST_STACK = 400
 
 
 @dataclass(frozen=True)
@@ -191,3 +192,23 @@ def _paired_traces(left: np.ndarray, right: np.ndarray, rows: Block, columns: Bl
     sums = left.reshape(batch, count, -1).mT @ right.reshape(batch, count, -1)
     sums = sums.reshape(batch, m, k, k, m).transpose(0, 2, 3, 4, 1).reshape(batch, k * k, m * m)
     return rows.flat_basis @ sums @ columns.flat_basis.T
+
+
+def product(left: np.ndarray, right: np.ndarray) -> np.ndarray:
+    """`left @ right`. NumPy calls BLAS for each matrix, which at 2 x 2 outweighs the arithmetic."""
+    if left.shape[-1] != 2 or max(left.size, right.size) < 4 * _SHORTEST_STACK:
+        return left @ right
+    result = np.empty(np.broadcast_shapes(left.shape, right.shape))
+    for i, j in np.ndindex(2, 2):
+        result[..., i, j] = left[..., i, 0] * right[..., 0, j] + left[..., i, 1] * right[..., 1, j]
+    return result
+
+
+def invert(matrices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Inverses, and the logs of the determinants' sizes."""
+    if matrices.shape[-1] != 2:
+        return np.linalg.inv(matrices), np.linalg.slogdet(matrices)[1]
+    (a, b), (c, d) = np.moveaxis(matrices, (-2, -1), (0, 1))
+    determinant = a * d - b * c
+    inverse = np.stack([d, -b, -c, a], axis=-1) / determinant[..., None]
+    return inverse.reshape(matrices.shape), np.log(np.abs(determinant))

@@ -9,10 +9,8 @@ import pandas as pd
 
 from plumbing import InputError
 
-from .columns import Column, Columns
 from .formula import RandomTerm, Terms, parse_formula
-from .syntax import Node
-from .variables import evaluate, evaluate_factor, evaluate_numbers, level_name
+from .variables import Column, Columns, Variable, level_name
 
 MAX_FIXED_COLUMNS = 2000
 MAX_TERM_EFFECTS = 20
@@ -76,14 +74,14 @@ class Design:
 def build_design(text: str, table: str | Path | pd.DataFrame) -> Design:
     """Evaluate a formula on a table, and then, as R does, leave out rows with a missing value."""
     formula = parse_formula(text)
-    columns = Columns.read(table, formula.columns)
+    names = [formula.response, *formula.predictors, *formula.groupings]
+    variables = {name: Variable(name) for name in names}
+    columns = Columns.read(table, dict.fromkeys(c for v in variables.values() for c in v.columns))
     if not len(columns):
         raise InputError(f"{columns.text.name} has no rows.")
-    response = evaluate_numbers(formula.response, columns)
-    sides = [formula.fixed, *(term.effects for term in formula.random)]
-    variables = dict.fromkeys(v for side in sides for term in side.terms for v in term)
-    values = {variable: evaluate(variable, columns) for variable in variables}
-    labels = {v: evaluate_factor(v, columns) for term in formula.random for v in term.grouping}
+    response = variables[formula.response].numbers(columns)
+    values = {name: variables[name].value(columns) for name in formula.predictors}
+    labels = {name: variables[name].factor(columns) for name in formula.groupings}
     rows = np.ones(len(columns), bool)
     for variable, value in [(formula.response, response), *values.items(), *labels.items()]:
         missing = pd.isna(value).reshape(len(rows), -1).any(axis=1)
@@ -98,7 +96,7 @@ def build_design(text: str, table: str | Path | pd.DataFrame) -> Design:
     fixed = _effects(formula.fixed, values, n_rows, MAX_FIXED_COLUMNS, "The fixed effects")
     if n_rows <= fixed.size:
         raise InputError(f"{n_rows:,} complete rows are too few for these fixed effects.")
-    groupings: dict[frozenset[Node], Grouping] = {}
+    groupings: dict[frozenset[str], Grouping] = {}
     for term in formula.random:
         key = frozenset(term.grouping)
         if key not in groupings:
@@ -107,7 +105,7 @@ def build_design(text: str, table: str | Path | pd.DataFrame) -> Design:
     return Design(rows, response[rows], fixed, list(groupings.values()))
 
 
-def _take(variable: Node, value: Column, rows: np.ndarray) -> Column:
+def _take(variable: str, value: Column, rows: np.ndarray) -> Column:
     if isinstance(value, np.ndarray):
         return value[rows]
     factor = value[rows].remove_unused_categories()
@@ -127,7 +125,7 @@ def _grouping(term: RandomTerm, parts: list[np.ndarray]) -> Grouping:
     return Grouping(term.group, codes, len(levels), [])
 
 
-def _add_term(grouping: Grouping, term: RandomTerm, values: dict[Node, Column]) -> None:
+def _add_term(grouping: Grouping, term: RandomTerm, values: dict[str, Column]) -> None:
     n_rows, what = len(grouping.codes), f"The random effects of {term.group}"
     effects = _effects(term.effects, values, n_rows, MAX_TERM_EFFECTS, what)
     if not effects.size:
@@ -140,7 +138,7 @@ def _add_term(grouping: Grouping, term: RandomTerm, values: dict[Node, Column]) 
     grouping.terms.append(effects)
 
 
-def _effects(side: Terms, values: dict[Node, Column], n_rows: int, most: int, what: str) -> Effects:
+def _effects(side: Terms, values: dict[str, Column], n_rows: int, most: int, what: str) -> Effects:
     blocks = [
         [_code(variable, values[variable], full) for variable, full in term]
         for term in _choose_coding(side, values)
@@ -163,7 +161,7 @@ def _effects(side: Terms, values: dict[Node, Column], n_rows: int, most: int, wh
     return _orthogonalize(names, matrix)
 
 
-def _choose_coding(side: Terms, values: dict[Node, Column]) -> list[list[tuple[Node, bool]]]:
+def _choose_coding(side: Terms, values: dict[str, Column]) -> list[list[tuple[str, bool]]]:
     """For each variable of each term, whether a factor gets a column for its first level too."""
     lacks_mean = not side.intercept
     coding = []
@@ -179,13 +177,13 @@ def _choose_coding(side: Terms, values: dict[Node, Column]) -> list[list[tuple[N
     return coding
 
 
-def _code(variable: Node, value: Column, full: bool) -> list[tuple[str, np.ndarray, int | None]]:
+def _code(variable: str, value: Column, full: bool) -> list[tuple[str, np.ndarray, int | None]]:
     """Each column's name, and either its values or the codes and the level that it marks."""
     if isinstance(value, pd.Categorical):
         levels = list(enumerate(value.categories))[0 if full else 1 :]
         return [(f"{variable}{level_name(level)}", value.codes, code) for code, level in levels]
     if value.size == len(value):
-        return [(str(variable), value.ravel(), None)]
+        return [(variable, value.ravel(), None)]
     return [(f"{variable}{index}", column, None) for index, column in enumerate(value.T, 1)]
 
 

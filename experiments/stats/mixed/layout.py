@@ -1,14 +1,18 @@
-"""Which random effects are eliminated level by level, and where the others stand in W."""
+"""Where each effect and parameter stands.
 
+One grouping factor's effects are eliminated level by level, and the others are columns of W. The
+parameters are the upper triangles of symmetric matrices, laid end to end.
+"""
+
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
 import pandas as pd
 from scipy.linalg import block_diag
 
 from .design import Grouping
-from .symmetric import basis, spans
 
 # Fewer effects than this are quick to solve for densely.
 _FEW_EFFECTS = 300
@@ -124,3 +128,39 @@ def lay_out(factors: list[Factor]) -> list[Block]:
     parameters = spans([len(matrices) for matrices in bases])
     columns = spans([0] + [factor.size * factor.n_levels for factor in factors[1:]])
     return [Block(*parts) for parts in zip(sizes, bases, parameters, columns, strict=True)]
+
+
+@cache
+def entry_numbers(size: int) -> np.ndarray:
+    """(k, k): the place in the vector of each element."""
+    rows, columns = np.triu_indices(size)
+    numbers = np.empty((size, size), int)
+    numbers[rows, columns] = numbers[columns, rows] = np.arange(len(rows))
+    return numbers
+
+
+@cache
+def basis(size: int) -> np.ndarray:
+    """(n, k, k): a symmetric 0-1 matrix for each entry."""
+    return unpack(np.eye(size * (size + 1) // 2), size)
+
+
+def pack(matrices: np.ndarray) -> np.ndarray:
+    """(..., k, k) to (..., n)."""
+    return matrices[..., ~np.tri(matrices.shape[-1], k=-1, dtype=bool)]
+
+
+def unpack(entries: np.ndarray, size: int) -> np.ndarray:
+    """(..., n) to (..., k, k)."""
+    return entries.take(entry_numbers(size), axis=-1)
+
+
+def from_traces(traces: np.ndarray, size: int) -> np.ndarray:
+    """The symmetric matrices whose inner products with the basis are `traces`."""
+    return unpack(traces / np.bincount(entry_numbers(size).ravel()), size)
+
+
+def spans(lengths: Sequence[int]) -> list[slice]:
+    """Consecutive slices of these lengths."""
+    ends = np.cumsum(lengths).tolist()
+    return [slice(end - length, end) for length, end in zip(lengths, ends, strict=True)]

@@ -5,18 +5,19 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from scipy.special import stdtr
 
-from plumbing import InputError
+from plumbing import InputError, name_some
 
 from .criterion import Criterion
-from .design import build_design
-from .inference import is_singular, tabulate_fixed, tabulate_random
+from .design import Effects, Grouping, build_design
 from .layout import arrange, lay_out
-from .optimizer import Point, minimize
-from .reduction import Reduced, Reduction
+from .optimizer import Point, Roots, minimize
+from .products import Reduced, Reduction
 from .results import MixedFit, Refits
-from .roots import Roots
 
+_SINGULAR = 1e-4  # lme4's threshold for a relative standard deviation
+_ARBITRARY = 0.05
 # With this few levels in a factor, an unbalanced design can have a second optimum.
 _FEW_LEVELS = 10
 # Where this many responses fit in a batch, further starts cost a single fit next to nothing.
@@ -24,12 +25,20 @@ _QUICK_BATCH = 4
 
 
 def fit(table: str | Path | pd.DataFrame, formula: str) -> MixedFit:
-    """Fit a formula in lme4's notation, such as `y ~ x + (1 + x | pair)`, by REML."""
+    """Fit a linear mixed model by REML, as lme4 and lmerTest do.
+
+    table : a data frame, or the path of a table
+    formula : in lme4's notation, such as `y ~ x + (1 + x | pair)`
+    """
     return MixedModel(formula, table).fit()
 
 
 class MixedModel:
-    """A formula on a table, which is a data frame or a delimited file."""
+    """A linear mixed model's design, made once for `fit` and any number of calls to `refit`.
+
+    formula : in lme4's notation, such as `y ~ x + (1 + x | pair)`
+    frame : a data frame, or the path of a table
+    """
 
     def __init__(self, formula: str, frame: str | Path | pd.DataFrame) -> None:
         self.formula = formula
@@ -112,3 +121,53 @@ def estimate_contrasts(contrasts: np.ndarray, reduced: Reduced, optimum: Point) 
     b = contrasts @ (reduced.offset + scale * optimum.coefficients)[..., None]
     variances = scale**2 * (contrasts @ optimum.covariance * contrasts).sum(axis=2)
     return np.stack([b[..., 0], np.sqrt(variances)])
+
+
+def tabulate_fixed(
+    fixed: Effects, b: np.ndarray, se: np.ndarray, criterion: Criterion, roots: Roots
+) -> pd.DataFrame:
+    """Each coefficient's test. Its df are 2 / var(log se²), by the delta method."""
+    curvature = roots.curvature(criterion.derivatives())
+    gradient = criterion.log_variance_gradient(fixed.back[fixed.kept])[0]
+    along = gradient @ (curvature.directions[0] @ curvature.jacobian[0]).T
+    arbitrary = (np.abs(along[:, curvature.is_flat[0]]) > _ARBITRARY).any(axis=1)
+    if arbitrary.any():
+        raise InputError(
+            f"The standard error of {name_some(np.array(fixed.kept_names)[arbitrary], 4)}"
+            " depends on a variance that these data cannot estimate. Is a factor both fixed and"
+            " random, or do the fixed effects tell all of its levels apart?"
+        )
+    curved = (curvature.values[0] > 0) & ~curvature.is_flat[0]
+    of_variances = (along[:, curved] ** 2 / curvature.values[0, curved]).sum(axis=1)
+    df = 1 / (1 / criterion.df[0] + of_variances)
+    p = 2 * stdtr(df, -np.abs(b / se))
+    return pd.DataFrame({"term": fixed.kept_names, "b": b, "se": se, "t": b / se, "df": df, "p": p})
+
+
+def tabulate_random(groupings: list[Grouping], roots: Roots, variance: float) -> pd.DataFrame:
+    """The components in the formula's own units, given the residual `variance`."""
+    terms = [(grouping, term) for grouping in groupings for term in grouping.terms]
+    fitted = zip(terms, roots.axes, roots.deviations, strict=True)
+    rows: list[tuple[str, str | None, str | None, float, float, float]] = []
+    for (grouping, term), axes, deviations in sorted(fitted, key=lambda f: -f[0][0].n_levels):
+        root = term.back @ (axes[0] * np.where(_vanishes(deviations[0]), 0, deviations[0]))
+        covariance = variance * root @ root.T
+        sd = np.sqrt(np.diag(covariance))
+        for index, name in enumerate(term.names):
+            rows.append((grouping.name, name, None, sd[index] ** 2, sd[index], np.nan))
+        for a, c in zip(*np.triu_indices(len(sd), 1), strict=True):
+            r = np.clip(covariance[a, c] / (sd[a] * sd[c]), -1, 1) if sd[a] * sd[c] else np.nan
+            rows.append((grouping.name, term.names[a], term.names[c], covariance[a, c], np.nan, r))
+    rows.append(("Residual", None, None, variance, np.sqrt(variance), np.nan))
+    return pd.DataFrame(rows, columns=["group", "term", "other", "variance", "sd", "correlation"])
+
+
+def is_singular(groupings: list[Grouping], roots: Roots) -> bool:
+    """Judged in scaled coordinates, so that a predictor's units do not matter."""
+    redundant = any(term.size < len(term.names) for g in groupings for term in g.terms)
+    return redundant or any(deviations.min() < _SINGULAR for deviations in roots.deviations)
+
+
+def _vanishes(deviations: np.ndarray) -> np.ndarray:
+    """Newton's method nears a boundary without landing on it."""
+    return deviations < _SINGULAR / 20

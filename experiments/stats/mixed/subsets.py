@@ -8,7 +8,7 @@ from .design import build_design
 from .layout import Factor, lay_out
 from .model import estimate_contrasts
 from .optimizer import minimize
-from .reduction import Reduction
+from .products import Reduction
 from .results import Refits
 
 
