@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from experiments.study.trials import join_context
 from plumbing import InputError, write_table
 
 MAX_TRIALS = 2_000_000
@@ -14,7 +15,10 @@ MAX_TRIALS = 2_000_000
 
 @dataclass(frozen=True, repr=False)
 class Design:
-    """A trial table whose outcomes are still empty. It prints a summary of its balance."""
+    """A trial table whose outcomes are still empty. It prints its `title` and `balance`.
+
+    trials : the table, as a data frame
+    """
 
     title: str
     trials: pd.DataFrame
@@ -56,7 +60,7 @@ def arrange(contexts: Sequence[Sequence[str]], rng: np.random.Generator) -> list
     for size in np.unique(sizes):
         rows = np.flatnonzero(sizes == size)
         objects = np.array([contexts[row] for row in rows.tolist()], dtype=object)
-        arranged[rows] = ["|".join(row) for row in rng.permuted(objects, axis=1).tolist()]
+        arranged[rows] = [join_context(row) for row in rng.permuted(objects, axis=1).tolist()]
     return list(arranged)
 
 

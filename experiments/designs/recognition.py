@@ -6,20 +6,19 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from experiments.reporting import plural
+from experiments.reporting.formats import plural
 from experiments.study.exclusions import Exclude
-from experiments.study.trials import COLUMNS, TrialSource, read_trials
+from experiments.study.trials import COLUMNS, TrialSource, read_trials, split_context
 from plumbing import InputError, name_some
 
-from .attention import AttentionChecks
-from .complete import Games, find_complete_games
 from .design import Design, arrange, check_count, check_size, describe_range, number_names
+from .played import AttentionChecks, Games, find_complete_games
 
 
 def design_recognition(
     trials: TrialSource,
-    yoked: int,
-    shuffled: int,
+    yoked: int = 0,
+    shuffled: int = 0,
     *,
     exclude: Exclude = None,
     sketches: Any = None,
@@ -31,8 +30,15 @@ def design_recognition(
 
     A yoked viewer sees one game in its order. A shuffled viewer sees each block, and each
     condition of a test, from a different game. Within a group all drawings are shown equally
-    often, to within one viewer. With `sketches` or their features, a game counts as complete only
-    if its drawings are there and not blank. `attention` names everybody's attention check.
+    often, to within one viewer.
+
+    trials : the played games
+    yoked, shuffled : the number of viewers in each group
+    exclude : pairs to leave out, as names or a file of them
+    sketches : drawings or their features. A game with one missing or blank is left out
+    attention : the id of one drawing, as everybody's attention check
+    attention_every : trials to an attention check
+    rng : a seed or a generator
     """
     check_count("yoked", yoked, 0)
     check_count("shuffled", shuffled, 0)
@@ -129,7 +135,7 @@ def _lay_out(
         trial=np.tile(np.arange(slots.shape[1]) + 1, n_viewers),
         repetition=games["repetition"].to_numpy()[beside.ravel()],
         condition=design["condition"].mask(is_check.ravel(), "attention"),
-        context=arrange([context.split("|") for context in design["context"].tolist()], rng),
+        context=arrange([split_context(context) for context in design["context"].tolist()], rng),
         correct=pd.Series(pd.NA, design.index, dtype="Int64"),
         rt=np.nan,
     )

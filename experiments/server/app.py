@@ -13,11 +13,9 @@ from fastapi import Depends, FastAPI, Header, HTTPException, WebSocket
 from fastapi.responses import HTMLResponse, Response
 from fastapi.staticfiles import StaticFiles
 
-from .hall import Hall
-from .links import Link
-from .messages import Refused, parse_message
-from .overview import overview, past_trials
-from .reception import Reception, Visit
+from .connections import Link, Refused, parse_message
+from .lobby import Lobby, Visit
+from .researcher import overview, past_trials
 
 MAX_CONNECTIONS = 4000
 HEADERS = [
@@ -37,11 +35,11 @@ _HERE = Path(__file__).parent
 _UNCACHED = {"Cache-Control": "no-store"}
 
 
-def build_app(hall: Hall, db: Path) -> FastAPI:
+def build_app(lobby: Lobby, db: Path) -> FastAPI:
     app = FastAPI(openapi_url=None)
     app.mount("/static", StaticFiles(directory=_HERE / "static"))
-    _add_participants(app, hall)
-    _add_researcher(app, hall, db)
+    _add_participants(app, lobby)
+    _add_researcher(app, lobby, db)
     return app
 
 
@@ -51,8 +49,8 @@ def _render(name: str, **values: object) -> str:
     return pages.get_template(name).render(**values)
 
 
-def _add_participants(app: FastAPI, hall: Hall) -> None:
-    study, reception = hall.study, Reception(hall)
+def _add_participants(app: FastAPI, lobby: Lobby) -> None:
+    study = lobby.study
     page = _render(
         "participant.html",
         settings=study.settings,
@@ -78,13 +76,13 @@ def _add_participants(app: FastAPI, hall: Hall) -> None:
             return await socket.close()
         async with places:
             await socket.accept()
-            await _converse(socket, reception)
+            await _converse(socket, lobby)
 
 
-async def _converse(socket: WebSocket, reception: Reception) -> None:
+async def _converse(socket: WebSocket, lobby: Lobby) -> None:
     visit = Visit(Link())
     delivery = asyncio.create_task(visit.link.deliver(socket))
-    listening = asyncio.create_task(_listen(socket, visit, reception))
+    listening = asyncio.create_task(_listen(socket, visit, lobby))
     tasks = [delivery, listening, asyncio.create_task(visit.link.overrun.wait())]
     try:
         for pulse in itertools.count(1):
@@ -94,27 +92,27 @@ async def _converse(socket: WebSocket, reception: Reception) -> None:
             # Scripts cannot see the protocol's pings, so this is how a page finds a dead line.
             visit.link.send({"type": "pulse"})
     finally:
-        reception.leave(visit)
+        lobby.leave(visit)
         visit.link.close()
         await asyncio.wait([delivery], timeout=_FAREWELL_SECONDS)
         for task in tasks:
             task.cancel()
 
 
-async def _listen(socket: WebSocket, visit: Visit, reception: Reception) -> None:
+async def _listen(socket: WebSocket, visit: Visit, lobby: Lobby) -> None:
     link = visit.link
     while (event := await socket.receive())["type"] == "websocket.receive" and not link.closed:
         if not link.rate.allows():
             return link.send({"type": "refused", "reason": "too many messages"})
         try:
-            reception.receive(visit, parse_message(event.get("text") or b""))
+            lobby.receive(visit, parse_message(event.get("text") or b""))
         except Refused as refusal:
             link.send({"type": "refused", "reason": str(refusal)})
 
 
-def _add_researcher(app: FastAPI, hall: Hall, db: Path) -> None:
+def _add_researcher(app: FastAPI, lobby: Lobby, db: Path) -> None:
     page = _render("researcher.html")
-    expected = f"Bearer {hall.study.secret}".encode()
+    expected = f"Bearer {lobby.study.secret}".encode()
 
     # The secret follows the link's "#", so no request line, and hence no proxy's log, holds it.
     async def check_secret(authorization: Annotated[str, Header()] = "") -> None:
@@ -127,13 +125,13 @@ def _add_researcher(app: FastAPI, hall: Hall, db: Path) -> None:
 
     @app.get("/researcher/overview", dependencies=[Depends(check_secret)])
     async def present() -> Response:
-        return _json(overview(hall))
+        return _json(overview(lobby))
 
     @app.get("/researcher/games/{game}", dependencies=[Depends(check_secret)])
     def past(game: int) -> Response:
-        if game not in hall.schedule.bookings:
+        if game not in lobby.schedule.bookings:
             raise HTTPException(404)
-        return _json(past_trials(hall, db, game))
+        return _json(past_trials(lobby, db, game))
 
 
 def _json(content: object) -> Response:

@@ -1,7 +1,9 @@
-"""The study's SQLite file: its schema, and opening it safely."""
+"""The study's SQLite file: its schema and migration, opening it safely, and writing to it."""
 
+import asyncio
 import sqlite3
-from collections.abc import Iterator
+import time
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -11,50 +13,44 @@ from filelock import FileLock, Timeout
 
 from plumbing import InputError, check_writable
 
-SCHEMA_VERSION = 1
+SCHEMA_VERSION = 2
 _APPLICATION_ID = int.from_bytes(b"skcm")
 
-# Times named `since`, `began` and `stopped` are on the study's clock (see Journal.now).
-# Bonuses are in thousandths of the currency's unit.
+# `since`, `began` and `stopped` are on the study's clock. Bonuses are in thousandths.
+_PLAY = """
+CREATE TABLE trials (game INTEGER NOT NULL REFERENCES games, trial INTEGER NOT NULL,
+    sender TEXT NOT NULL, began REAL, stopped REAL, interrupted INTEGER NOT NULL, message BLOB,
+    PRIMARY KEY (game, trial, sender));
+CREATE TABLE answers (game INTEGER NOT NULL REFERENCES games, trial INTEGER NOT NULL,
+    sender TEXT NOT NULL, receiver TEXT NOT NULL, choice TEXT, correct INTEGER, rt REAL,
+    bonus INTEGER, PRIMARY KEY (game, trial, receiver));
+"""
 _SCHEMA = f"""
 BEGIN;
 PRAGMA application_id = {_APPLICATION_ID};
 PRAGMA user_version = {SCHEMA_VERSION};
 CREATE TABLE study (name TEXT PRIMARY KEY, value BLOB NOT NULL);
-CREATE TABLE games (
-    number INTEGER PRIMARY KEY,
-    name TEXT NOT NULL UNIQUE,
-    plan TEXT NOT NULL,
-    status TEXT NOT NULL
-);
-CREATE TABLE people (
-    number INTEGER PRIMARY KEY,
-    token_hash TEXT NOT NULL UNIQUE,
-    platform_id TEXT UNIQUE COLLATE NOCASE,
-    from_prolific INTEGER NOT NULL,
-    consented_at TEXT NOT NULL,
-    status TEXT NOT NULL,
-    since REAL NOT NULL,
-    game INTEGER REFERENCES games,
-    role TEXT,
-    bonus INTEGER NOT NULL
-);
-CREATE TABLE trials (
-    game INTEGER NOT NULL REFERENCES games,
-    trial INTEGER NOT NULL,
-    began REAL,
-    stopped REAL,
-    interrupted INTEGER NOT NULL,
-    choice TEXT,
-    correct INTEGER,
-    rt REAL,
-    bonus INTEGER,
-    strokes BLOB,
-    PRIMARY KEY (game, trial)
-);
+CREATE TABLE games (number INTEGER PRIMARY KEY, name TEXT NOT NULL UNIQUE, plan TEXT NOT NULL,
+    status TEXT NOT NULL);
+CREATE TABLE people (number INTEGER PRIMARY KEY, token_hash TEXT NOT NULL UNIQUE,
+    platform_id TEXT UNIQUE COLLATE NOCASE, from_prolific INTEGER NOT NULL,
+    consented_at TEXT NOT NULL, status TEXT NOT NULL, since REAL NOT NULL,
+    game INTEGER REFERENCES games, role TEXT, bonus INTEGER NOT NULL);
+{_PLAY}
 -- Pieces of the strokes of trials under way. They move to `trials` when the trial ends.
 CREATE TABLE ink (game INTEGER NOT NULL, stroke INTEGER NOT NULL, points BLOB NOT NULL);
 COMMIT;
+"""
+_FROM_VERSION_1 = f"""
+BEGIN;
+ALTER TABLE trials RENAME TO old;
+{_PLAY}
+INSERT INTO trials SELECT game, trial, IIF(game IN (SELECT game FROM people
+    WHERE role = 'sketcher'), 'sketcher', ''), began, stopped, interrupted, strokes FROM old;
+INSERT INTO answers SELECT game, trial, sender, 'viewer', choice, correct, rt, bonus
+    FROM old JOIN trials USING (game, trial) WHERE choice IS NOT NULL;
+DROP TABLE old;
+PRAGMA user_version = 2;
 """
 
 
@@ -73,12 +69,15 @@ def open_for_serving(path: Path) -> Iterator[sqlite3.Connection]:
         with closing(sqlite3.connect(path, check_same_thread=False)) as connection:
             if not path.stat().st_size:
                 connection.executescript(_SCHEMA)
-            _prepare(connection, path)
+            is_old = _prepare(connection, path)
             connection.execute("PRAGMA journal_mode = WAL")
             connection.execute("PRAGMA synchronous = FULL")
             try:
+                if is_old:  # committed with the study, so a refused start leaves version 1
+                    connection.executescript(_FROM_VERSION_1)
                 yield connection
             finally:
+                connection.rollback()
                 # Back to one self-contained file, unless an export is reading just now.
                 with suppress(sqlite3.OperationalError):
                     connection.execute("PRAGMA journal_mode = DELETE")
@@ -89,11 +88,17 @@ def open_snapshot(path: Path) -> Iterator[sqlite3.Connection]:
     """Read the database as it is at one moment, whether or not a server is writing to it."""
     if not path.is_file():
         raise InputError(f"There is no database at {path}.")
-    with closing(sqlite3.connect(f"{path.resolve().as_uri()}?mode=ro", uri=True)) as connection:
-        _prepare(connection, path)
-        connection.execute("BEGIN")
+    address = f"{path.resolve().as_uri()}?mode=ro"
+    with closing(sqlite3.connect(address, uri=True)) as file, closing(sqlite3.connect("")) as copy:
         try:
-            yield connection
+            if _prepare(file, path):
+                file.backup(copy)
+                _prepare(copy, path)
+                copy.executescript(_FROM_VERSION_1)
+                yield copy
+            else:
+                file.execute("BEGIN")
+                yield file
         except sqlite3.DatabaseError as error:
             raise InputError(f"{path} cannot be read: {error}.") from error
 
@@ -108,7 +113,8 @@ def study_entry(name: str, value: object) -> tuple[str, tuple[object, ...]]:
     return "INSERT OR REPLACE INTO study VALUES (?, ?)", (name, orjson.dumps(value))
 
 
-def _prepare(connection: sqlite3.Connection, path: Path) -> None:
+def _prepare(connection: sqlite3.Connection, path: Path) -> bool:
+    """Check whose file this is, and say whether it needs migrating."""
     connection.row_factory = sqlite3.Row
     try:
         connection.execute("PRAGMA trusted_schema = OFF")
@@ -123,3 +129,68 @@ def _prepare(connection: sqlite3.Connection, path: Path) -> None:
             f"{path} has schema version {version}, and this sketchcomm reads up to"
             f" {SCHEMA_VERSION}. Upgrade sketchcomm."
         )
+    return bool(version < SCHEMA_VERSION)
+
+
+_BATCH_SECONDS = 0.02
+_QUIET_SECONDS = 1
+
+
+class Journal:
+    """Whatever is written between two awaits is committed together, or not at all."""
+
+    def __init__(
+        self, connection: sqlite3.Connection, clock: Callable[[], float] = time.monotonic
+    ) -> None:
+        self._connection = connection
+        self._clock = clock
+        self._origin: float = clock() - read_study(connection).get("clock", 0.0)
+        self._statements: list[tuple[str, tuple[object, ...]]] = []
+        self._committed = asyncio.Event()
+        self._wanted = asyncio.Event()
+        self._closing = False
+
+    def now(self) -> float:
+        """Seconds on the study's clock, which stands still while no server runs."""
+        return self._clock() - self._origin
+
+    def write(self, statement: str, *values: object) -> None:
+        self._statements.append((statement, values))
+        self._wanted.set()
+
+    def put(self, table: str, *row: object) -> None:
+        """Add a row, or replace the one that has its key."""
+        self.write(f"INSERT OR REPLACE INTO {table} VALUES ({', '.join('?' * len(row))})", *row)
+
+    def barrier(self) -> asyncio.Event:
+        """An event that is set once all writes up to the next await are on disk."""
+        self._wanted.set()
+        return self._committed
+
+    async def commit(self) -> None:
+        batch, self._statements = self._statements, []
+        committed, self._committed = self._committed, asyncio.Event()
+        await asyncio.to_thread(self._execute, [*batch, study_entry("clock", self.now())])
+        committed.set()
+
+    async def run(self) -> None:
+        """Commit as writes come, until `close` is called and nothing is left."""
+        while self._statements or not self._closing:
+            try:
+                await asyncio.wait_for(self._wanted.wait(), _QUIET_SECONDS)
+            except TimeoutError:
+                # People copy the database without its -wal file, so leave nothing only in there.
+                await asyncio.to_thread(self._execute, [("PRAGMA wal_checkpoint", ())])
+                await self._wanted.wait()
+            self._wanted.clear()
+            await self.commit()
+            await asyncio.sleep(_BATCH_SECONDS)
+
+    def close(self) -> None:
+        self._closing = True
+        self._wanted.set()
+
+    def _execute(self, batch: list[tuple[str, tuple[object, ...]]]) -> None:
+        with self._connection:
+            for statement, values in batch:
+                self._connection.execute(statement, values)

@@ -14,14 +14,13 @@ from plumbing import InputError, name_some, progress, read_table, whole_folder, 
 from sketches import Sketch, Stroke, write_ndjson
 
 from .database import open_snapshot, read_study
-from .payments import bulk_bonuses, payable
-from .people import Person
+from .people import Person, bulk_bonuses, payable
 from .settings import Settings
 
 _ANSWERS = """
 SELECT game AS _game, name, plan, trial, correct, rt, choice,
     bonus / 1000.0 AS bonus, interrupted
-FROM trials JOIN games ON game = number WHERE choice IS NOT NULL ORDER BY game, trial
+FROM trials NATURAL JOIN answers JOIN games ON game = number ORDER BY game, trial
 """
 _PAYMENT_COLUMNS = ["id", "person", "participant", "role", "status", "consented_at", "bonus"]
 _CHANGING_PAYMENT_COLUMNS = ["participant", "role", "status", "bonus"]
@@ -56,7 +55,7 @@ class Export:
             lines.append(
                 f"Unfinished games included: {games}."
                 if self.includes_unfinished
-                else f"Unfinished games left out: {games}. Add --unfinished to include them."
+                else f"Unfinished games left out: {games}. Give `unfinished=True` to include them."
             )
         if n_interrupted := self.trials["interrupted"].sum():
             lines.append(
@@ -77,8 +76,10 @@ def export(
 ) -> Export:
     """Write trials.csv, sketches.ndjson and private/payments.csv, also while a server runs.
 
-    With `unfinished`, the answered trials of abandoned and running games are included. Files in
-    `out` are replaced only if all that they hold is in this database.
+    db : the database that `serve` wrote, which is only read
+    out : the folder. Its files are replaced only if all that they hold is in this database
+    unfinished : include the answered trials of abandoned and running games
+    overwrite : replace files whatever they hold
     """
     db, out = Path(db), Path(out)
     with (
@@ -95,7 +96,7 @@ def export(
         if not overwrite and (lost := _find_loss(out, trials.drop(columns="_game"), payments)):
             raise InputError(
                 f"{lost} holds data that {db} does not, from another study or from editing."
-                " Give another --out, or move that folder away."
+                " Give another `out=`, or move that folder away."
             )
         if not unfinished:
             finished = games.loc[games["status"] == "finished", "number"]
@@ -152,7 +153,7 @@ def _read_sketches(
     saved: sqlite3.Connection, trials: pd.DataFrame, settings: Settings
 ) -> Iterator[Sketch]:
     drawn = trials[trials["group"] == "communication"].to_dict("records")
-    query = "SELECT strokes FROM trials WHERE game = ? AND trial = ?"
+    query = "SELECT message FROM trials WHERE game = ? AND trial = ?"
     for row in progress(drawn, "Exporting", unit="drawings"):
         (stored,) = saved.execute(query, [row["_game"], row["trial"]]).fetchone()
         arrays = (np.array(points) for points in orjson.loads(stored))

@@ -1,10 +1,13 @@
-"""A participant, from consent to the end page."""
+"""A participant, from consent to the end page, and their pay."""
 
-from dataclasses import dataclass, field
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass, field, fields
 from typing import Any, Literal
 
-from .journal import Journal
-from .links import Link
+from .connections import Link
+from .database import Journal
+from .settings import Settings
 
 Role = Literal["sketcher", "viewer"]
 Status = Literal["reading", "waiting", "playing", "finished", "released", "unmatched", "dropped"]
@@ -39,16 +42,24 @@ class Person:
         self.save(journal)
 
     def save(self, journal: Journal) -> None:
-        journal.write(
-            "INSERT OR REPLACE INTO people VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-            self.number,
-            self.token_hash,
-            self.platform_id,
-            self.from_prolific,
-            self.consented_at,
-            self.status,
-            self.since,
-            self.game,
-            self.role,
-            self.bonus,
-        )
+        journal.put("people", *(getattr(self, one.name) for one in fields(self) if one.init))
+
+
+def earn(settings: Settings, correct: bool, rt: float) -> int:
+    """In thousandths. The speed bonus falls in a straight line, to nothing at the time limit."""
+    time_left = max(0.0, 1 - rt / settings.time_limit)
+    return round(1000 * correct * (settings.accuracy_bonus + settings.speed_bonus * time_left))
+
+
+def payable(bonus: int) -> str:
+    """A total as it is shown and paid: rounded up to the cent."""
+    return f"{math.ceil(bonus / 10) / 100:.2f}"
+
+
+def bulk_bonuses(people: Iterable[Person]) -> str:
+    """Lines of `id,amount`, as Prolific's bulk payment takes them, for those who are done."""
+    return "".join(
+        f"{person.platform_id},{payable(person.bonus)}\n"
+        for person in people
+        if person.platform_id and person.bonus and person.status != "playing"
+    )

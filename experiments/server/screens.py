@@ -2,9 +2,8 @@
 
 from typing import Any
 
-from .payments import payable
-from .people import Person
-from .play import Game
+from .game import Game
+from .people import Person, payable
 from .study import Study
 
 PROLIFIC_COMPLETION_URL = "https://app.prolific.com/submissions/complete?cc={code}"

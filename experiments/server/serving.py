@@ -18,13 +18,11 @@ from plumbing import InputError, say, whole_file
 from sketches import Labelling, Sketches
 
 from .app import HEADERS, build_app
-from .database import open_for_serving
-from .hall import Hall
-from .journal import Journal
-from .materials import read_materials
-from .messages import MAX_MESSAGE_BYTES
+from .connections import MAX_MESSAGE_BYTES
+from .database import Journal, open_for_serving
+from .lobby import Lobby
 from .settings import check_options
-from .study import open_study
+from .study import open_study, read_materials
 
 _TICK_SECONDS = 0.1
 
@@ -43,9 +41,14 @@ def serve(
 ) -> "Server":
     """Run a game or recognition design in browsers, until interrupted.
 
-    With `block=False` it returns the running server. Port 0 takes any free port. `options` are
-    the command's flags, such as `time_limit=30` or `consent="consent.md"`; those left out keep
-    the values that `db` was last served with.
+    design : the trial table to play
+    stimuli : a folder with a picture of each object
+    db : the study's database, made if absent
+    sketches, labelling : the drawings of a recognition design, and how to read their labels
+    host, port : where to listen; port 0 takes any free one
+    block : False returns the running server at once
+    options : the command's other options, such as `time_limit=30` or `consent="consent.md"`.
+        Those left out keep the values that `db` was last served with
     """
     db, given = Path(db), check_options(options)
     materials = read_materials(design, Path(stimuli), sketches, labelling)
@@ -53,9 +56,9 @@ def serve(
         listener = resources.enter_context(_listen(host, port))
         connection = resources.enter_context(open_for_serving(db))
         study = open_study(materials, given, connection, db)
-        hall = Hall(study, Journal(connection), connection)
-        server = Server(hall, db, listener)
-        _announce(server, hall, db)
+        lobby = Lobby(study, Journal(connection), connection)
+        server = Server(lobby, db, listener)
+        _announce(server, lobby, db)
         server._start(resources.pop_all())
     if block:
         server.wait()
@@ -63,17 +66,20 @@ def serve(
 
 
 class Server:
-    """A study served from a thread. `url` is for participants; `researcher_url` is secret."""
+    """A study served from a thread. `url` is for participants; `researcher_url` is secret.
 
-    def __init__(self, hall: Hall, db: Path, listener: socket.socket) -> None:
-        self._hall, self._db, self._listener = hall, db, listener
+    `serve` makes it, from a `lobby`, the `db` and a `listener`.
+    """
+
+    def __init__(self, lobby: Lobby, db: Path, listener: socket.socket) -> None:
+        self._lobby, self._db, self._listener = lobby, db, listener
         host, port = listener.getsockname()[:2]
         host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
         self.url = f"http://{f'[{host}]' if ':' in host else host}:{port}/"
-        self.researcher_url = f"{self.url}researcher#{hall.study.secret}"
+        self.researcher_url = f"{self.url}researcher#{lobby.study.secret}"
         self._outcome: Future[None] = Future()
         config = uvicorn.Config(
-            build_app(hall, db),
+            build_app(lobby, db),
             # At any finer level, uvicorn logs addresses and query strings.
             log_level="error",
             access_log=False,
@@ -122,7 +128,7 @@ class Server:
         threading.Thread(target=run, name="sketchcomm server", daemon=True).start()
 
     async def _serve(self) -> None:
-        journal = self._hall.journal
+        journal = self._lobby.journal
         writing, ticking = asyncio.create_task(journal.run()), asyncio.create_task(self._tick())
         # Play must not go on unrecorded or untimed.
         for task in (writing, ticking):
@@ -139,7 +145,7 @@ class Server:
 
     async def _tick(self) -> None:
         while not self._web.should_exit:
-            self._hall.tick()
+            self._lobby.tick()
             await asyncio.sleep(_TICK_SECONDS)
 
 
@@ -149,15 +155,15 @@ def _listen(host: str, port: int) -> socket.socket:
         listener = socket.create_server((host, port), family=family, backlog=2048)
     except (OSError, OverflowError) as error:
         raise InputError(
-            f"Cannot listen on {host}, port {port}: {error}. Give another --host or --port."
+            f"Cannot listen on {host}, port {port}: {error}. Give another `host=` or `port=`."
         ) from error
     # Connections inherit this. Without it, small messages are held back for up to 40 ms.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     return listener
 
 
-def _announce(server: Server, hall: Hall, db: Path) -> None:
-    study, schedule = hall.study, hall.schedule
+def _announce(server: Server, lobby: Lobby, db: Path) -> None:
+    study, schedule = lobby.study, lobby.schedule
     link_file = db.with_name(f"{db.name}.secret")
     with whole_file(link_file, "serve", overwrite=True) as scratch:
         scratch.touch(mode=0o600)
@@ -165,7 +171,7 @@ def _announce(server: Server, hall: Hall, db: Path) -> None:
     task, unit = ("recognition task", "viewer") if study.is_recognition else ("game", "pair")
     say(f"Serving the {task} for {len(study.plans):,} {unit}{'s' * (len(study.plans) != 1)}.")
     # A mistyped --db starts the study afresh, and this is where that shows.
-    if hall.people:
+    if lobby.people:
         counts = schedule.count()
         say(
             f"Going on from {db}: {counts['finished']:,} finished, {counts['playing']:,} under way,"
@@ -174,7 +180,7 @@ def _announce(server: Server, hall: Hall, db: Path) -> None:
     else:
         say(f"Starting afresh: {db} holds nobody yet.")
     if study.settings.consent is None:
-        say("The consent page is a stand-in. Give your approved text with --consent.")
+        say("The consent page is a stand-in. Give your approved text with `consent=`.")
     say(f"Participants: {server.url}")
     # Anything but a terminal may be a log.
     say(f"Researcher:   {server.researcher_url if sys.stderr.isatty() else f'see {link_file}'}")

@@ -72,7 +72,7 @@ def check_options(options: dict[str, Any]) -> dict[str, Any]:
         if fault["type"] == "extra_forbidden":
             known = ", ".join(Settings.model_fields)
             raise InputError(f"There is no option {name}. Choose from {known}.") from error
-        raise InputError(f"{_flag(name)} cannot be {fault['input']!r}. {fault['msg']}.") from error
+        raise InputError(f"`{name}=` cannot be {fault['input']!r}. {fault['msg']}.") from error
 
 
 def settle(stored: dict[str, Any], given: dict[str, Any], *, begun: bool, db: Path) -> Settings:
@@ -80,14 +80,10 @@ def settle(stored: dict[str, Any], given: dict[str, Any], *, begun: bool, db: Pa
     for name in RULES:
         if begun and given.get(name, stored[name]) != stored[name]:
             raise InputError(
-                f"{db} holds games played with {_flag(name)} {stored[name]}, so it cannot become"
-                f" {given[name]}. Leave the option out, or give another --db."
+                f"{db} holds games played with `{name}={stored[name]}`, so it cannot become"
+                f" {given[name]}. Leave the option out, or give another `db=`."
             )
     return Settings(**stored | given)
-
-
-def _flag(name: str) -> str:
-    return "--" + name.replace("_", "-")
 
 
 def _read_page(path: Path) -> str:

@@ -7,15 +7,11 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 
 from experiments import export
-from experiments.server.database import open_for_serving
-from experiments.server.hall import Hall
-from experiments.server.journal import Journal
-from experiments.server.links import Link
-from experiments.server.materials import read_materials
-from experiments.server.messages import parse_message
-from experiments.server.reception import Reception, Visit
+from experiments.server.connections import Link, parse_message
+from experiments.server.database import Journal, open_for_serving
+from experiments.server.lobby import Lobby, Visit
 from experiments.server.settings import check_options
-from experiments.server.study import open_study
+from experiments.server.study import open_study, read_materials
 
 LINE = [[10.0, 10.0, 0.0], [50.0, 80.0, 40.0], [120.5, 90.0, 90.0]]
 
@@ -45,11 +41,11 @@ class Player:
         self.say("hello", **self.hello)
 
     def disconnect(self):
-        self.study.reception.leave(self.visit)
+        self.study.lobby.leave(self.visit)
 
     def say(self, type, **fields):
         message = parse_message(json.dumps({"type": type, **fields}))
-        self.study.reception.receive(self.visit, message)
+        self.study.lobby.receive(self.visit, message)
         return self
 
     def move(self, type, **fields):
@@ -70,13 +66,12 @@ class Tabletop:
             connection = resources.enter_context(open_for_serving(self.db))
             study = open_study(self._materials, check_options(options), connection, self.db)
             self._resources = resources.pop_all()
-        self.hall = Hall(study, Journal(connection, lambda: self.time), connection)
-        self.reception = Reception(self.hall)
+        self.lobby = Lobby(study, Journal(connection, lambda: self.time), connection)
 
     def commit(self):
         # The browser fixture may have an event loop running in this thread.
         with ThreadPoolExecutor(1) as pool:
-            pool.submit(asyncio.run, self.hall.journal.commit()).result()
+            pool.submit(asyncio.run, self.lobby.journal.commit()).result()
 
     def close(self):
         self._resources.close()
@@ -89,7 +84,7 @@ class Tabletop:
 
     def wait(self, seconds):
         self.time += seconds
-        self.hall.tick()
+        self.lobby.tick()
 
     def arrive(self, id=None, **hello):
         return Player(self, id, **hello)

@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from experiments.server.drawing import MAX_POINTS, Drawing
-from experiments.server.messages import Ink, Refused, parse_message
+from experiments.server.connections import Ink, Refused, parse_message
+from experiments.server.game import MAX_POINTS, Drawing
 from experiments.server.settings import Settings
 from sketches import read_sketches
 
@@ -17,7 +17,7 @@ from .tabletop import LINE
 def test_each_sees_the_designs_order_and_only_the_sketcher_the_target(tabletop, design):
     study = tabletop()
     sketcher, viewer = study.pair()
-    names = {f"pictures/{alias}": name for name, alias in study.hall.study.aliases.items()}
+    names = {f"pictures/{alias}": name for name, alias in study.lobby.study.aliases.items()}
     first = design.iloc[0]
     assert "|".join(names[url] for url in viewer.state["pictures"]) == first["context"]
     assert "|".join(names[url] for url in sketcher.state["pictures"]) == first["sketcher_context"]
@@ -28,8 +28,8 @@ def test_what_the_viewer_hears_before_answering_does_not_depend_on_the_target(ta
     study = tabletop()
     heard = []
     for position in range(4):
-        for trials in study.hall.study.plans.values():
-            context = study.hall.study.plans["pair001"][0].context
+        for trials in study.lobby.study.plans.values():
+            context = study.lobby.study.plans["pair001"][0].context
             object.__setattr__(trials[0], "target", context[position])
         sketcher, viewer = study.pair()
         sketcher.draw()

@@ -111,7 +111,7 @@ def test_someone_who_left_during_the_instructions_may_change_device(tabletop):
     assert study.enter("ann").state["screen"] == "waiting"
     phone.connect()
     assert phone.state["reason"] == "id-used"
-    assert len(study.hall.people) == 1
+    assert len(study.lobby.people) == 1
 
 
 def test_a_second_tab_takes_over_and_the_first_is_told(tabletop):

@@ -14,8 +14,8 @@ import pytest
 from websockets import ConnectionClosed
 
 from experiments import export, serve
-from experiments.server import links
-from experiments.server.journal import Journal
+from experiments.server import connections
+from experiments.server.database import Journal
 from plumbing import InputError
 from sketches import read_sketches
 
@@ -116,7 +116,7 @@ def test_bad_messages_are_refused_and_harm_no_game(server):
     with pytest.raises(ConnectionClosed, match="1009"):
         oversized.expect(type="never")
     with pytest.raises(ConnectionClosed):
-        for _ in range(50 * links.MESSAGES_IN_A_BURST):
+        for _ in range(50 * connections.MESSAGES_IN_A_BURST):
             hasty.move("ready")
     sketcher.draw(LINE)
     assert viewer.expect(type="ink")["points"] == LINE
@@ -131,11 +131,11 @@ def test_a_browser_that_reads_nothing_is_cut_off_without_being_waited_for():
             await asyncio.Event().wait()
 
     async def overfill():
-        link = links.Link()
+        link = connections.Link()
         delivery = asyncio.create_task(link.deliver(StuckSocket()))
         for _ in range(10):
             assert not link.overrun.is_set()
-            link.send({"ink": "x" * (links.MAX_BACKLOG_BYTES // 9)})
+            link.send({"ink": "x" * (connections.MAX_BACKLOG_BYTES // 9)})
             await asyncio.sleep(0)
         delivery.cancel()
         return link.overrun.is_set()

@@ -64,8 +64,8 @@ def test_designs_that_cannot_be_served_are_refused_before_a_database_is_made(
         (pd.concat([design, table]), None, "mixes games with recognition"),
         (pd.concat([design, design.assign(trial=design["trial"] + 3)]), None, "a second time"),
         (target_first, None, "always has the target at position 1"),
-        (design, drawings, "takes no --sketches"),
-        (table, None, "Give its drawings with --sketches"),
+        (design, drawings, "takes no `sketches=`"),
+        (table, None, "Give its drawings with `sketches=`"),
         (table, drawings[1:], f"lacks {drawings[0].id}"),
     ]:
         with pytest.raises(InputError, match=cause):
@@ -96,7 +96,7 @@ def test_a_database_has_one_server(tabletop):
 @pytest.mark.parametrize(
     ("statement", "cause"),
     [
-        ("PRAGMA user_version = 2", "schema version 2"),
+        ("PRAGMA user_version = 3", "schema version 3"),
         ("PRAGMA application_id = 0", "not a database that"),
         (None, "cannot be opened"),
     ],
@@ -122,18 +122,18 @@ def test_options_outlast_a_restart_and_rules_are_fixed_once_played(tabletop):
     study.restart(time_limit=25)
     study.pair()
     study.restart(idle_timeout=9, time_limit=25)
-    kept = study.hall.study.settings
+    kept = study.lobby.study.settings
     assert (kept.time_limit, kept.completion_code, kept.idle_timeout) == (25, "ABC", 9)
-    with pytest.raises(InputError, match="played with --time-limit 25"):
+    with pytest.raises(InputError, match="played with `time_limit=25"):
         study.restart(time_limit=30)
 
 
 @pytest.mark.parametrize(
     ("option", "cause"),
     [
-        ({"time_limit": 0}, "--time-limit cannot be 0"),
-        ({"speed_bonus": float("nan")}, "--speed-bonus cannot be nan"),
-        ({"completion_url": "javascript:go()"}, "--completion-url cannot be"),
+        ({"time_limit": 0}, "`time_limit=` cannot be 0"),
+        ({"speed_bonus": float("nan")}, "`speed_bonus=` cannot be nan"),
+        ({"completion_url": "javascript:go()"}, "`completion_url=` cannot be"),
         ({"timelimit": 3}, "no option timelimit"),
     ],
 )

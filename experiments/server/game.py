@@ -6,13 +6,48 @@ from typing import Any, Literal
 
 import orjson
 
-from .drawing import Drawing
-from .journal import Journal
-from .messages import Answer, Ink, Move, Refused
-from .payments import earn
-from .people import Person, Role
+from .connections import Answer, Ink, Move, Point, Refused
+from .database import Journal
+from .people import Person, Role, earn
 from .settings import Settings
 from .study import Trial
+
+MAX_STROKES = 2000
+MAX_POINTS = 100_000
+
+
+class Drawing:
+    def __init__(self) -> None:
+        self.strokes: list[list[Point]] = []
+        self._n_points = 0
+
+    def find_new(self, ink: Ink, settings: Settings) -> list[Point]:
+        """Those of a message's points that are not here yet, if they can follow the rest."""
+        is_known = ink.stroke < len(self.strokes)
+        n_held = len(self.strokes[ink.stroke]) if is_known else 0
+        new = ink.points[max(0, n_held - ink.offset) :]
+        if ink.stroke > len(self.strokes) or ink.offset > n_held or not (is_known or new):
+            raise Refused("ink is missing before this")
+        if new and ink.stroke < len(self.strokes) - 1:
+            raise Refused("this stroke has ended")
+        if ink.stroke >= MAX_STROKES or self._n_points + len(new) > MAX_POINTS:
+            raise Refused(f"a drawing is limited to {MAX_STROKES} strokes and {MAX_POINTS} points")
+        latest = self.strokes[-1][-1][2] if self.strokes else 0.0
+        side, limit = settings.canvas, settings.time_limit * 1000
+        for x, y, time in new:
+            if not (0 <= x <= side and 0 <= y <= side):
+                raise Refused("a point lies outside the canvas")
+            if not latest <= time <= limit:
+                raise Refused("a point's time is out of order or past the limit")
+            latest = time
+        return new
+
+    def extend(self, stroke: int, points: list[Point]) -> None:
+        if stroke == len(self.strokes):
+            self.strokes.append([])
+        self.strokes[stroke] += points
+        self._n_points += len(points)
+
 
 # Ink drawn just before the limit is still on its way when the limit passes.
 _LATE_INK_SECONDS = 1.0
@@ -183,8 +218,7 @@ class Game:
         place: dict[str, Any] = {"trial": ink.trial, "stroke": ink.stroke}
         if points:
             current.drawing.extend(ink.stroke, points)
-            statement = "INSERT INTO ink VALUES (?, ?, ?)"
-            self._journal.write(statement, self.number, ink.stroke, orjson.dumps(points))
+            self._journal.put("ink", self.number, ink.stroke, orjson.dumps(points))
             if not self.settings.hide_until_submit:
                 viewer.send({"type": "ink", **place, "points": points})
         if ink.end:
@@ -218,18 +252,12 @@ class Game:
 
     def _save(self, with_strokes: bool = False) -> None:
         current = self.round
-        self._journal.write(
-            "INSERT OR REPLACE INTO trials VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-            self.number,
-            current.trial.number,
-            current.began,
-            current.stopped,
-            current.interrupted,
-            current.choice,
-            None if current.choice is None else current.choice == current.trial.target,
-            current.rt,
-            current.bonus,
-            orjson.dumps(current.drawing.strokes) if with_strokes else None,
-        )
+        key = self.number, current.trial.number, "sketcher" if "sketcher" in self.seats else ""
+        message = orjson.dumps(current.drawing.strokes) if with_strokes else None
+        times = current.began, current.stopped, current.interrupted
+        self._journal.put("trials", *key, *times, message)
+        if current.choice is not None:
+            outcome = current.choice, current.choice == current.trial.target, current.rt
+            self._journal.put("answers", *key, "viewer", *outcome, current.bonus)
         if with_strokes:
             self._journal.write("DELETE FROM ink WHERE game = ?", self.number)

@@ -6,27 +6,27 @@ from typing import Any
 
 import orjson
 
+from .connections import Point
 from .database import open_snapshot
-from .hall import Hall
-from .messages import Point
-from .payments import bulk_bonuses, payable
+from .lobby import Lobby
+from .people import bulk_bonuses, payable
 
 _POINTS_IN_THUMBNAIL = 400
 _TIMED = ("waiting", "playing")
 
 
-def overview(hall: Hall) -> dict[str, Any]:
-    now, bookings, settings = hall.journal.now(), hall.schedule.bookings, hall.study.settings
+def overview(lobby: Lobby) -> dict[str, Any]:
+    now, bookings, settings = lobby.journal.now(), lobby.schedule.bookings, lobby.study.settings
     return {
         "canvas": settings.canvas,
         "penWidth": settings.pen_width,
         "currency": settings.currency,
-        "code": settings.completion_code or hall.study.generated_code,
+        "code": settings.completion_code or lobby.study.generated_code,
         "counts": {
-            "waiting": len(hall.waiting),
-            "free": len(hall.schedule.free),
-            **{status: hall.schedule.count()[status] for status in ("finished", "abandoned")},
-            "playing": len(hall.games),
+            "waiting": len(lobby.waiting),
+            "free": len(lobby.schedule.free),
+            **{status: lobby.schedule.count()[status] for status in ("finished", "abandoned")},
+            "playing": len(lobby.games),
         },
         "games": [
             {
@@ -36,11 +36,11 @@ def overview(hall: Hall) -> dict[str, Any]:
                 "correct": game.n_correct,
                 "rounds": len(game.trials),
                 "target": game.round.trial.target,
-                "picture": f"pictures/{hall.study.aliases[game.round.trial.target]}",
+                "picture": f"pictures/{lobby.study.aliases[game.round.trial.target]}",
                 "strokes": _thin(game.round.drawing.strokes),
-                "drawing": hall.study.drawings.get(game.round.trial.sketch),
+                "drawing": lobby.study.drawings.get(game.round.trial.sketch),
             }
-            for game in hall.games.values()
+            for game in lobby.games.values()
         ],
         "people": [
             {
@@ -54,26 +54,26 @@ def overview(hall: Hall) -> dict[str, Any]:
                 "role": person.role,
                 "bonus": payable(person.bonus),
             }
-            for person in hall.people
+            for person in lobby.people
         ],
-        "bonuses": bulk_bonuses(hall.people),
+        "bonuses": bulk_bonuses(lobby.people),
     }
 
 
-def past_trials(hall: Hall, db: Path, game: int) -> list[dict[str, Any]]:
+def past_trials(lobby: Lobby, db: Path, game: int) -> list[dict[str, Any]]:
     """A game's answered trials. It reads the database, so it may run in any thread."""
-    plan = {trial.number: trial for trial in hall.study.plans[hall.schedule.bookings[game].plan]}
+    plan = {trial.number: trial for trial in lobby.study.plans[lobby.schedule.bookings[game].plan]}
     with open_snapshot(db) as saved:
-        query = "SELECT * FROM trials WHERE game = ? AND choice IS NOT NULL ORDER BY trial"
+        query = "SELECT * FROM trials NATURAL JOIN answers WHERE game = ? ORDER BY trial"
         return [
             {
                 "trial": row["trial"],
                 "target": plan[row["trial"]].target,
-                "picture": f"pictures/{hall.study.aliases[plan[row['trial']].target]}",
+                "picture": f"pictures/{lobby.study.aliases[plan[row['trial']].target]}",
                 "correct": row["correct"],
                 "rt": row["rt"],
-                "strokes": _thin(orjson.loads(row["strokes"])),
-                "drawing": hall.study.drawings.get(plan[row["trial"]].sketch),
+                "strokes": _thin(orjson.loads(row["message"])),
+                "drawing": lobby.study.drawings.get(plan[row["trial"]].sketch),
             }
             for row in saved.execute(query, [game])
         ]
