@@ -12,7 +12,7 @@ import orjson
 import pandas as pd
 
 from experiments.study.trials import COLUMNS
-from plumbing import InputError, name_some
+from plumbing import InputError, name_sketch, name_some
 
 from .design import Design, arrange, check_count, check_size, describe_range, number_names
 
@@ -127,7 +127,7 @@ def design_game(
         participant=plan["pair"],
         context=arrange(plan["objects"].tolist(), rng),
         sketcher_context=arrange(plan["objects"].tolist(), rng),
-        sketch=[f"{pair}_{target}_{number:02d}" for pair, _, number, _, target, *_ in rows],
+        sketch=[name_sketch(pair, target, number) for pair, _, number, _, target, *_ in rows],
         correct=pd.Series(pd.NA, plan.index, dtype="Int64"),
         rt=np.nan,
     )

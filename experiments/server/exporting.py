@@ -10,7 +10,15 @@ import orjson
 import pandas as pd
 
 from experiments.study.trials import COLUMNS
-from plumbing import InputError, name_some, progress, read_table, whole_folder, write_table
+from plumbing import (
+    InputError,
+    name_sketch,
+    name_some,
+    progress,
+    read_table,
+    whole_folder,
+    write_table,
+)
 from sketches import Sketch, Stroke, write_ndjson
 
 from .database import open_snapshot, read_study
@@ -127,7 +135,7 @@ def _join_design(answers: pd.DataFrame, design: pd.DataFrame) -> pd.DataFrame:
     if (design["group"] == "communication").all():
         trials["pair"] = trials["participant"]
         labels = zip(trials["pair"], trials["target"], trials["repetition"], strict=True)
-        trials["sketch"] = [f"{pair}_{target}_{number:02d}" for pair, target, number in labels]
+        trials["sketch"] = [name_sketch(*label) for label in labels]
     return trials[[*COLUMNS, *trials.columns.difference(COLUMNS, sort=False)]]
 
 
