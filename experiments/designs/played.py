@@ -89,11 +89,9 @@ class AttentionChecks:
     def __init__(self, games: pd.DataFrame, everyone: pd.DataFrame, sketch: str | None) -> None:
         """`everyone` is the whole table, whose earlier viewers tell which drawings are easy."""
         self._rows = _rank_drawings(games, everyone) if sketch is None else _find(games, sketch)
-        self._fixed = sketch is not None or games["pair"].nunique() == 1
-        if self._fixed:
-            # A lone game has no drawing to spare. A control one leaves the repeated results alone.
-            is_repeated = games["condition"].to_numpy()[self._rows] == "repeated"
-            self._rows = self._rows[np.argsort(is_repeated, kind="stable")]
+        self._fixed = sketch is not None
+        # A lone game has no drawing to spare, and rehearsing one would raise its viewers' scores.
+        self.are_possible = self._fixed or games["pair"].nunique() > 1
         self._pairs = pd.factorize(games["pair"])[0]
         self._targets, objects = pd.factorize(games["target"])
         codes = {name: code for code, name in enumerate(objects)}

@@ -120,13 +120,13 @@ def _lay_out(
     shown = np.array(sequences)
     n_viewers, n_trials = shown.shape
     stretch = min(every, n_trials)
-    starts = np.arange(n_trials // stretch) * stretch
+    starts = np.arange(n_trials // stretch * checks.are_possible) * stretch
     # Each check follows a random trial of its stretch, and takes that trial's repetition.
     follows = starts + rng.integers(stretch, size=(n_viewers, len(starts)))
     slots = np.sort(np.hstack([np.tile(np.arange(n_trials), (n_viewers, 1)), follows]))
     is_check = np.diff(slots, prepend=-1) == 0
     beside = np.take_along_axis(shown, slots, axis=1)
-    chosen = np.array([checks.choose(sequence) for sequence in sequences])
+    chosen = np.array([checks.choose(rows) if len(starts) else 0 for rows in sequences])
     design = games.iloc[np.where(is_check, chosen[:, None], beside).ravel()].reset_index(drop=True)
     groups, names = np.repeat(np.array(viewers), slots.shape[1], axis=0).T
     design = design.assign(
@@ -163,6 +163,8 @@ def _describe_balance(design: pd.DataFrame, games: Games) -> dict[str, str]:
             f"{len(sources):,}; games a viewer: {describe_range(sources)};"
             f" viewers a drawing: {describe_range(views)}"
         )
+    if not is_check.any():
+        return balance | {"attention checks": "none, as one game has no drawing to spare"}
     checks = design[is_check].drop_duplicates("participant")
 
     def count_met(column: str) -> int:

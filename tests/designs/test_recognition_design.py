@@ -122,13 +122,14 @@ def test_a_stray_trial_or_a_longer_pilot_does_not_set_the_length_of_a_game():
     assert set(design.trials["pair"]) == {"pair001", "pair002", "pair003", "pair004"}
 
 
-def test_one_game_is_enough_for_yoked_viewers_and_lends_a_control_drawing():
-    games = play(1)
-    design = design_recognition(games, 2, 0)
-    checks = design.trials.query("condition == 'attention'")["sketch"]
-    (source,) = games[games["sketch"].isin(checks)].itertuples()
-    assert (len(checks), source.condition, source.correct) == (10, "control", 1)
-    assert "also a scored trial for 2 viewers" in str(design)
+def test_one_game_is_enough_for_yoked_viewers_and_no_drawing_of_it_is_rehearsed():
+    design = design_recognition(play(1), 2)
+    assert design.trials["sketch"].value_counts().tolist() == [2] * 40
+    assert "no drawing to spare" in str(design)
+
+
+def test_a_group_that_is_left_out_has_no_viewers():
+    assert set(design_recognition(play(10), shuffled=10).trials["group"]) == {"shuffled"}
 
 
 def test_with_sketches_a_blank_or_absent_drawing_makes_a_game_incomplete():
