@@ -9,24 +9,18 @@ from typing import TypeVar
 import numpy as np
 
 from plumbing import Cache, progress
-from sketches import Sketch, render_sketch
 
 Item = TypeVar("Item")
 
 _RESULTS_PER_WRITE = 32
 
 
-def fingerprint(settings: object, pictures: Iterable[Sketch | np.ndarray] = ()) -> str:
-    """A cache key that covers settings, pixels, and how a sketch's ink divides into strokes."""
+def fingerprint(settings: object, arrays: Iterable[np.ndarray]) -> str:
+    """A cache key that covers settings and arrays."""
     digest = hashlib.sha256(json.dumps(settings, sort_keys=True).encode())
-    for picture in pictures:
-        arrays = [picture]
-        if isinstance(picture, Sketch):
-            widths = np.array([stroke.width for stroke in picture.strokes], float)
-            arrays = [render_sketch(picture), widths, *(s.points for s in picture.strokes)]
-        for array in map(np.ascontiguousarray, arrays):
-            digest.update(str(array.shape).encode())
-            digest.update(array.data)
+    for array in map(np.ascontiguousarray, arrays):
+        digest.update(str(array.shape).encode())
+        digest.update(array.data)
     return digest.hexdigest()
 
 

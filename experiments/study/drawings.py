@@ -1,16 +1,28 @@
 """The medium of drawings: strokes, or pictures of them."""
 
-from collections.abc import Collection, Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Iterable, Iterator
+from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import numpy as np
 from markupsafe import Markup
 
 from experiments.reporting import thumbnail_url
-from plumbing import InputError
-from sketches import Labelling, Sketch, embed_sketches, is_blank, path_data, read_sketches
+from plumbing import InputError, progress
+from sketches import (
+    Labelling,
+    Sketch,
+    embed_sketches,
+    is_blank,
+    path_data,
+    read_sketches,
+    render_lesions,
+    render_sketch,
+)
 from vision import Encoder, Features, holds_features, standardize
+
+from .heat_maps import HeatMap
 
 # Every lesion redraws the other strokes, so the work grows with the square of their number.
 MAX_STROKES = 2000
@@ -29,13 +41,22 @@ class Drawings:
     """A `Medium`, which says what each method does. Its messages are `Sketch`es."""
 
     encoder: Encoder
-    labelling: Labelling
+    labelling: Labelling = field(default_factory=Labelling)
     cluster: str | None = None
 
     noun = "drawing"
     part = "stroke"
     size_label = "n_strokes"
+    length_label = "ink_length"
     similarity = "Pearson correlation"
+
+    @property
+    def provenance(self) -> dict[str, Any]:
+        return self.encoder.provenance
+
+    @property
+    def cached(self) -> bool:
+        return self.encoder.cache
 
     def read(self, source: Any, require: Collection[str], *, in_parts: bool) -> Iterator[Sketch]:
         if not in_parts:
@@ -43,8 +64,13 @@ class Drawings:
         if holds_features(source):
             raise InputError(f"The input is features, which have no strokes. {_NEEDS_STROKES}")
         # Labels are checked second, since a folder of pictures needs more than renaming.
-        checked = map(_check_strokes, read_sketches(source, self.labelling))
-        return read_sketches(checked, Labelling(names=self.labelling.names), require=require)
+        found = progress(read_sketches(source, self.labelling), "Reading", unit="drawings")
+        checked = list(map(_check_strokes, found))
+        try:
+            named = Labelling(names=self.labelling.names)
+            return iter(list(read_sketches(checked, named, require=require)))
+        except InputError as error:
+            raise InputError(f'{error} With `against="intact"`, no labels are needed.') from error
 
     def read_features(self, source: Any, require: Collection[str]) -> Features:
         return embed_sketches(source, self.encoder, self.labelling, require=require)
@@ -70,6 +96,35 @@ class Drawings:
             by_pen[stroke.width] = by_pen.get(stroke.width, "") + path_data(stroke)
         paths = Markup().join(_PATH.format(*item) for item in by_pen.items())
         return _STROKES.format(*message.canvas, id=message.id, paths=paths)
+
+    def measure_parts(self, message: Sketch) -> list[float]:
+        return [stroke.length for stroke in message.strokes]
+
+    def embed_lesions(
+        self,
+        jobs: Iterable[tuple[Sketch, bool]],
+        prepare: Callable[[Iterable[np.ndarray]], Iterable[np.ndarray]] = iter,
+        reduce: Callable[[np.ndarray], np.ndarray] = np.asarray,
+    ) -> Iterator[np.ndarray]:
+        """`prepare` alters a sketch's images, the intact one first; `reduce` shrinks its rows."""
+        draw = partial(_draw, prepare)
+        return map(reduce, self.encoder.embed_groups(jobs, draw, cluster=self.cluster))
+
+    def contents(self, message: Sketch) -> list[np.ndarray]:
+        widths = np.array([stroke.width for stroke in message.strokes], float)
+        return [render_sketch(message), widths, *(stroke.points for stroke in message.strokes)]
+
+    def colour(
+        self, message: Sketch, importance: np.ndarray | None, limit: float, simulated: bool
+    ) -> HeatMap:
+        return HeatMap(message, importance, limit, simulated)
+
+
+def _draw(
+    prepare: Callable[..., Iterable[np.ndarray]], job: tuple[Sketch, bool]
+) -> Iterable[np.ndarray]:
+    sketch, lesioned = job
+    return prepare(render_lesions(sketch) if lesioned else [render_sketch(sketch)])
 
 
 def _check_strokes(sketch: Sketch) -> Sketch:

@@ -9,20 +9,42 @@ from markupsafe import Markup
 from vision import Features
 
 
+class Coloured(Protocol):
+    """A message with each part coloured by its importance."""
+
+    def view(self) -> Markup:
+        """A small view for a report, in which each part has its value as a title."""
+
+    def files(self) -> dict[str, bytes]:
+        """Pictures with a legend, by suffix."""
+
+    def svg(self) -> str:
+        """The same with a legend, as an SVG document."""
+
+
 class Medium(Protocol):
     """All that differs between kinds of message. An instance holds one run's settings.
 
     A message is any object that has an `id`. Nothing but its medium looks inside it.
 
     noun, part : what a message and one piece of it are called, as "drawing" and "stroke"
-    size_label : the label that counts a message's parts
+    size_label, length_label : the labels that count a message's parts, and measure one of them
     similarity : how two vectors are compared, in words for a methods paragraph
     """
 
     noun: str
     part: str
     size_label: str
+    length_label: str
     similarity: str
+
+    @property
+    def provenance(self) -> dict[str, Any]:
+        """How vectors are made: at least their `model` and `layer`."""
+
+    @property
+    def cached(self) -> bool:
+        """Whether results may be kept for the next run."""
 
     def read(self, source: Any, require: Collection[str], *, in_parts: bool) -> Iterator[Any]:
         """Each message, with the labels in `require`. `in_parts` refuses any that cannot be cut."""
@@ -44,3 +66,17 @@ class Medium(Protocol):
 
     def show(self, message: Any) -> Markup:
         """A small view for a report: one element, of the class `message`."""
+
+    def measure_parts(self, message: Any) -> list[float]:
+        """The length of each part, in the order in which they were made."""
+
+    def embed_lesions(self, jobs: Iterable[tuple[Any, bool]]) -> Iterator[np.ndarray]:
+        """For each message, a row for the whole and, if its flag is set, one without each part."""
+
+    def contents(self, message: Any) -> list[np.ndarray]:
+        """All that its lesions depend on, for a cache key."""
+
+    def colour(
+        self, message: Any, importance: np.ndarray | None, limit: float, simulated: bool
+    ) -> Coloured:
+        """Its parts on a scale from -limit to +limit; in black where `importance` is None."""

@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Collection, Iterable, Iterator, Mapping
-from functools import cached_property, partial, reduce
+from functools import cached_property, reduce
 from itertools import compress
 from typing import Any, cast
 
@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from plumbing import InputError, check_choice, progress
-from sketches import Sketch, render_lesions, render_sketch
+from sketches import Sketch
 from vision import Encoder, Features, pearson, standardize
 
 from .caching import compute_once, fingerprint
@@ -61,8 +61,8 @@ def measure_resemblance(
         values, method = _compare_whole(features, pictures, encoder, centred=bridge == "centred")
         rows = dict(zip(inked.labels["id"], values, strict=True))
     elif drawings.has_originals:
-        link = Bridge(pictures, medium.encoder)
-        found = link.compare_sketches(inked.read(show), total=len(inked), cluster=medium.cluster)
+        link = Bridge(pictures, medium.encoder, cluster=medium.cluster)
+        found = link.compare_sketches(inked.read(show), total=len(inked))
         rows = {name: values[0] for name, values in found.items()}
         encoder, method = link.encoder, link.describe()
     else:
@@ -88,6 +88,7 @@ class Bridge:
         pictures: Mapping[str, np.ndarray],
         encoder: Encoder,
         needed: Collection[str] | None = None,
+        cluster: str | None = None,
     ) -> None:
         """With `needed`, other objects may be left out of `names`. That changes no value."""
         self._averaged = set(list(pictures)[:: -(-len(pictures) // _MOST_AVERAGED)])
@@ -97,6 +98,7 @@ class Bridge:
             for name in progress(self.names, "Reading objects", unit="objects")
         ]
         self.encoder = dataclasses.replace(encoder, layer=encoder.layer or encoder.middle_layer)
+        self._medium = Drawings(self.encoder, cluster=cluster)
 
     def compare_sketches(
         self,
@@ -104,22 +106,20 @@ class Bridge:
         *,
         lesioned: bool = False,
         total: int | None = None,
-        cluster: str | None = None,
     ) -> dict[str, np.ndarray]:
         """By id, (1, n_objects), and then a row for each lesion if `lesioned`. None is blank."""
         settings = [_REVISION, lesioned, self.encoder.provenance, self._is_averaged]
         salt = fingerprint(settings, self.cropped)
-        draw = partial(_draw, lesioned=lesioned)
 
         def compute(missing: Iterator[Sketch]) -> Iterator[np.ndarray]:
-            groups = self.encoder.embed_groups(missing, draw, cluster=cluster)
-            return map(self.compare_features, groups)
+            jobs = ((sketch, lesioned) for sketch in missing)
+            return self._medium.embed_lesions(jobs, crop_alike, self.compare_features)
 
         ids = []
 
         def key(sketch: Sketch) -> str:
             ids.append(sketch.id)
-            return fingerprint(salt, [sketch])
+            return fingerprint(salt, self._medium.contents(sketch))
 
         flat = compute_once(
             sketches,
@@ -215,10 +215,6 @@ def _is_varied(drawings: np.ndarray, labels: pd.DataFrame) -> bool:
     commonest = labels["target"].value_counts().max() if "target" in labels else 0
     is_one_sided = commonest > len(labels) / 2 or np.ptp(drawings, axis=0).max() < 1e-6
     return len(labels) >= _FEWEST_FOR_A_MEAN and not is_one_sided
-
-
-def _draw(sketch: Sketch, *, lesioned: bool) -> Iterator[np.ndarray]:
-    return crop_alike(render_lesions(sketch) if lesioned else [render_sketch(sketch)])
 
 
 def _pool(maps: np.ndarray) -> np.ndarray:

@@ -10,7 +10,14 @@ from . import options
 
 @click.command()
 @click.argument("sketches", type=options.EXISTING)
-@options.out_folder
+@options.out_analysis(
+    "importance.csv",
+    "strokes.csv",
+    "survival_rows.csv",
+    "left_out.csv",
+    "survival.svg",
+    "maps/**/*",
+)
 @click.option(
     "--against",
     type=click.Choice(["next", "intact", "last", "object"], case_sensitive=False),
@@ -41,7 +48,10 @@ def lesion(sketches: Path, out: Path, **settings: Any) -> None:
     required=True,
     help="Pictures named after the targets, or a stimuli folder.",
 )
-@options.out_folder
+@options.out_analysis(
+    *("match.csv", "scores.csv", "confusion.csv", "by_repetition.csv", "left_out.csv"),
+    *("confusion.svg", "by_repetition.svg"),
+)
 @click.option(
     "--bridge",
     type=click.Choice(["cropped", "centred", "plain"], case_sensitive=False),

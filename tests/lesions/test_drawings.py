@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from experiments.analyses.lesion import lesion
-from experiments.analyses.lesion.drawings import MAX_STROKES, load_drawings
+from experiments.study.drawings import MAX_STROKES
 from plumbing import InputError
 from sketches import Labelling, Sketch, Stroke, render_sketches
 from vision import Features
@@ -24,33 +24,42 @@ STUDY = [
 ]
 
 
-def test_each_drawing_meets_the_next_that_holds_ink_and_the_rest_are_accounted_for():
-    drawings = load_drawings(STUDY, None, "next", ["b"])
-    assert [sketch.id for sketch in drawings.lesioned] == ["a_cup_0", "a_cup_2"]
-    assert drawings.name_references() == ["a_cup_2", "a_cup_10"]
-    assert [sketch.id for sketch in drawings.skipped] == ["a_cup_10"]
-    assert drawings.left_out["reason"].value_counts().to_dict() == {
+def references(result):
+    return result.strokes.groupby("id", sort=False)["reference"].first().to_dict()
+
+
+def test_each_drawing_meets_the_next_that_holds_ink_and_the_rest_are_accounted_for(encoder):
+    result = lesion(STUDY, encoder, exclude=["b"])
+    assert references(result) == {"a_cup_0": "a_cup_2", "a_cup_2": "a_cup_10"}
+    assert result.left_out["reason"].value_counts().to_dict() == {
         "excluded pair": 3,
         "control series": 2,
         "blank drawing": 1,
+        "no successor": 1,
     }
 
 
-def test_against_intact_takes_controls_and_unlabelled_drawings():
-    drawings = load_drawings([*STUDY, Sketch("doodle", [LINE])], None, "intact", ["b"])
-    assert {sketch.id for sketch in drawings.lesioned} == {
+def test_with_swapped_roles_a_drawing_meets_its_own_senders_next(encoder):
+    turns = [drawing("a", "cup", n) for n in range(4)]
+    for n, sketch in enumerate(turns):
+        sketch.labels["sender"] = "xy"[n % 2]
+    assert references(lesion(turns, encoder)) == {"a_cup_0": "a_cup_2", "a_cup_1": "a_cup_3"}
+
+
+def test_against_intact_takes_controls_and_unlabelled_drawings(encoder):
+    result = lesion([*STUDY, Sketch("doodle", [LINE])], encoder, against="intact", exclude=["b"])
+    assert list(result.maps) == [
         *("doodle", "a_control_0", "a_control_1", "a_cup_0", "a_cup_2", "a_cup_10")
-    }
-    assert not drawings.skipped
+    ]
+    assert "repetition 10<" in result.html()
 
 
-def test_a_trial_table_supplies_labels():
+def test_a_trial_table_supplies_labels(encoder):
     sketches = [Sketch(name, [LINE]) for name in ("late", "early")]
     trials = pd.DataFrame(
         {"sketch": ["early", "late"], "pair": "a", "target": "cup", "repetition": [0, 1]}
     )
-    drawings = load_drawings(sketches, Labelling(trials=trials), "next", None)
-    assert drawings.name_references() == ["late"]
+    assert references(lesion(sketches, encoder, Labelling(trials=trials))) == {"early": "late"}
 
 
 def test_pictures_are_refused_for_having_no_strokes_whatever_their_names(tmp_path):
@@ -69,11 +78,11 @@ def test_features_are_refused(tmp_path):
 @pytest.mark.parametrize(
     ("sketches", "options", "message"),
     [
-        ([Sketch("doodle", [LINE])], {}, "doodle has no pair.*--against intact"),
-        ([drawing("a", "cup", 0)], {}, "No drawing has a successor.*--against intact"),
-        (STUDY, {"exclude": ["a", "b"]}, "nothing to lesion.*excluded pair"),
-        (STUDY, {"against": "first"}, "Choose from next, intact, last, object"),
-        (STUDY, {"against": "object"}, "Give them with --objects"),
+        ([Sketch("doodle", [LINE])], {}, 'doodle has no pair.*`against="intact"`'),
+        ([drawing("a", "cup", 0)], {}, 'No drawing has a successor.*`against="intact"`'),
+        (STUDY, {"exclude": ["a", "b"]}, "No drawing is left.*excluded pair"),
+        (STUDY, {"against": "first"}, "Choose from next, last, intact, object"),
+        (STUDY, {"against": "object"}, "Give `objects=`"),
         ([Sketch("dense", [LINE] * (MAX_STROKES + 1))], {}, "dense has 2,001 strokes"),
     ],
 )

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from experiments.analyses.lesion import lesion
-from experiments.analyses.lesion.heat_maps import SIDE, HeatMap, colour_of
+from experiments.study.heat_maps import SIDE, HeatMap, colour_of
 from sketches import Sketch, Stroke, render_sketch, write_ndjson
 from vision import read_image
 

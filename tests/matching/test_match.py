@@ -7,9 +7,10 @@ import pandas as pd
 import pytest
 from PIL import Image
 
-from experiments.analyses.match import match, resemblance
+from experiments.analyses.match import match
+from experiments.study.messages import load_messages
 from experiments.study.objects import read_objects
-from experiments.study.resemblance import Bridge
+from experiments.study.resemblance import Bridge, measure_resemblance
 from plumbing import InputError
 from sketches import Labelling, Sketch, Stroke, embed_sketches, render_sketch, render_sketches
 from vision import Encoder, standardize
@@ -51,8 +52,10 @@ def test_shapes_are_matched_wherever_and_however_large_they_are_drawn(result):
 
 
 def test_a_drawings_values_depend_on_neither_labels_nor_other_drawings(result):
-    alone = resemblance([Sketch("x", SKETCHES[1].strokes)], OBJECTS, replace(ENCODER, cache=False))
-    np.testing.assert_allclose(alone.loc["x"], result.similarity.loc["p_box_0"], atol=5e-3)
+    alone = match([Sketch("x", SKETCHES[1].strokes)], OBJECTS, replace(ENCODER, cache=False))
+    np.testing.assert_allclose(
+        alone.similarity.loc["x"], result.similarity.loc["p_box_0"], atol=5e-3
+    )
 
 
 def test_two_objects_on_a_grey_background_are_told_apart():
@@ -115,7 +118,8 @@ def test_blank_and_excluded_drawings_are_listed_not_scored():
     found = match([SKETCHES[0], Sketch("blank"), other], OBJECTS, ENCODER, exclude=["q"])
     assert list(found.similarity.index) == ["p_ball_0"]
     assert found.results()["left_out"] == {"blank drawing": 1, "excluded pair": 1}
-    assert resemblance([SKETCHES[0], Sketch("blank")], OBJECTS, ENCODER).loc["blank"].isna().all()
+    kept = load_messages([SKETCHES[0], Sketch("blank")], ENCODER, keep_blank=True)
+    assert measure_resemblance(kept, OBJECTS).table.loc["blank"].isna().all()
 
 
 def test_unlabelled_drawings_get_a_best_match_and_no_accuracy(tmp_path):

@@ -5,7 +5,11 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from experiments.analyses.match.scores import count_confusions, score_drawings, tally_by_repetition
+from experiments.analyses.match.analysis import (
+    count_confusions,
+    score_drawings,
+    tally_by_repetition,
+)
 from experiments.study.cropping import crop_alike
 from experiments.study.resemblance import _pool
 

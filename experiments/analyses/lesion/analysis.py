@@ -1,7 +1,7 @@
 """`lesion`: the importance of every stroke of a study."""
 
-from dataclasses import replace
-from functools import cached_property
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -10,16 +10,18 @@ import pandas as pd
 
 from experiments.reporting import Analysis, Provenance, Section, plural, render_template
 from experiments.study.exclusions import Exclude
-from experiments.study.objects import Objects
+from experiments.study.heat_maps import SMALLEST_LIMIT
+from experiments.study.medium import Coloured
+from experiments.study.messages import Messages, load_messages
+from experiments.study.objects import Objects, list_objects, read_objects, spell_as_pictures
 from experiments.study.resemblance import Bridge
-from plumbing import InputError, say
-from sketches import Labelling, Sketches
+from experiments.study.trials import split_context
+from plumbing import InputError, check_choice, count_cores, name_some, progress, run_tasks, say
+from sketches import Labelling, Sketches, file_name
 from vision import Encoder
 
-from .drawings import Drawings, load_drawings
-from .heat_maps import SMALLEST_LIMIT, HeatMap, write_maps
-from .importance import build_bridge, measure_strokes
-from .report import build_sections
+from . import report
+from .importance import LATER, measure_importance, plan_lesions
 from .survival import NotEstimable, Survival, fit_survival
 
 _MAPS_IN_A_NOTEBOOK = 8
@@ -37,133 +39,200 @@ def lesion(
 ) -> "Lesions":
     """Redraw each sketch without each stroke, and measure how far its similarity falls.
 
-    against : the pair's "next" or "last" drawing of the target, the "intact" drawing itself, or
-        the target's picture ("object")
+    sketches : drawings in any format that has strokes
+    encoder : the network and layer in which drawings are compared
+    labelling : where labels come from; a trial table also gives each drawing's context
+    against : the reference: the pair's "next" or "last" drawing of the target, the "intact"
+        drawing itself, or the target's picture ("object")
     objects : a folder of pictures named after the targets, a stimuli folder, or images by name.
-        With contexts, from a trial table in `labelling`, each stroke's diagnosticity is added.
+        With contexts, they add each stroke's diagnosticity.
+    exclude : pairs to leave out, as names or a file
+    cluster : a Dask scheduler's address, or "local", to spread the work over
     """
+    check_choice("against", against, report.REFERENCES)
     if against == "object" and objects is None:
-        raise InputError("--against object needs the targets' pictures. Give them with --objects.")
+        raise InputError('`against="object"` needs the targets\' pictures. Give `objects=`.')
     encoder = encoder or Encoder()
-    drawings = load_drawings(sketches, labelling, against, exclude)
-    # A layer chosen for comparing drawings may be a poor one for comparing them with objects.
-    for_objects = encoder if against == "object" else replace(encoder, layer=None)
-    bridge = None if objects is None else build_bridge(drawings, objects, for_objects)
-    strokes = measure_strokes(drawings, encoder, bridge, cluster)
+    messages = load_messages(
+        sketches,
+        encoder,
+        labelling,
+        repeated=against in LATER,
+        require=["target"] if against == "object" else (),
+        exclude=exclude,
+        in_parts=True,
+        cluster=cluster,
+    )
+    medium, plan, bridge = messages.medium, plan_lesions(messages.labels, against), None
+    if plan["reference"].isna().all():
+        raise InputError(
+            f"No {medium.noun} has a successor: no pair met a target twice. To compare each"
+            f' {medium.noun} with itself, give `against="intact"`.'
+        )
+    if objects is not None:
+        # A layer chosen for comparing drawings may be a poor one for comparing them with objects.
+        for_objects = encoder if against == "object" else replace(encoder, layer=None)
+        plan, bridge = _meet_objects(plan, objects, for_objects, against, cluster)
+    originals = {message.id: message for message in messages.read()}
+    strokes = measure_importance(plan, originals, medium, bridge, against)
     provenance = Provenance.record(
         "lesion",
         drawings=sketches,
         inputs=[objects, labelling and labelling.trials, exclude],
         against=against,
-        **(bridge.encoder if bridge and against == "object" else encoder).provenance,
+        **(bridge.encoder if bridge and against == "object" else medium).provenance,
         objects=bridge and bridge.encoder.provenance,
     )
-    result = Lesions(drawings, strokes, bridge, provenance)
+    result = Lesions(messages, plan, strokes, bridge.describe() if bridge else None, provenance)
     for note in result.notes:
         say(note)
     return result
 
 
-class Lesions(Analysis):
-    """`strokes` has a row for each stroke, and `maps` a heat map for each drawing, by id."""
+def _meet_objects(
+    plan: pd.DataFrame, objects: Objects, encoder: Encoder, against: str, cluster: str | None
+) -> tuple[pd.DataFrame, Bridge]:
+    """A bridge to the targets and distractors that are needed, and a plan that uses its names."""
+    pictures = read_objects(objects, set(list_objects(plan)))
+    plan = plan_lesions(spell_as_pictures(plan, pictures), against)
+    named = plan.dropna(subset="reference").reindex(columns=["id", "target", "context"])
+    needed = set()
+    for _, row in (named if against == "object" else named.dropna(subset="context")).iterrows():
+        if pd.isna(row["target"]):
+            raise InputError(f"{row['id']} has a context, but no target.")
+        names = [row["target"], *split_context(row["context"])]
+        if absent := sorted(set(names).difference(pictures)):
+            raise InputError(
+                f"`objects=` has no picture of {name_some(absent)}, which {row['id']} needs."
+                f" Its pictures are named {name_some(pictures)}."
+            )
+        needed.update(names)
+    return plan, Bridge(pictures, encoder, needed, cluster)
 
+
+@dataclass(repr=False, eq=False)
+class Lesions(Analysis):
+    """`strokes` has a row for each stroke, and `maps` a heat map for each drawing, by id.
+
+    plan : the messages' labels, with their `series` and `reference`
+    resemblance_method : how drawings were compared with objects, if there were any
+    """
+
+    messages: Messages
+    plan: pd.DataFrame
+    strokes: pd.DataFrame
+    resemblance_method: str | None
+    provenance: Provenance
     title = "Stroke lesions"
 
-    def __init__(
-        self,
-        drawings: Drawings,
-        strokes: pd.DataFrame,
-        bridge: Bridge | None,
-        provenance: Provenance,
-    ) -> None:
-        self.drawings, self.strokes, self.bridge = drawings, strokes, bridge
-        self.provenance = provenance
-        self.simulated = any(sketch.labels.get("simulated") for sketch in drawings.lesioned)
+    def __post_init__(self) -> None:
+        self.simulated, self._medium = self.messages.simulated, self.messages.medium
+        self.against: str = self.provenance.settings["against"]
         self.survival: Survival | None = None
-        self.no_survival_reason: str | None = None
-        try:
-            self.survival = fit_survival(strokes)
-        except (NotEstimable, InputError) as error:
-            self.no_survival_reason = str(error).rstrip(".")
-
-    @property
-    def importance(self) -> pd.DataFrame:
-        return self.strokes[["id", "stroke", "intact", "lesioned", "importance"]]
-
-    @cached_property
-    def rows_of_maps(self) -> list[list[HeatMap]]:
-        """Each series on its own scale, with any last drawing that only served as a reference."""
-        values = self.strokes["importance"].to_numpy()
-        by_id = {name: values[rows] for name, rows in self.strokes.groupby("id").indices.items()}
-        rows = []
-        for series in self.drawings.series:
-            found = [by_id[sketch.id] for sketch in series if sketch.id in by_id]
-            if found:
-                limit = max(SMALLEST_LIMIT, float(np.abs(np.concatenate(found)).max()))
-                rows.append([HeatMap(s, by_id.get(s.id), limit) for s in series])
-        return rows
-
-    @cached_property
-    def maps(self) -> dict[str, HeatMap]:
-        """Each displays in a notebook, and has `.svg()` and `.png()`."""
-        every = (heat_map for row in self.rows_of_maps for heat_map in row)
-        return {one.sketch.id: one for one in every if one.importance is not None}
-
-    @cached_property
-    def left_out(self) -> pd.DataFrame:
-        """`id` and `reason` of each drawing that was not lesioned."""
-        skipped = [(sketch.id, "no successor") for sketch in self.drawings.skipped]
-        rows = [*self.drawings.left_out.itertuples(index=False), *skipped]
-        return pd.DataFrame(rows, columns=["id", "reason"])
-
-    @cached_property
-    def notes(self) -> list[str]:
-        """What the reader must know to take the figures rightly."""
-        notes = [
-            f"Not lesioned: {plural(count, 'drawing')}: {reason}."
+        self.notes = [
+            f"Not lesioned: {plural(count, self._medium.noun)}: {reason}."
             for reason, count in self.left_out["reason"].value_counts().items()
         ]
         if "diagnosticity" in self.strokes:
             if count := self.strokes["id"][self.strokes["diagnosticity"].isna()].nunique():
-                notes.append(f"Not in the survival model: {plural(count, 'drawing')}: no context.")
-        elif self.bridge is not None:
-            notes.append("Diagnosticity needs each drawing's context. Give them with --trials.")
-        if self.survival is None:
-            notes.append(f"The survival model was not fitted: {self.no_survival_reason}.")
-        return notes
+                self.notes.append(f"No diagnosticity: {plural(count, 'drawing')} with no context.")
+        elif self.resemblance_method:
+            self.notes.append("Diagnosticity needs each drawing's context. Give `trials=`.")
+        try:
+            self.survival = fit_survival(self.strokes, self._medium.length_label)
+        except (NotEstimable, InputError) as error:
+            self.notes.append(f"The survival model was not fitted: {str(error).rstrip('.')}.")
+
+    @property
+    def importance(self) -> pd.DataFrame:
+        return self.strokes[["id", self._medium.part, "intact", "lesioned", "importance"]]
+
+    @cached_property
+    def maps(self) -> dict[str, Coloured]:
+        """Each displays in a notebook. A drawing's has `.svg()` and `.png()`."""
+        shown = self._shown.dropna(subset="reference")
+        return dict(zip(shown["id"], shown["map"], strict=True))
+
+    @cached_property
+    def left_out(self) -> pd.DataFrame:
+        """`id` and `reason` of each message that was not lesioned."""
+        last = self.plan.loc[self.plan["reference"].isna(), ["id"]].assign(reason="no successor")
+        return pd.concat([self.messages.left_out, last], ignore_index=True)
 
     def summary(self) -> pd.DataFrame:
-        if self.survival is None:
-            importance = self.strokes["importance"]
-            sizes = {"drawings": len(self.maps), "strokes": len(importance)}
-            return pd.DataFrame([sizes | {"mean importance": importance.mean()}])
-        model, names = self.survival.model, self.survival.predictors
-        return pd.DataFrame([{"predictor": n, "n": model.n, **model.effect(n)} for n in names])
+        if self.survival is not None:
+            return self.survival.summary()
+        sizes = {
+            f"{self._medium.noun}s": self.strokes["id"].nunique(),
+            f"{self._medium.part}s": len(self.strokes),
+        }
+        return pd.DataFrame([sizes | {"mean importance": self.strokes["importance"].mean()}])
 
     def results(self) -> dict[str, Any]:
         return {
-            "against": self.drawings.against,
-            "n_drawings": len(self.maps),
-            "n_strokes": len(self.strokes),
-            "n_no_successor": len(self.drawings.skipped),
+            "against": self.against,
+            f"n_{self._medium.noun}s": self.strokes["id"].nunique(),
+            self._medium.size_label: len(self.strokes),
+            "n_no_successor": int(self.plan["reference"].isna().sum()),
             "left_out": self.left_out["reason"].value_counts().to_dict(),
             "survival": self.survival and self.survival.describe(),
             "notes": self.notes,
         }
 
     def tables(self) -> dict[str, pd.DataFrame]:
-        tables = {"importance": self.importance, "strokes": self.strokes}
+        tables = {"importance": self.importance, f"{self._medium.part}s": self.strokes}
         if self.survival is not None:
             tables["survival_rows"] = self.survival.rows
         return tables | {"left_out": self.left_out}
 
     def write_extras(self, folder: Path) -> None:
-        write_maps(list(self.maps.values()), folder / "maps")
+        write = partial(_write_map, folder=folder / "maps")
+        written = run_tasks(write, self.maps.items(), threads=count_cores())
+        for _ in progress(written, "Drawing maps", total=len(self.maps), unit="maps"):
+            pass
 
     def sections(self) -> list[Section]:
-        return build_sections(self)
+        uses_objects = self.against == "object" or "diagnosticity" in self.strokes
+        return report.build_sections(
+            self._medium,
+            self.strokes,
+            self._shown,
+            self.survival,
+            self.notes,
+            self.provenance.settings,
+            self.resemblance_method if uses_objects else None,
+        )
 
     def _repr_html_(self) -> str:
-        first = list(self.maps.values())[:_MAPS_IN_A_NOTEBOOK]
-        maps = render_template("analyses/lesion/templates/notebook.html", maps=first)
+        first = list(self.maps.items())[:_MAPS_IN_A_NOTEBOOK]
+        maps = render_template("analyses/lesion/notebook.html", maps=first)
         return super()._repr_html_() + str(maps)
+
+    @cached_property
+    def _shown(self) -> pd.DataFrame:
+        """The plan of each lesioned series, with every message's `map` and the series's `limit`."""
+        importance = self.strokes.groupby("id")["importance"]
+        values = {name: rows.to_numpy() for name, rows in importance}
+        largest = self.plan["id"].map({name: np.abs(rows).max() for name, rows in values.items()})
+        limit = largest.groupby(self.plan["series"]).transform("max").clip(lower=SMALLEST_LIMIT)
+        shown = self.plan.assign(limit=limit).dropna(subset="limit")
+        originals = {message.id: message for message in self.messages.read()}
+        maps = [
+            self._medium.colour(originals[name], values.get(name), limit, simulated)
+            for name, limit, simulated in shown[["id", "limit", "simulated"]].to_numpy()
+        ]
+        return shown.assign(map=pd.Series(maps, shown.index, object))
+
+
+def _write_map(named: tuple[str, Coloured], folder: Path) -> None:
+    name, heat_map = named
+    try:
+        for suffix, content in heat_map.files().items():
+            path = folder / (file_name(name) + suffix)
+            path.parent.mkdir(parents=True, exist_ok=True)
+            with path.open("xb") as stream:
+                stream.write(content)
+    except (FileExistsError, NotADirectoryError) as error:
+        raise InputError(
+            f"The map of {name!r} would overwrite another's: rename one of them."
+        ) from error

@@ -1,9 +1,9 @@
 """The report of `lesion`."""
 
+from collections.abc import Mapping
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
-import numpy as np
 import pandas as pd
 from scipy.special import stdtrit
 
@@ -23,60 +23,83 @@ from experiments.reporting import (
     plural,
     render_template,
 )
+from experiments.study.heat_maps import SCALE
+from experiments.study.medium import Medium
 
-from .heat_maps import SCALE, HeatMap
 from .survival import Survival
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-    from .analysis import Lesions
-
 # Keeps the page to a few megabytes. Every map is in the folder whatever the size of the study.
 MOST_STROKES_SHOWN = 25_000
 
 _BINS = 6
-_REFERENCES = {
-    "next": "the pair's next drawing of that target",
-    "last": "the pair's last drawing of that target",
-    "intact": "the intact drawing",
+REFERENCES = {
+    "next": "the pair's next {noun} of that target",
+    "last": "the pair's last {noun} of that target",
+    "intact": "the intact {noun}",
     "object": "the target's picture",
 }
 _PREDICTORS = {
     "recency": ("Recency", "later", "earlier"),
-    "ink_length": ("Ink length", "longer", "shorter"),
     "diagnosticity": ("Diagnosticity", "more diagnostic", "less diagnostic"),
 }
 
 
-def build_sections(result: "Lesions") -> list[Section]:
+def build_sections(
+    medium: Medium,
+    parts: pd.DataFrame,
+    shown: pd.DataFrame,
+    survival: Survival | None,
+    notes: list[str],
+    settings: Mapping[str, Any],
+    resemblance_method: str | None,
+) -> list[Section]:
+    """`shown` has each message's labels, `series`, `reference`, `map` and `limit`."""
+    noun, part = medium.noun, medium.part
+    reference = REFERENCES[settings["against"]].format(noun=noun)
     overview = (
-        f"{plural(len(result.strokes), 'stroke')} of {plural(len(result.maps), 'drawing')} were"
-        " removed one at a time. A stroke's importance is how far that lowers the similarity to"
-        f" {_REFERENCES[result.drawings.against]}."
+        f"{plural(len(parts), part)} of {plural(parts['id'].nunique(), noun)} were removed one at a"
+        f" time. A {part}'s importance was the fall, on its removal, in the {noun}'s similarity to"
+        f" {reference}."
     )
-    sections = [Section("Summary", [Text(overview), *map(Note, result.notes)])]
-    if result.survival is not None:
-        sections.append(Section("Which strokes survive", _survival(result, result.survival)))
+    sections = [Section("Summary", [Text(overview), *map(Note, notes)])]
+    methods = [overview]
+    if settings["against"] != "object":
+        methods.append(
+            f"Similarity was the {medium.similarity} in layer {settings['layer']} of"
+            f" {settings['model']}."
+        )
+    if "diagnosticity" in parts:
+        methods.append(
+            "A stroke's diagnosticity was the fall, on its removal, in the drawing's resemblance"
+            " to its target less its mean resemblance to the distractors."
+        )
+    if resemblance_method:
+        methods.append(resemblance_method)
+    if survival is not None:
+        sections.append(Section(f"Which {part}s survive", _survival(survival, part)))
+        methods.append(_describe_model(survival, noun, part))
     return [
         *sections,
-        Section("Methods", [Methods(_methods(result))]),
-        Section("Heat maps", _gallery(result.rows_of_maps)),
+        Section("Methods", [Methods(" ".join(methods))]),
+        Section("Heat maps", _gallery(shown, medium)),
     ]
 
 
-def _survival(result: "Lesions", survival: Survival) -> list[Block]:
+def _survival(survival: Survival, part: str) -> list[Block]:
     findings = []
     for name in survival.predictors:
-        effect, (title, above, below) = survival.model.effect(name), _PREDICTORS[name]
-        finding = f"{above if effect['b'] > 0 else below} strokes matter more"
+        effect, (title, above, below) = survival.model.effect(name), _name(name)
+        finding = f"{above if effect['b'] > 0 else below} {part}s matter more"
         finding = finding if effect["p"] < 0.05 else "no reliable effect"
         findings.append(f"{title}: {finding} ({format_effect(effect)}).")
     caption = (
         "Left: the gain in importance for one SD of each predictor, with its 95% interval. Right:"
-        " strokes binned by each predictor, once the others' effects are taken out."
+        f" {part}s binned by each predictor, once the others' effects are taken out."
     )
-    blocks: list[Block] = [
+    return [
         Text(" ".join(findings)),
         Text(
             "Ink length is a covariate. Its effect is no sign that sketchers choose by length: it"
@@ -85,63 +108,49 @@ def _survival(result: "Lesions", survival: Survival) -> list[Block]:
         Plot("survival", partial(_draw_survival, survival), caption),
         *model_tables("Survival", survival.model),
     ]
-    if not result.drawings.within_series:
-        blocks.append(
-            Note(
-                "No later drawing was the reference, so this tells which strokes carry the"
-                " similarity, not which survive. For that, use --against next or last."
-            )
-        )
-    return blocks
 
 
-def _methods(result: "Lesions") -> str:
-    settings, against = result.provenance.settings, result.drawings.against
-    sentences = [
-        "Each drawing was redrawn without each of its strokes. A stroke's importance was the fall,"
-        f" on its removal, in the drawing's similarity to {_REFERENCES[against]}."
-    ]
-    if against != "object":
-        sentences.append(
-            f"Similarity was the Pearson correlation in layer {settings['layer']} of"
-            f" {settings['model']}."
-        )
-    if "diagnosticity" in result.strokes:
-        sentences.append(
-            "A stroke's diagnosticity was the fall, on its removal, in the drawing's resemblance"
-            " to its target less its mean resemblance to the distractors."
-        )
-    if result.bridge is not None and (against == "object" or "diagnosticity" in result.strokes):
-        sentences.append(result.bridge.describe())
-    if result.survival is not None:
-        fields = result.survival.describe()
-        sentences.append(
-            f"The {fields['n']:,} strokes of {fields['n_drawings']:,} drawings with two or more"
-            f" strokes, by {fields['n_pairs']:,} pairs, entered the linear mixed model"
-            f" {fields['formula']}, where id is the drawing (REML, Satterthwaite's degrees of"
-            " freedom). Recency ran from 0 for a drawing's first stroke to 1 for its last, and ink"
-            " length was a share of the drawing's."
-            " Predictors were centred within each drawing and scaled to unit variance."
-        )
-    return " ".join(sentences)
+def _name(predictor: str) -> tuple[str, str, str]:
+    """Its title, and what parts high and low on it are called."""
+    length = predictor.replace("_", " ").capitalize(), "longer", "shorter"
+    return _PREDICTORS.get(predictor, length)
 
 
-def _gallery(rows: list[list[HeatMap]]) -> list[Block]:
-    totals = np.cumsum([sum(len(one.sketch.strokes) for one in row) for row in rows])
-    shown = rows[: max(1, int((totals <= MOST_STROKES_SHOWN).sum()))]
-    pairs: dict[str, list[list[HeatMap]]] = {}
-    for row in shown:
-        pairs.setdefault(row[0].sketch.labels.get("pair", ""), []).append(row)
+def _describe_model(survival: Survival, noun: str, part: str) -> str:
+    rows = survival.rows
+    return (
+        f"The {len(rows):,} {part}s of {rows['id'].nunique():,} {noun}s with two or more {part}s,"
+        f" by {rows['pair'].nunique():,} pairs, entered the linear mixed model"
+        f" {survival.model.formula}, where id is the {noun} (REML, Satterthwaite's degrees of"
+        f" freedom). Recency ran from 0 for a {noun}'s first {part} to 1 for its last, and length"
+        f" was a share of the {noun}'s. Predictors were centred within each {noun} and scaled to"
+        " unit variance."
+    )
+
+
+def _gallery(shown: pd.DataFrame, medium: Medium) -> list[Block]:
+    totals = shown.groupby("series")[medium.size_label].sum().cumsum()
+    first = totals.index[: max(1, (totals <= MOST_STROKES_SHOWN).sum())]
+    fields = ["id", "pair", "target", "repetition", "reference", "map", "limit"]
+    cells = shown.reindex(columns=fields).astype(object).fillna("")
+    pairs: dict[str, list[Any]] = {}
+    for _, row in cells[shown["series"].isin(first)].groupby(shown["series"]):
+        pairs.setdefault(row["pair"].iloc[0], []).append(row.to_dict("records"))
+    part = medium.part
     blocks: list[Block] = [
         Text(
-            "Red strokes raise the similarity, blue ones lower it, and grey ones do neither. Each"
-            " series has one scale. Point at a stroke for its number, from 0, and its importance."
+            f"Red {part}s raise the similarity, blue ones lower it, and grey ones do neither. Each"
+            f" series has one scale. Point at a {part} for its number, from 0, and its importance."
         )
     ]
-    if len(shown) < len(rows):
-        blocks.append(Note(f"The first {len(shown):,} of {len(rows):,} series. All are in maps/."))
-    markup = render_template("analyses/lesion/templates/gallery.html", pairs=pairs, scale=SCALE)
-    return [*blocks, Html(markup)]
+    if len(first) < len(totals):
+        blocks.append(
+            Note(f"The first {len(first):,} of {len(totals):,} series. All are in maps/.")
+        )
+    return [
+        *blocks,
+        Html(render_template("analyses/lesion/gallery.html", pairs=pairs, scale=SCALE)),
+    ]
 
 
 def _draw_survival(survival: Survival) -> "Figure":
@@ -156,9 +165,9 @@ def _draw_survival(survival: Survival) -> "Figure":
         bins = pd.qcut(rows[name].rank(), _BINS, duplicates="drop")
         points = pd.DataFrame({"x": rows[name], "y": residual + b * rows[name]})
         means = points.groupby(bins, observed=True).mean()
-        shapes.plot(means["x"], means["y"], marker="o", color=colour, label=_PREDICTORS[name][0])
+        shapes.plot(means["x"], means["y"], marker="o", color=colour, label=_name(name)[0])
     sizes.axvline(0, color=GREY, linewidth=0.8)
-    sizes.set_yticks(range(len(names)), [_PREDICTORS[name][0] for name in names])
+    sizes.set_yticks(range(len(names)), [_name(name)[0] for name in names])
     sizes.set(ylim=(len(names) - 0.5, -0.5), xlabel="Importance for one SD (b)")
     sizes.locator_params(axis="x", nbins=5)
     shapes.axhline(0, color=GREY, linewidth=0.8)

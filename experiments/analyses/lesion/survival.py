@@ -8,7 +8,6 @@ import pandas as pd
 from experiments.reporting import plural
 from experiments.stats.mixed import MixedFit, fit
 
-PREDICTORS = ("recency", "ink_length", "diagnosticity")
 MIN_PAIRS = 3
 
 _NEGLIGIBLE = 1e-9
@@ -25,10 +24,18 @@ class Survival:
     model: MixedFit
     rows: pd.DataFrame
     predictors: list[str]
+    length: str
+
+    def summary(self) -> pd.DataFrame:
+        effects = (
+            {"predictor": n, "n": self.model.n, **self.model.effect(n)} for n in self.predictors
+        )
+        return pd.DataFrame(effects)
 
     def describe(self) -> dict[str, Any]:
         """The fields of results.json. A predictor that did not enter is null."""
-        effects = {n: self.model.effect(n) if n in self.predictors else None for n in PREDICTORS}
+        names = ("recency", self.length, "diagnosticity")
+        effects = {n: self.model.effect(n) if n in self.predictors else None for n in names}
         return effects | {
             "formula": self.model.formula,
             "n": len(self.rows),
@@ -38,7 +45,7 @@ class Survival:
         }
 
 
-def fit_survival(strokes: pd.DataFrame) -> Survival:
+def fit_survival(strokes: pd.DataFrame, length: str = "ink_length") -> Survival:
     """Compare the strokes of one drawing with each other, and generalise over pairs.
 
     Predictors are centred within each drawing, or else the few heavy strokes of late drawings
@@ -48,18 +55,17 @@ def fit_survival(strokes: pd.DataFrame) -> Survival:
     """
     if "pair" not in strokes:
         raise NotEstimable("the drawings have no pair labels")
-    given = [name for name in PREDICTORS if name in strokes]
-    rows = strokes.dropna(subset=["pair", *given])[["id", "pair", "importance", *given]]
+    given = [name for name in ("recency", length, "diagnosticity") if name in strokes]
+    rows = strokes.dropna(subset=["pair", *given])[["id", "pair", "importance", *given]].copy()
     if (n_pairs := rows["pair"].nunique()) < MIN_PAIRS:
         raise NotEstimable(
             f"it needs {MIN_PAIRS} pairs with drawings of two or more strokes, and the input has"
             f" {plural(n_pairs, 'pair')}"
         )
-    drawing_length = rows.groupby("id")["ink_length"].transform("sum")
-    rows = rows.assign(ink_length=(rows["ink_length"] / drawing_length).fillna(0))
+    rows[length] = (rows[length] / rows.groupby("id")[length].transform("sum")).fillna(0)
     within = rows[given] - rows.groupby("id")[given].transform("mean")
     predictors = [name for name in given if within[name].std() > _NEGLIGIBLE]
     rows = rows.assign(**(within[predictors] / within[predictors].std()))
     slopes = " + ".join(predictors)
     formula = f"importance ~ {slopes} + (1 + {slopes} | pair) + (1 | id)"
-    return Survival(fit(rows, formula), rows, predictors)
+    return Survival(fit(rows, formula), rows, predictors, length)

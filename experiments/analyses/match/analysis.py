@@ -1,7 +1,7 @@
 """`match`: which object each drawing looks like."""
 
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -17,17 +17,21 @@ from experiments.study.objects import (
     list_objects,
     read_objects,
     spell_as_pictures,
+    target_margin,
 )
-from experiments.study.resemblance import Resemblance, measure_resemblance
+from experiments.study.resemblance import measure_resemblance
+from experiments.study.series import mark_unrepeated
 from plumbing import name_some, say
 from sketches import Labelling, Sketches
 from vision import Encoder, Features
 
 from .report import build_sections
-from .scores import count_confusions, score_drawings, tally_by_repetition
+
+MEASURES = ("similarity", "correct", "margin", "correct_in_context")
 
 _EXAMPLES_PER_TARGET = 6
 _MOST_EXAMPLES = 400
+_LABELS = ("id", "pair", "target", "repetition", "condition", "context")
 
 
 def match(
@@ -44,8 +48,12 @@ def match(
 
     source : sketches in any format, pictures of them, or their features
     objects : a folder of pictures named after the targets, a stimuli folder, or images by name
-    labelling : with a trial table, margins over each trial's distractors are given too
-    bridge : "cropped" (the default), "centred" (the default for features) or "plain"
+    encoder : the network; a middle layer of it, unless it names one or the bridge is not "cropped"
+    labelling : where labels come from; with a trial table, margins over distractors are given too
+    bridge : how drawings and pictures are made comparable: "cropped" (the default), "centred" (the
+        default for features) or "plain"
+    exclude : pairs to leave out, as names or a file
+    cluster : a Dask scheduler's address, or "local", to spread the work over
     """
     drawings = load_messages(source, encoder, labelling, exclude=exclude, cluster=cluster)
     pictures = read_objects(objects, set(list_objects(drawings.labels)))
@@ -53,7 +61,7 @@ def match(
     found = measure_resemblance(drawings, pictures, bridge, _choose_examples(drawings.labels))
     inputs = [objects, labelling and labelling.trials, exclude]
     provenance = Provenance.record("match", drawings=source, inputs=inputs, **found.settings)
-    result = Matches(drawings, pictures, found, provenance)
+    result = Matches(drawings, pictures, found.table, found.method, provenance)
     for note in result.notes:
         say(note)
     return result
@@ -70,22 +78,21 @@ def _choose_examples(labels: pd.DataFrame) -> list[str]:
     return list(ids[:_MOST_EXAMPLES])
 
 
+@dataclass(repr=False, eq=False)
 class Matches(Analysis):
     """`similarity` has a row a drawing and a column an object; `scores` sums up each row."""
 
+    drawings: Messages
+    pictures: Mapping[str, np.ndarray]
+    similarity: pd.DataFrame
+    method: str
+    provenance: Provenance
     title = "Resemblance to objects"
 
-    def __init__(
-        self,
-        drawings: Messages,
-        pictures: Mapping[str, np.ndarray],
-        found: Resemblance,
-        provenance: Provenance,
-    ) -> None:
-        self.drawings, self.pictures, self.method = drawings, pictures, found.method
-        self.provenance, self.simulated = provenance, drawings.simulated
-        self.similarity = found.table
-        self.scores = score_drawings(drawings.labels, found.table.to_numpy(), list(pictures))
+    def __post_init__(self) -> None:
+        self.simulated = self.drawings.simulated
+        values = self.similarity.to_numpy()
+        self.scores = score_drawings(self.drawings.labels, values, list(self.pictures))
 
     @property
     def accuracy(self) -> float | None:
@@ -185,7 +192,16 @@ class Matches(Analysis):
         return tables | {"left_out": self.drawings.left_out}
 
     def sections(self) -> list[Section]:
-        return build_sections(self)
+        return build_sections(
+            self.summary(),
+            self.notes,
+            self.scores,
+            self.confusion,
+            self.by_repetition,
+            self.drawings.views,
+            self.pictures,
+            self.method,
+        )
 
     def _mean(self, measure: str) -> float | None:
         return float(self.scores[measure].mean()) if measure in self.scores else None
@@ -195,3 +211,51 @@ class Matches(Analysis):
             return None
         drawings = self.scores.dropna(subset="margin").to_dict("records")
         return float(np.mean([1 / (1 + len(list_distractors(row))) for row in drawings]))
+
+
+def score_drawings(labels: pd.DataFrame, values: np.ndarray, names: list[str]) -> pd.DataFrame:
+    """A row a drawing: its labels, its best match and, where they can be known, `MEASURES`.
+
+    `similarity` is to the target. A tie with another object counts against the target.
+    """
+    column = {name: place for place, name in enumerate(names)}
+    rows = []
+    for drawing, row in zip(labels.to_dict("records"), values, strict=True):
+        score = {"best": names[row.argmax()], "best_similarity": row.max()}
+        if (target := column.get(drawing.get("target", ""))) is not None:
+            rank = int((row >= row[target]).sum())
+            score |= {"similarity": row[target], "rank": rank, "correct": rank == 1}
+            others = list_distractors(drawing)
+            if others and all(name in column for name in others):
+                distractors = [column[name] for name in others]
+                score["margin"] = target_margin(row, target, distractors)
+                score["correct_in_context"] = row[target] > row[distractors].max()
+        rows.append(score)
+    scores = pd.concat([labels.filter(_LABELS), pd.DataFrame(rows)], axis=1)
+    whole = scores.columns.intersection(["repetition", "rank", "correct", "correct_in_context"])
+    return scores.astype(dict.fromkeys(whole, "Int64"))
+
+
+def count_confusions(scores: pd.DataFrame, names: list[str]) -> pd.DataFrame:
+    """Counts of best matches, with a row for each target that was drawn and a column an object."""
+    scored = scores.dropna(subset="correct")
+    counts = pd.crosstab(scored["target"], scored["best"])
+    drawn = [name for name in names if name in counts.index]
+    return counts.reindex(index=drawn, columns=names, fill_value=0).rename_axis(columns=None)
+
+
+def tally_by_repetition(scores: pd.DataFrame) -> pd.DataFrame:
+    """Each measure's mean at each repetition, with its standard error over pairs.
+
+    Control drawings are left out, since they have had no repetitions.
+    """
+    scored = scores.dropna(subset=["correct", "repetition"])
+    maker = scored.get("pair", scored["id"]).fillna(scored["id"])
+    scored = scored[mark_unrepeated(scored.assign(pair=maker)) == ""]
+    measures = [name for name in MEASURES if name in scored]
+    numbers = scored[measures].astype(float)
+    by_maker = numbers.groupby([scored["repetition"], maker]).mean().groupby(level=0)
+    counts = scored.groupby("repetition").size().rename("n")
+    return pd.concat(
+        [counts, by_maker.mean(), by_maker.sem().add_suffix("_se")], axis=1
+    ).reset_index()

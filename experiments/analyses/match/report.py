@@ -1,5 +1,6 @@
 """The report of `match`."""
 
+from collections.abc import Mapping
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -26,8 +27,6 @@ from experiments.reporting import (
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-    from .analysis import Matches
-
 _MOST_NAMED = 70
 _TITLES = {
     "similarity": "Resemblance to the target",
@@ -37,37 +36,42 @@ _TITLES = {
 }
 
 
-def build_sections(result: "Matches") -> list[Section]:
-    sections = [Section("Summary", _summary(result))]
-    if result.confusion is not None:
+def build_sections(
+    summary: pd.DataFrame,
+    notes: list[str],
+    scores: pd.DataFrame,
+    confusion: pd.DataFrame | None,
+    tally: pd.DataFrame | None,
+    examples: Mapping[str, str],
+    pictures: Mapping[str, np.ndarray],
+    method: str,
+) -> list[Section]:
+    """`tally` is by repetition, and `examples` holds views of some drawings, by id."""
+    text = f"{plural(len(scores), 'drawing')} against {plural(len(pictures), 'object')}."
+    if "correct" in scores:
+        text += (
+            f" The best match is the target for {scores['correct'].mean():.1%} of those with a"
+            f" known target; chance is {1 / len(pictures):.1%}."
+        )
+    sections = [Section("Summary", [Text(text), Tabulation(summary), *map(Note, notes)])]
+    if confusion is not None:
         caption = "Each row is the drawings of one target, shared out by the object matched."
-        plot = Plot("confusion", partial(_draw_confusion, result.confusion), caption)
+        plot = Plot("confusion", partial(_draw_confusion, confusion), caption)
         sections.append(Section("Confusions", [plot]))
-    tally = result.by_repetition
     if tally is not None and len(tally):
         caption = "Means over pairs, with one standard error. Control drawings are left out."
         plot = Plot("by_repetition", partial(_draw_repetitions, tally), caption)
         table = Tabulation(tally.filter(["repetition", "n", *_TITLES]))
         sections.append(Section("By repetition", [plot, table] if len(tally) > 1 else [table]))
-    if result.drawings.views:
-        sections.append(Section("Examples", _examples(result)))
-    return [*sections, Section("Methods", [Methods(result.method)])]
+    if examples:
+        sections.append(Section("Examples", _examples(scores, examples, pictures)))
+    return [*sections, Section("Methods", [Methods(method)])]
 
 
-def _summary(result: "Matches") -> list[Block]:
-    n_drawings, n_objects = result.similarity.shape
-    text = f"{plural(n_drawings, 'drawing')} against {plural(n_objects, 'object')}."
-    if result.accuracy is not None:
-        text += (
-            f" The best match is the target for {result.accuracy:.1%} of those with a known"
-            f" target; chance is {1 / n_objects:.1%}."
-        )
-    return [Text(text), Tabulation(result.summary()), *map(Note, result.notes)]
-
-
-def _examples(result: "Matches") -> list[Block]:
-    examples, pictures = result.drawings.views, result.pictures
-    shown = result.scores[result.scores["id"].isin(examples)]
+def _examples(
+    scores: pd.DataFrame, examples: Mapping[str, str], pictures: Mapping[str, np.ndarray]
+) -> list[Block]:
+    shown = scores[scores["id"].isin(examples)]
     targets = shown.get("target", pd.Series("", shown.index)).fillna("")
     rows: list[dict[str, Any]] = [
         {
@@ -82,7 +86,7 @@ def _examples(result: "Matches") -> list[Block]:
     ]
     return [
         Text("Some drawings of each target, chosen before scoring. Under each is its best match."),
-        Html(render_template("analyses/match/templates/examples.html", rows=rows)),
+        Html(render_template("analyses/match/examples.html", rows=rows)),
     ]
 
 

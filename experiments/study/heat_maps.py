@@ -1,16 +1,16 @@
 """Drawings with each stroke coloured by its importance, as SVG and PNG."""
 
 from dataclasses import dataclass
-from functools import lru_cache, partial
-from pathlib import Path
+from functools import lru_cache
 
 import cv2
 import numpy as np
+from markupsafe import Markup
 from PIL import Image, ImageDraw, ImageFont
 
 from experiments.reporting import render_template
-from plumbing import InputError, count_cores, progress, run_tasks
-from sketches import Sketch, file_name, path_data
+from sketches import Sketch, path_data
+from vision import encode_png
 
 # Blue to red holds up under colour blindness. The middle is grey, to stay visible on white.
 # Most strokes matter far less than the strongest, so colour comes quickly near the middle.
@@ -22,6 +22,8 @@ SIDE = 300
 _LEGEND_HEIGHT = 44
 _BAR = (50, 6, 200, 10)  # left, top, width, height
 _FRACTION_BITS = 4
+_VIEW = Markup('<svg viewBox="0 0 {} {}" role="img" aria-label="{}">{}</svg>')
+_PATH = Markup('<path stroke="{}" stroke-width="{:g}" d="{}"><title>{}</title></path>')
 _STOPS = np.array([list(bytes.fromhex(colour[1:])) for colour in SCALE.values()])
 
 
@@ -35,10 +37,18 @@ class HeatMap:
     sketch: Sketch
     importance: np.ndarray | None
     limit: float
+    simulated: bool = False
 
-    @property
-    def simulated(self) -> bool:
-        return bool(self.sketch.labels.get("simulated"))
+    def view(self) -> Markup:
+        side = max(self.sketch.canvas)
+        paths = Markup().join(
+            _PATH.format(colour, max(pen, side / 60), path, caption)
+            for path, colour, pen, caption in self.strokes(0 if side >= 200 else 2)
+        )
+        return _VIEW.format(*self.sketch.canvas, self.sketch.id, paths)
+
+    def files(self) -> dict[str, bytes]:
+        return {".svg": self.svg().encode(), ".png": self.png()}
 
     def strokes(self, decimals: int = 1) -> list[tuple[str, str, float, str]]:
         """Each stroke's path data, colour, pen width and caption."""
@@ -57,9 +67,7 @@ class HeatMap:
         sizes = {"side": SIDE, "legend_height": _LEGEND_HEIGHT, "bar": _BAR}
         labels = _legend_labels(self.limit, self.simulated)
         return str(
-            render_template(
-                "analyses/lesion/templates/map.svg", map=self, scale=SCALE, labels=labels, **sizes
-            )
+            render_template("study/heat_map.svg", map=self, scale=SCALE, labels=labels, **sizes)
         )
 
     _repr_svg_ = svg
@@ -83,7 +91,7 @@ class HeatMap:
             fine, (width, height), interpolation=cv2.INTER_AREA
         )
         picture[SIDE:] = _draw_legend(self.limit, self.simulated)
-        return cv2.imencode(".png", cv2.cvtColor(picture, cv2.COLOR_RGB2BGR))[1].tobytes()
+        return encode_png(picture)
 
     def _colours(self) -> np.ndarray:
         if self.importance is None:
@@ -95,26 +103,6 @@ def colour_of(shares: np.ndarray) -> np.ndarray:
     """RGB (n, 3) uint8 for values from -1 to 1."""
     channels = [np.interp(shares, list(SCALE), channel) for channel in _STOPS.T]
     return np.stack(channels, axis=-1).round().astype(np.uint8)
-
-
-def write_maps(maps: list[HeatMap], folder: Path) -> None:
-    """Write `<id>.svg` and `<id>.png` for each map."""
-    written = run_tasks(partial(_write, folder=folder), maps, threads=count_cores())
-    for _ in progress(written, "Drawing maps", total=len(maps), unit="maps"):
-        pass
-
-
-def _write(heat_map: HeatMap, folder: Path) -> None:
-    name = file_name(heat_map.sketch.id)
-    try:
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        for suffix, content in (".svg", heat_map.svg().encode()), (".png", heat_map.png()):
-            with (folder / (name + suffix)).open("xb") as stream:
-                stream.write(content)
-    except (FileExistsError, NotADirectoryError) as error:
-        raise InputError(
-            f"The map of {heat_map.sketch.id!r} would overwrite another's: rename one of them."
-        ) from error
 
 
 def _legend_labels(limit: float, simulated: bool) -> list[tuple[int, str]]:
