@@ -43,7 +43,7 @@ class Destination:
                 )
         causes: dict[str, list[Path]] = {}
         for name in () if self.overwrite else taken:
-            if cause := self._find_objection(name):
+            if cause := self.find_objection(name):
                 causes.setdefault(cause, []).append(self.folder / name)
         if causes:
             listed = "; ".join(f"{name_some(paths, 4)} ({why})" for why, paths in causes.items())
@@ -56,7 +56,8 @@ class Destination:
         places = (self.folder / part for part in (Path(name), *Path(name).parents[:-1]))
         return any(_identity(place) in self._inputs for place in places)
 
-    def _find_objection(self, name: str) -> str:
+    def find_objection(self, name: str) -> str:
+        """Why the file is not the command's own, or "" if it is."""
         entry = self.record.get(name)
         if entry is None:
             return f"not known to be from {self.command}"
@@ -96,7 +97,8 @@ def check_destination(
     else:
         found = {file for pattern in holds for file in path.glob(pattern) if not file.is_dir()}
         names = (file.relative_to(path).as_posix() for file in found if file.name[0] != ".")
-        place.check(sorted(names))
+        # An earlier output that is fed back in, such as a list of outliers, may come out the same.
+        place.check(sorted(n for n in names if place.find_objection(n)))
     return place
 
 

@@ -58,6 +58,14 @@ def run_command():
 
 
 @pytest.fixture(scope="session")
+def demo_folder(tmp_path_factory, run_command):
+    """What `sketchcomm demo` writes. Tests copy it, and leave it as it is."""
+    folder = tmp_path_factory.mktemp("docs") / "demo"
+    run_command("demo", "--out", folder, "--model", "vgg16")
+    return folder
+
+
+@pytest.fixture(scope="session")
 def browser():
     """Headless Chromium: the one on PATH, or else the one that `make test` had Playwright fetch."""
     from playwright.sync_api import sync_playwright

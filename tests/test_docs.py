@@ -29,13 +29,6 @@ def blocks(name):
     return re.findall(r"^```(\w*)\n(.*?)^```", text, re.MULTILINE | re.DOTALL)
 
 
-@pytest.fixture(scope="module")
-def demo_folder(tmp_path_factory, run_command):
-    folder = tmp_path_factory.mktemp("docs") / "demo"
-    run_command("demo", "--out", folder, "--model", "vgg16")
-    return folder
-
-
 def test_the_demo_finds_conventions_and_says_that_they_are_simulated(demo_folder):
     results = json.loads((demo_folder / "results.json").read_text())
     assert results["strokes"]["t"] < -2
@@ -48,7 +41,7 @@ def test_the_demo_finds_conventions_and_says_that_they_are_simulated(demo_folder
 
 def test_the_demo_never_writes_over_a_real_study(tmp_path):
     (tmp_path / "trials.csv").write_text("precious")
-    with pytest.raises(InputError, match="holds other files"):
+    with pytest.raises(InputError, match=r"trials\.csv"):
         demo(tmp_path)
     assert (tmp_path / "trials.csv").read_text() == "precious"
 

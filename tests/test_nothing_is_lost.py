@@ -1,0 +1,135 @@
+"""Every command that writes, against a foreign file, an edited output and its own input."""
+
+import os
+import shlex
+import shutil
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import click
+import numpy as np
+import pytest
+from click.testing import CliRunner
+
+from plumbing import RECORD, InputError, outputs
+from sketchcomm import Sketch, Stroke, read_sketches, write_ndjson
+from sketchcomm.cli.main import cli
+
+# The first path of each is the input that is then given as the output.
+RUNS = {
+    "agents": "design.csv --drawings demo/sketches.ndjson --model vgg16",
+    "behavior": "demo/trials.csv demo/viewers.csv",
+    "convert": "few.ndjson --to ndjson",
+    "convert ": "few.ndjson --to svg",
+    "demo": "--model vgg16",
+    "design game": "demo/stimuli/contexts.json --pairs 2",
+    "design lexicon": "--pairs 2 --simulate 0.1",
+    "design recognition": "demo/trials.csv --yoked 2",
+    "dynamics": "demo/features.npz --trials demo/trials.csv --by sets --permutations 19",
+    "export": "study.db",
+    "features": "few.ndjson --model vgg16",
+    "lesion": "few.ndjson --model vgg16",
+    "lexicon": "words/trials.csv --post-test words/post_test.csv --steps 5",
+    "match": "demo/features.npz --objects demo/stimuli --trials demo/trials.csv",
+    "observe": "demo/recognition.csv --sketches demo/features.npz",
+    "power": "demo/features.npz --pairs 6 --simulations 100",
+    "render": "few.ndjson",
+    "simulate": "coordination",
+    "stimuli": "demo/stimuli/images --model vgg16",
+}
+# Their files are named after the drawings, so each is checked as it comes.
+NAMED_BY_INPUT = ("convert ", "render")
+
+
+def run(name, out, *more):
+    words = [*shlex.split(f"{name} {RUNS[name]}"), "--out", str(out), *more]
+    return CliRunner().invoke(cli, words, catch_exceptions=False)
+
+
+def snapshot():
+    return {p: p.is_file() and (p.stat().st_ino, p.stat().st_mtime_ns) for p in Path().rglob("*")}
+
+
+@pytest.fixture(scope="module")
+def inputs(demo_folder, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("inputs")
+    shutil.copytree(demo_folder, folder / "demo")
+    shutil.copy(next(Path(__file__).parent.rglob("*finished*.db")), folder / "study.db")
+    sketches = list(read_sketches(demo_folder / "sketches.ndjson"))
+    first = sketches[0].labels["pair"]
+    of_one = [one for one in sketches if one.labels["pair"] == first]
+    last = max(of_one, key=lambda one: one.labels["repetition"] == 3).labels["target"]
+    write_ndjson([one for one in of_one if one.labels["target"] == last], folder / "few.ndjson")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.chdir(folder)
+        run("design game", "design.csv")
+        run("design lexicon", "words")
+    return folder
+
+
+def test_no_writing_command_is_missed():
+    def writers(group, prefix):
+        for name, command in group.commands.items():
+            if isinstance(command, click.Group):
+                yield from writers(command, f"{name} ")
+            elif {"--out", "--overwrite"} & {flag for one in command.params for flag in one.opts}:
+                yield prefix + name
+
+    assert set(writers(cli, "")) == set(map(str.strip, RUNS))
+
+
+@pytest.mark.parametrize("name", RUNS)
+def test_nothing_of_the_users_is_replaced(name, inputs, tmp_path, monkeypatch):
+    shutil.copytree(inputs, tmp_path, dirs_exist_ok=True)
+    monkeypatch.chdir(tmp_path)
+    out = Path("demo" if name == "demo" else "out")
+    if name != "demo":
+        assert run(name, out).exit_code == 0
+    files = [out] if out.is_file() else [p for p in out.iterdir() if p.is_file()]
+    nested = sorted(p for p in out.glob("*/**/*") if p.is_file())
+    files += list(np.random.default_rng(0).permutation(nested)[:5])
+    files = [file for file in files if file.name != RECORD]
+    assert files
+
+    def is_refused(where, culprit, *more):
+        before = snapshot()
+        with monkeypatch.context() as patch, pytest.raises(InputError) as refusal:
+            if name not in NAMED_BY_INPUT:
+                patch.setattr(outputs, "_scratch", lambda _: pytest.fail(f"{culprit} seen late"))
+            run(name, where, *more)
+        return str(culprit) in str(refusal.value) and snapshot() == before
+
+    for number, file in enumerate(files):
+        foreign = Path(f"theirs{number}", file)
+        foreign.parent.mkdir(parents=True)
+        foreign.write_text("mine")
+        assert is_refused(Path(f"theirs{number}", out), foreign)
+        written = file.read_bytes()
+        file.write_bytes(written + b"\n")
+        assert is_refused(out, file)
+        file.write_bytes(written)
+    if (source := Path(RUNS[name].split()[0])).exists():
+        assert is_refused(source, source, "--overwrite")
+    if name != "demo":
+        assert run(name, out).exit_code == 0
+        files[0].write_text("mine")
+        assert run(name, out, "--overwrite").exit_code == 0
+        assert files[0].read_bytes() != b"mine"
+
+
+@pytest.mark.skipif(os.name == "nt", reason="Windows has no way to send Ctrl-C to one process")
+def test_ctrl_c_ends_a_long_run_and_leaves_nothing(tmp_path):
+    lines = np.random.default_rng(0).uniform(0, 300, (300, 2, 2))
+    write_ndjson([Sketch(str(n), (Stroke(line),)) for n, line in enumerate(lines)], tmp_path / "a")
+    (tmp_path / "a").rename(tmp_path / "a.ndjson")
+    words = shlex.split("-m sketchcomm features a.ndjson --model vgg16 --no-cache --out a.npz")
+    with subprocess.Popen([sys.executable, *words], cwd=tmp_path, stderr=subprocess.PIPE) as task:
+        while task.poll() is None and not list(tmp_path.glob(".partial-*/staged/a.npz")):
+            time.sleep(0.05)
+        task.send_signal(signal.SIGINT)
+        assert task.communicate()[1].decode().split()[0] == "Stopped."
+    assert task.returncode == 130
+    assert {path.name for path in tmp_path.iterdir()} == {"a.ndjson", RECORD}
