@@ -1,7 +1,7 @@
 import pandas as pd
 import pytest
 
-from experiments.reporting import Analysis, Provenance, Section, Tabulation, format_number
+from experiments.reporting import Analysis, Provenance, Section, Tabulation, format_number, format_p
 from plumbing import InputError
 
 
@@ -54,6 +54,13 @@ def test_text_stays_text_in_reports_and_notebooks():
 )
 def test_numbers_read_well(value, text):
     assert format_number(value) == text
+
+
+@pytest.mark.parametrize(
+    ("p", "text"), [(50 / 1001, "p = .0499"), (0.05, "p = .050"), (0.0009, "p < .001")]
+)
+def test_a_p_stays_on_its_side_of_the_line(p, text):
+    assert format_p(p) == text
 
 
 def test_each_of_a_list_of_sources_is_hashed(tmp_path):

@@ -23,8 +23,10 @@ def format_number(value: Any) -> str:
 
 
 def format_p(p: float) -> str:
-    """`p = .012`, or `p < .001`."""
-    return "p < .001" if p < 0.001 else "p = " + f"{p:.3f}".removeprefix("0")
+    """`p = .012`, or `p < .001`. Rounding never carries a p up to .05."""
+    if p < 0.001:
+        return "p < .001"
+    return "p = " + (f"{p:.3f}" if not 0.0495 <= p < 0.05 else f"{p:.8f}"[:6]).removeprefix("0")
 
 
 def format_effect(effect: Mapping[str, Any]) -> str:
