@@ -16,7 +16,8 @@ def tidy_name(name: str) -> str:
 def unify_names(names: Iterable[str], what: str, *, refuse: bool = False) -> dict[str, str]:
     """Map every name to one tidy spelling: the commonest, where some differ only in letter case.
 
-    Such names are reported, or refused if `refuse`. `what` begins the message, as "t.csv: pair".
+    Such names are reported, or refused if `refuse`. So are names of one or two letters, such as
+    Aa and aa, whose case is probably meant. `what` begins the message, as "t.csv: pair".
     """
     counts = Counter(names)
     spellings: dict[str, Counter[str]] = {}
@@ -25,7 +26,7 @@ def unify_names(names: Iterable[str], what: str, *, refuse: bool = False) -> dic
         spellings.setdefault(tidy.casefold(), Counter())[tidy] += count
     if clashes := [" and ".join(map(repr, sorted(s))) for s in spellings.values() if len(s) > 1]:
         found = f"{what} has names that differ only in letter case: {name_some(clashes, 4)}."
-        if refuse:
+        if refuse or any(len(key) <= 2 and len(s) > 1 for key, s in spellings.items()):
             raise InputError(f"{found} Spell each one way, or give them different names.")
         say(f"{found} Each is read as one name.")
     usual = {key: max(sorted(s, reverse=True), key=s.__getitem__) for key, s in spellings.items()}

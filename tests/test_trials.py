@@ -1,6 +1,9 @@
+import csv
+
 import pandas as pd
 import pytest
 
+from experiments.study.exclusions import read_exclusions
 from experiments.study.trials import COLUMNS, fill_optional, read_trials
 from plumbing import InputError, write_table
 
@@ -63,7 +66,7 @@ def test_files_as_people_save_them_read_alike(save, change):
         ("f,0,3.25", "f,,3.25", "line 3: correct is empty"),
         ("3.25", "-3", "line 3: rt is '-3'"),
         ("3.25", "slow", "line 3: rt is 'slow'"),
-        ("007,2,0,control", "007,0,0,control", "line 3: trial is '0'"),
+        ("007,2,0,control", "007,-1,0,control", "line 3: trial is '-1'"),
         ("007,2,0,control", "007,2,-1,control", "line 3: repetition is '-1'"),
         (",target,", ",aim,", "no column target"),
         (".5,", "500,", "milliseconds"),
@@ -174,3 +177,88 @@ def test_who_target_and_outcome_are_enough_when_no_more_is_required(save):
     assert trials["repetition"].tolist() == [0, 0, 0, 1]
     with pytest.raises(InputError, match="no column group, pair, trial"):
         read_trials(path)
+
+
+def many(pairs=6):
+    """Games of a pre-test, a block and a post-test."""
+    plan = [(0, "repeated", "café"), (0, "control", "desk"), (1, "repeated", "café")]
+    plan += [(2, "repeated", "café"), (2, "control", "desk")]
+    rows = [
+        ("communication", f"pair{n}", f"pair{n}", trial, *step, "café|desk", 1, 2.5 + n, step[2])
+        for n in range(pairs)
+        for trial, step in enumerate(plan, 1)
+    ]
+    return pd.DataFrame(rows, columns=[*COLUMNS[:8], "correct", "rt", "choice"])
+
+
+@pytest.mark.parametrize("spelling", ["cafe\u0301", "Café"])
+def test_an_object_spelled_another_way_by_some_pairs_is_one_object(save, spelling):
+    text = many().to_csv(index=False)
+    untidy = save(text.replace("café", spelling, 20), "untidy.csv")
+    pd.testing.assert_frame_equal(read_trials(untidy), read_trials(save(text)))
+
+
+def test_objects_that_share_a_screen_may_differ_only_in_case():
+    trials = many().replace({"café": "A", "desk": "a"}, regex=True)
+    assert set(read_trials(trials)["target"]) == {"A", "a"}
+
+
+@pytest.mark.parametrize("name", ["pair1", "desk"])
+@pytest.mark.parametrize("quoting", [csv.QUOTE_MINIMAL, csv.QUOTE_NONNUMERIC])
+def test_a_pair_or_object_may_be_called_na(save, name, quoting):
+    text = many().to_csv(index=False, quoting=quoting)
+    expected = read_trials(save(text)).replace(name, "NA", regex=True)
+    pd.testing.assert_frame_equal(read_trials(save(text.replace(name, "NA"))), expected)
+
+
+def test_trials_may_start_at_zero_and_a_time_of_zero_is_no_time(capsys):
+    trials = many()
+    trials.loc[[3, 7], "rt"] = 0
+    read = read_trials(trials.assign(trial=trials["trial"] - 1))
+    assert read.index[read["rt"].isna()].tolist() == [3, 7]
+    assert "row 4, 8" in capsys.readouterr().err
+
+
+def test_each_participant_is_checked_for_units_and_numbering_at_once():
+    trials = many()
+    trials.loc[trials["pair"].isin(["pair1", "pair4"]), "rt"] *= 1000
+    trials.loc[trials["pair"] == "pair2", "repetition"] += 1
+    with pytest.raises(InputError, match=r"(?s)pair1, pair4\).*millis.*\(pair2\).*starts at 1"):
+        read_trials(trials)
+
+
+def test_one_slow_trial_or_a_lost_pre_test_is_no_other_scale():
+    trials = many()
+    trials.loc[7, "rt"] = 900
+    assert len(read_trials(trials[2:])) == 28
+
+
+def test_every_problem_is_listed_once(save):
+    text = CLEAN.replace("2.5", "slow").replace("control,d", "control,z")
+    with pytest.raises(InputError) as refusal:
+        read_trials(save(text.replace("yoked,v1,007,1,0", "yolked,v1,007,1,x")))
+    assert [line.split(", ", 1)[1][:21] for line in str(refusal.value).splitlines()] == [
+        "line 4: group is 'yol",
+        "line 4: repetition is",
+        "line 2: rt is 'slow',",
+        "line 3: the target 'z",
+    ]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "007\nNA\n",
+        '"","x"\n"1","007"\n"2","NA"\n"3",NA\n',
+        '"x"\n"007"\n"NA"\n',
+        ",0\n0,007\n1,NA\n",
+        "Game,why\n007,slow\nNA,slow\n",
+        "participant,pair\nNA,007\n,NA\n",
+    ],
+)
+def test_exclusions_are_read_as_people_save_them(save, text):
+    assert read_exclusions(save(text)) == {"007", "NA"}
+
+
+def test_exclusions_match_in_any_letter_case():
+    assert "pair1" not in set(read_trials(many(), exclude=["PAIR1"])["pair"])

@@ -2,16 +2,17 @@
 
 import difflib
 import re
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Protocol, TypeAlias
 
+import numpy as np
 import pandas as pd
 
-from plumbing import InputError, Table, name_some, read_table, say, tidy_name
+from plumbing import InputError, Table, name_some, read_table, say, tidy_name, unify_names
 
-from .exclusions import Exclude, read_exclusions
+from .exclusions import Exclude, match_names, read_exclusions
 
 GROUPS = ("communication", "yoked", "shuffled")
 CONDITIONS = ("repeated", "control", "attention")  # any other word is the researcher's own
@@ -20,8 +21,9 @@ PLAN = ("group", "participant", "pair", "trial", "repetition", "condition", "tar
 COLUMNS = (*PLAN, "sketch", "correct", "rt", "choice", "simulated")
 OPTIONAL = ("sender", "receiver", "stage", "medium", "text", "feedback", "time_limit")
 MAX_REPETITION = 10_000
-_MAX_MEDIAN_SECONDS = 300
+_MAX_SECONDS = 300
 _OBJECTS = [f"object{number}" for number in range(1, 101)]
+_CONTEXTS = ("context", "sketcher_context")
 _OTHER_NAMES = ("game", "speaker", "word", "sketcher_context", *_OBJECTS)
 
 
@@ -32,7 +34,7 @@ class HasTrials(Protocol):
     def trials(self) -> pd.DataFrame: ...
 
 
-TrialTable: TypeAlias = str | Path | pd.DataFrame
+TrialTable: TypeAlias = str | Path | pd.DataFrame | Table
 TrialSource: TypeAlias = TrialTable | HasTrials | Sequence[TrialTable | HasTrials]
 
 
@@ -78,10 +80,15 @@ def read_trials(
     ]
     if not tables:
         raise InputError("Give at least one trial table.")
-    parts = [_read_rows(table, played, required) for table in tables]
+    tables = _unify_spellings(tables)
+    parts = []
+    for table in tables:
+        with table.listing_problems() as checked:
+            parts.append(_read_rows(checked, played, required))
     given = [column for column in OPTIONAL if any(column in part for part in parts)]
     trials = pd.concat([fill_optional(part, given) for part in parts], keys=range(len(parts)))
-    _check_participants(trials, tables)
+    if problems := [*_find_clashes(trials, tables), *_find_other_scales(trials, tables)]:
+        raise InputError("\n".join(problems))
     own = trials.columns.difference([*COLUMNS, *OPTIONAL], sort=False)
     trials[own] = trials[own].fillna("")
     trials = trials[[*COLUMNS, *given, *own]]
@@ -121,7 +128,10 @@ def fill_optional(trials: pd.DataFrame, columns: Collection[str] = OPTIONAL) -> 
 def list_tables(source: TrialSource) -> list[TrialTable]:
     """One table or several, as a list."""
     parts = source if isinstance(source, Sequence) and not isinstance(source, str) else [source]
-    return [part if isinstance(part, str | Path | pd.DataFrame) else part.trials for part in parts]
+    return [
+        part if isinstance(part, str | Path | pd.DataFrame | Table) else part.trials
+        for part in parts
+    ]
 
 
 def find_excluded(trials: pd.DataFrame, names: frozenset[str]) -> "pd.Series[bool]":
@@ -129,9 +139,9 @@ def find_excluded(trials: pd.DataFrame, names: frozenset[str]) -> "pd.Series[boo
 
     Attention checks stay, since they judge the viewer rather than the drawing.
     """
-    unknown = names.difference(trials["participant"], trials["pair"]) if names else names
+    names, unknown = match_names(names, {*trials["participant"].unique(), *trials["pair"].unique()})
     if unknown:
-        say(f"Not in the trial table, so not excluded: {name_some(sorted(unknown))}.")
+        say(f"Not in the trial table, so not excluded: {name_some(unknown)}.")
     on_drawings = trials["pair"].isin(names) & (trials["condition"] != "attention")
     excluded = trials["participant"].isin(names) | on_drawings
     if excluded.all():
@@ -162,9 +172,8 @@ def _add_implied(table: Table, required: Collection[str]) -> Table:
     is_game = "pair" in cells and cells["participant"].equals(cells["pair"])
     if "group" not in cells and (is_game or "group" not in required):
         cells["group"] = "communication"
-    if "correct" not in cells and "choice" in cells and "target" in cells:
-        is_right = (cells["choice"] == cells["target"]).map({True: "1", False: "0"})
-        cells["correct"] = is_right.where(~cells["choice"].isin(["", "NA"]), "")
+    if "choice" in cells:
+        required = set(required) - {"correct"}
     needed = {*required, "participant", "target"}
     if absent := [name for name in (*COLUMNS, *OPTIONAL) if name in needed and name not in cells]:
         raise InputError(
@@ -176,13 +185,51 @@ def _add_implied(table: Table, required: Collection[str]) -> Table:
     return replace(table, cells=cells)
 
 
+def _unify_spellings(tables: list[Table]) -> list[Table]:
+    """One spelling for each game, condition and object, in all the tables."""
+
+    def cells_of(columns: Sequence[str]) -> "pd.Series[str]":
+        return pd.concat([t.cells[c] for t in tables for c in columns if c in t] or [pd.Series()])
+
+    where = name_some(dict.fromkeys(table.name for table in tables))
+    spellings: dict[str, dict[str, str]] = {}
+    for columns in (("pair", "participant"), ("sender", "receiver"), ("condition",)):
+        names = cells_of(columns)
+        if columns == ("condition",):
+            fixed = {name: name.lower() for name in names.unique() if name.lower() in CONDITIONS}
+            names = names[~names.isin(fixed)]
+        spelling = unify_names(names.tolist(), f"{where}: {columns[0]}")
+        spellings |= dict.fromkeys(
+            columns, spelling | fixed if "condition" in columns else spelling
+        )
+    contexts = {cell: split_context(cell) for cell in cells_of(_CONTEXTS).unique()}
+    # Objects that share a screen, such as the letters A and a, are meant to differ.
+    if all(len({*map(str.casefold, shown)}) == len({*shown}) for shown in contexts.values()):
+        named = cells_of(["target", "choice"])
+        shown = [name for names in contexts.values() for name in names]
+        spelling = unify_names([*named[named != "NA"].tolist(), *shown], f"{where}: target")
+        respelled = {
+            cell: join_context(spelling[name] for name in names)
+            for cell, names in contexts.items()
+            if any(spelling[name] != name for name in names)
+        }
+        spellings |= dict.fromkeys(["target", "choice"], spelling) | dict.fromkeys(
+            _CONTEXTS, respelled
+        )
+    changes = {c: {a: b for a, b in by.items() if a != b} for c, by in spellings.items()}
+    return [
+        replace(table, cells=table.cells.replace({c: by for c, by in changes.items() if by}))
+        for table in tables
+    ]
+
+
 def _read_rows(table: Table, played: bool, required: Collection[str]) -> pd.DataFrame:
     absent = {column: "" for column in COLUMNS if column not in table}
     table = replace(table, cells=table.cells.assign(**absent))
-    rows = table.cells.assign(
+    cells = table.cells
+    rows = cells.assign(
         group=table.choices("group", GROUPS),
         participant=table.text("participant"),
-        pair=table.text("pair", optional=True),
         trial=table.numbers("trial", optional="trial" in absent, whole=True),
         repetition=table.numbers("repetition", optional=True, whole=True),
         condition=_read_conditions(table, optional="condition" not in required),
@@ -190,27 +237,56 @@ def _read_rows(table: Table, played: bool, required: Collection[str]) -> pd.Data
         sketch=table.text("sketch", optional=True),
         correct=table.numbers("correct", optional=True),
         rt=table.numbers("rt", optional=True),
-        choice=table.text("choice", optional=True),
         simulated=table.numbers("simulated", optional=True).fillna(0),
         **{column: read(table) for column, read in _READERS.items() if column in table},
     )
+    # Only an attention check may show a drawing from no game and no block.
+    is_scored = rows["condition"] != "attention"
+    table.check(is_scored & (cells["pair"] == ""), lambda _: "pair is empty.")
+    # NA is R's empty cell, unless something in the study has that name.
+    for column, names in {
+        "pair": cells["pair"][is_scored],
+        "choice": cells["target"],
+        "receiver": rows.get("sender", cells["participant"]),
+    }.items():
+        if column in table:
+            is_name = (names == "NA").any() or (column == "choice" and _is_shown(cells, "NA"))
+            rows[column] = cells[column] if is_name else table.text(column, optional=True)
+    if "correct" in absent:
+        rows["correct"] = (
+            (rows["choice"] == rows["target"]).astype(float).mask(rows["choice"] == "")
+        )
     if "trial" in absent:
         rows["trial"] = rows.groupby(["participant", *rows.filter(["receiver"])]).cumcount() + 1
     if "repetition" in absent:
         rows["repetition"] = rows.groupby(["participant", "target"])["trial"].rank("dense") - 1
-    # Only an attention check may show a drawing from no game and no block.
-    is_scored = rows["condition"] != "attention"
-    _refuse_first(table, is_scored & (rows["pair"] == ""), lambda _: "pair is empty.")
-    _refuse_first(table, is_scored & rows["repetition"].isna(), lambda _: "repetition is empty.")
-    rows["repetition"] = rows["repetition"].fillna(0).astype("int64")
     is_heard = rows["receiver"] != "" if "receiver" in rows else pd.Series(True, rows.index)
-    rows["context"] = _read_contexts(table, "context", is_heard & ("context" in required))
-    if "sketcher_context" in table:
-        rows["sketcher_context"] = _read_contexts(table, "sketcher_context", is_heard & False)
-    _check_values(rows, table, is_heard & played)
+    for column in cells.filter(_CONTEXTS):
+        rows[column] = _read_contexts(table, column, is_heard & (column in required))
+    _check_values(rows, table)
+    table.check(
+        is_scored & rows["repetition"].isna(), lambda _: "repetition is empty.", knock_on=True
+    )
+    table.check(
+        is_heard & played & rows["correct"].isna(),
+        lambda _: "correct is empty, so this trial has not been played.",
+        knock_on=True,
+    )
     _check_contexts(rows, table)
-    outcome = "int64" if played and is_heard.all() else "Int64"
-    return rows.astype({"correct": outcome, "simulated": bool})
+    if (untimed := rows["rt"] == 0).any():
+        places = name_some(rows.index[untimed])
+        say(f"{table.name}: an rt of 0 is read as not timed, on {table.position} {places}.")
+    correct = rows["correct"].where(rows["correct"].isin([0, 1])).astype("Int64")
+    return rows.assign(
+        repetition=rows["repetition"].fillna(0).astype("int64"),
+        correct=correct.astype("int64") if played and correct.notna().all() else correct,
+        rt=rows["rt"].mask(untimed),
+        simulated=rows["simulated"] == 1,
+    )
+
+
+def _is_shown(cells: pd.DataFrame, name: str) -> bool:
+    return any(name in split_context(cell) for cell in cells["context"].unique() if name in cell)
 
 
 def _read_feedback(table: Table) -> "pd.Series[bool]":
@@ -221,7 +297,6 @@ def _read_feedback(table: Table) -> "pd.Series[bool]":
 
 _READERS: dict[str, Callable[[Table], "pd.Series[Any]"]] = {
     "sender": lambda table: table.text("sender"),
-    "receiver": lambda table: table.text("receiver", optional=True),
     "stage": lambda table: table.numbers("stage", whole=True),
     "medium": lambda table: table.choices("medium", MEDIA),
     "feedback": _read_feedback,
@@ -231,132 +306,153 @@ _READERS: dict[str, Callable[[Table], "pd.Series[Any]"]] = {
 
 def _read_conditions(table: Table, optional: bool) -> "pd.Series[str]":
     cells = table.text("condition", optional=optional)
-    words = {cell: cell.casefold() for cell in cells.unique()}
-    fixed = CONDITIONS if set(CONDITIONS) & set(words.values()) else ()
-    for cell, word in words.items():
-        for near in difflib.get_close_matches(word, fixed, 1, 0.85):
-            if near not in word:
-                cause = f"condition is {cell!r}, which looks like a slip for {near!r}."
-                table.refuse((cells == cell).idxmax(), cause)
-    return cells.map({cell: word if word in fixed else cell for cell, word in words.items()})
+    if set(CONDITIONS) & set(words := cells.unique()):
+        slips = {
+            word: near
+            for word in words
+            for near in difflib.get_close_matches(word.lower(), CONDITIONS, 1, 0.85)
+            if near not in word.lower()
+        }
+        table.check(
+            cells.isin(slips),
+            lambda row: f"condition is {row.condition!r}. Is {slips[row.condition]!r} meant?",
+        )
+    return cells
 
 
 def _read_contexts(table: Table, column: str, needed: "pd.Series[bool]") -> "pd.Series[str]":
     """Where a context is `needed`, it offers a choice. Elsewhere it may be one object, or none."""
-    cells = table.text(column, optional=True)
-    objects = {cell: split_context(cell) for cell in cells.unique()}
-    sizes = cells.map({cell: len(set(names)) for cell, names in objects.items()})
-    _refuse_first(
-        table,
-        (needed & (sizes < 2)) | ((cells != "") & (sizes <= cells.str.count(r"\|"))),
+    codes, cells = pd.factorize(table.text(column, optional=True))
+    objects = [split_context(cell) for cell in cells]
+    sizes = np.array([len(set(names)) for names in objects])
+    table.check(
+        (needed & (sizes < 2)[codes]) | ((cells != "") & (sizes <= cells.str.count(r"\|")))[codes],
         lambda row: (
             f"{column} is {row[column]!r}; expected two or more different objects joined by |."
         ),
     )
-    return cells.map({cell: join_context(names) for cell, names in objects.items()})
+    return pd.Series(pd.Index(map(join_context, objects), dtype=str)[codes], needed.index)
 
 
-def _refuse_first(table: Table, wrong: Any, explain: Callable[[Any], str]) -> None:
-    """Name the first wrong row. `explain` gets its cells as they were typed."""
-    wrong = pd.Series(wrong, table.cells.index)
-    if wrong.any():
-        table.refuse(wrong.idxmax(), explain(table.cells.loc[wrong.idxmax()]))
+def _check_values(rows: pd.DataFrame, table: Table) -> None:
+    def expect(column: str, wrong: "pd.Series[bool]", expected: str) -> None:
+        table.check(wrong, lambda row: f"{column} is {row[column]!r}; expected {expected}.")
 
-
-def _check_values(rows: pd.DataFrame, table: Table, due: "pd.Series[bool]") -> None:
-    answered = rows["correct"].notna()
-    rules = [
-        ("trial", rows["trial"] < 1, "a number from 1"),
-        (
-            "repetition",
-            ~rows["repetition"].between(0, MAX_REPETITION),
-            f"a number from 0 to {MAX_REPETITION:,}",
-        ),
-        ("correct", answered & ~rows["correct"].isin([0, 1]), "0 or 1"),
-        ("rt", rows["rt"] <= 0, "seconds above 0, or an empty cell"),
-        ("simulated", ~rows["simulated"].isin([0, 1]), "true or false"),
-    ]
+    repetition = rows["repetition"].fillna(0)
+    expect("trial", rows["trial"] < 0, "a number from 0 or 1")
+    expect("repetition", ~repetition.between(0, MAX_REPETITION), f"0 to {MAX_REPETITION:,}")
+    expect("correct", ~rows["correct"].fillna(0).isin([0, 1]), "0 or 1")
+    expect("rt", rows["rt"] < 0, "seconds above 0, or an empty cell")
+    expect("simulated", ~rows["simulated"].isin([0, 1]), "true or false")
     if "time_limit" in rows:
-        rules.append(("time_limit", rows["time_limit"] <= 0, "seconds above 0, or an empty cell"))
+        expect("time_limit", rows["time_limit"] <= 0, "seconds above 0, or an empty cell")
     if "sender" in rows and "receiver" in rows:
-        rules.append(("receiver", rows["receiver"] == rows["sender"], "someone but the sender"))
-    for column, wrong, expected in rules:
-        if wrong.any():
-            cell = table.cells.loc[wrong.idxmax(), column]
-            table.refuse(wrong.idxmax(), f"{column} is {cell!r}; expected {expected}.")
-    _refuse_first(
-        table, due & ~answered, lambda _: "correct is empty, so this trial has not been played."
-    )
-    times = rows["rt"].dropna()
-    if len(times) and times.median() > _MAX_MEDIAN_SECONDS:
-        raise InputError(
-            f"{table.name}: the median rt is {times.median():,.0f}, which looks like"
-            " milliseconds. Give rt in seconds."
-        )
+        is_alone = (rows["receiver"] == rows["sender"]) & (rows["sender"] != "")
+        expect("receiver", is_alone, "someone other than the sender")
 
 
 def _check_contexts(rows: pd.DataFrame, table: Table) -> None:
-    objects = {context: set(split_context(context)) for context in rows["context"].unique()}
+    objects = {
+        cell: set(split_context(cell))
+        for cell in pd.unique(rows.filter(_CONTEXTS).to_numpy().ravel())
+    }
     contexts = [objects[context] for context in rows["context"].tolist()]
-    for column in ("target", "choice"):
-        names = zip(rows[column].tolist(), contexts, strict=True)
-        outside = pd.Series([name not in shown for name, shown in names], rows.index)
-        outside &= (rows[column] != "") & (rows["context"] != "")
-        if outside.any():
-            row = rows.loc[outside.idxmax()]
-            table.refuse(
-                row.name, f"the {column} {row[column]!r} is not in its context {row['context']!r}."
-            )
-    if "sketcher_context" in rows:
-        views = zip(rows["sketcher_context"].tolist(), contexts, strict=True)
-        _refuse_first(
-            table,
-            [bool(view) and set(split_context(view)) != shown for view, shown in views],
-            lambda row: (
-                f"sketcher_context {row['sketcher_context']!r} and context {row['context']!r}"
-                " hold different objects."
-            ),
+
+    def check(column: str, fits: Callable[[str, set[str]], bool], cause: str) -> None:
+        cells = zip(rows[column].tolist(), contexts, strict=True)
+        table.check(
+            [bool(cell and shown) and not fits(cell, shown) for cell, shown in cells],
+            lambda row: f"the {column} {row[column]!r} {cause} its context {row['context']!r}.",
+            knock_on=True,
         )
-    scored = rows["correct"].notna() & (rows["choice"] != "")
-    _refuse_first(
-        table,
-        scored & (rows["correct"] != (rows["choice"] == rows["target"])),
+
+    for column in ("target", "choice"):
+        check(column, lambda name, shown: name in shown, "is not in")
+    if "sketcher_context" in rows:
+        check(
+            "sketcher_context", lambda view, shown: objects[view] == shown, "has other objects than"
+        )
+    table.check(
+        (rows["choice"] != "") & (rows["correct"] == (rows["choice"] != rows["target"])),
         lambda row: (
             f"correct is {row['correct']}, but the choice is {row['choice']!r}"
             f" and the target {row['target']!r}."
         ),
+        knock_on=True,
     )
 
 
-def _check_participants(trials: pd.DataFrame, tables: list[Table]) -> None:
-    """`trials` is indexed by (table number, line)."""
+def _find_clashes(trials: pd.DataFrame, tables: list[Table]) -> Iterator[str]:
+    """Rows that contradict an earlier one. `trials` is indexed by (table number, line)."""
 
-    def refuse_clash(wrong: "pd.Series[bool]", key: list[str], cause: str) -> None:
-        if wrong.any():
-            place: Any = wrong.idxmax()
-            row = trials.loc[place]
-            first: Any = (trials[key] == row[key]).all(axis=1).idxmax()
-            other = tables[first[0]]
-            where = f"{other.position} {first[1]}"
-            where += "" if first[0] == place[0] else f" of {other.name}"
-            tables[place[0]].refuse(place[1], cause.format(row=row, where=where))
+    def differs(column: str, key: list[str]) -> "pd.Series[bool]":
+        return trials[column] != trials.groupby(key)[column].transform("first")
 
-    refuse_clash(
-        trials["group"] != trials.groupby("participant")["group"].transform("first"),
-        ["participant"],
-        "participant {row[participant]!r} is in group {row[group]}, but in another on {where}."
-        " Each participant needs a name of their own.",
-    )
     message = ["participant", "trial", *trials.filter(["sender"])]
-    row = [*message, *trials.filter(["receiver"])]
-    refuse_clash(
-        trials.duplicated(row),
-        row,
-        "trial {row[trial]} of participant {row[participant]!r} is a duplicate of {where}.",
-    )
-    if "receiver" in trials:
-        refuse_clash(
-            trials["target"] != trials.groupby(message)["target"].transform("first"),
+    answer = [*message, *trials.filter(["receiver"])]
+    is_twice = trials.duplicated(answer)
+    rules = [
+        (
+            differs("group", ["participant"]),
+            ["participant"],
+            "participant {participant!r} is in group {group}, but in another on {where}."
+            " Each participant needs a name of their own.",
+        ),
+        (
+            is_twice,
+            answer,
+            "trial {trial} of participant {participant!r} is a duplicate of {where}.",
+        ),
+        (
+            differs("target", message) & ~is_twice,
             message,
-            "the target is {row[target]!r}, but another for the same message on {where}.",
+            "the target is {target!r}, but another for the same message on {where}.",
+        ),
+    ]
+    for wrong, key, cause in rules:
+        for (number, line), row in zip(
+            trials.index[wrong][:3], trials[wrong][:3].to_dict("records"), strict=True
+        ):
+            first: Any = (trials[key] == [row[column] for column in key]).all(axis=1).idxmax()
+            table, other = tables[number], tables[first[0]]
+            where = f"{other.position} {first[1]}" + f" of {other.name}" * (other is not table)
+            found = cause.format_map(row | {"where": where})
+            yield f"{table.name}, {table.position} {line}: {found}"
+        if wrong.sum() > 3:
+            yield f"  The same is wrong in {wrong.sum() - 3:,} more rows."
+
+
+def _find_other_scales(trials: pd.DataFrame, tables: list[Table]) -> Iterator[str]:
+    """Participants whose times or repetitions are not counted as the others' are."""
+
+    def describe(marked: "pd.Series[bool]") -> str:
+        names = marked.index[marked]
+        rows = trials.index[trials["participant"].isin(names)]
+        files = name_some(dict.fromkeys(tables[number].name for number in rows.unique(0)))
+        return (
+            f"{files}: for {len(names):,} of {len(marked):,} participants ({name_some(names, 30)})"
+        )
+
+    who = trials["participant"].to_numpy()
+    n_long, n_timed = (
+        (trials["rt"] > _MAX_SECONDS).groupby(who).sum(),
+        trials["rt"].groupby(who).count(),
+    )
+    is_slow = (n_long > n_timed / 4) & ((n_long >= 3) | (trials["rt"].median() > _MAX_SECONDS))
+    if is_slow.any():
+        yield (
+            f"{describe(is_slow)}, rt is often over {_MAX_SECONDS}, which looks like"
+            " milliseconds. Give rt in seconds."
+        )
+    repetition = trials["repetition"].where(trials["condition"] != "attention")
+    first, last = repetition.groupby(who).min(), repetition.groupby(who).max()
+    # Rows that are merely missing would leave neither a pre-test at the start nor a later end.
+    first_control = repetition.where(trials["condition"] == "control").groupby(who).min()
+    is_shifted = (first == first.min() + 1) & (
+        (first_control == first) | (last > last[first == first.min()].max())
+    )
+    if is_shifted.any():
+        yield (
+            f"{describe(is_shifted)}, repetition starts at {first.min() + 1:.0f}, and for the"
+            f" others at {first.min():.0f}. Number everyone's repetitions alike."
         )

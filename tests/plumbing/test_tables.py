@@ -1,3 +1,8 @@
+import gzip
+import zipfile
+
+import numpy as np
+import openpyxl
 import pandas as pd
 import pytest
 from hypothesis import given
@@ -19,6 +24,7 @@ SAVED_AS = {
     "padded title": "Pilot;\n;\npair;rt\na;1,5\nb;20,25\n",
     "case and spaces": " Pair , RT \n a , 1.5\nb,20.25 \n",
     "joined files": "pair,rt\na,1.5\npair,rt\nb,20.25\n",
+    "joined, with marks": "\ufeffpair,rt\na,1.5\n\ufeffpair,rt\nb,20.25\n",
 }
 
 
@@ -51,7 +57,11 @@ def test_the_header_is_found_without_knowing_any_column(tmp_path, title):
         ("pair,rt\na,1\n\nb,\n", "line 4: rt is empty"),
         ("pair,rt\na,inf\n", "line 2: rt is 'inf'"),
         ('pair,rt\na,"1,234"\n', "line 2: the comma"),
-        ("pair;rt\na;1,5\nb;1.500\n", "line 2: the comma"),
+        ("pair;rt\na;1,5\nb;1.500\n", "line 3: the point"),
+        ("pair;rt\na;1.843\nb;2.500\n", "line 2: the point"),
+        ("pair\trt\na\t950\nb\t2.500\n", "line 3: the point"),
+        ("pair;rt\na;1.5\nb;2,5\n", "line 3: the comma"),
+        ("pair;rt;x;y\na;1.843;0,5;0.5\n", "line 2: the point"),
         ("pair,rt\na,1\nb,2,5\n", "line 3: 3 cells"),
         ("pair,rt\na,1,5\nb,2,5\n", "line 2: 3 cells"),
         ('pair,rt\n"a,1\nb,2\n', "line 2: a quoted cell"),
@@ -89,3 +99,127 @@ def test_what_is_written_reads_back_unchanged(tmp_path_factory, rows):
     table = read_table(path)
     assert table.cells["name"].tolist() == frame["name"].tolist()
     assert table.numbers("value").tolist() == frame["value"].tolist()
+
+
+@pytest.mark.parametrize(
+    ("content", "expected"),
+    [
+        ("rt;score\n1.843;0,1\n950;0,25\n", [1843, 950]),
+        ('rt,score\n"1,843",0.1\n950,0.25\n', [1843, 950]),
+        ("rt;score\n1.843;0.1\n2.500;0.25\n", [1.843, 2.5]),
+        ("rt;score\n1,843;1\n2,500;2\n", [1.843, 2.5]),
+        ("rt;score\n1.843,5;1\n1.000.000;2\n", [1843.5, 1e6]),
+        ("rt;score\n1\u202f843,5;1\n\u22122;2\n", [1843.5, -2]),
+        ("rt,score\n1.843,1\n2.500,2\n", [1.843, 2.5]),
+    ],
+)
+def test_the_whole_table_settles_the_decimal_mark(tmp_path, content, expected):
+    assert read_table(saved(tmp_path, content)).numbers("rt").tolist() == expected
+
+
+@pytest.mark.parametrize(
+    ("cells", "expected"),
+    [
+        ("1.1 1.10 1.0 1", "1.1 1.10 1.0 1"),
+        ("007 7 7.0", "007 7 7"),
+        ("Sofa sofa sofa", "sofa sofa sofa"),
+        ("UK NA US", "UK NA US"),
+        ("ann ann NA NA bo bo", "ann ann NA NA bo bo"),
+        ("ann ann NA bo bo", "ann ann  bo bo"),
+    ],
+)
+def test_names_are_text(tmp_path, cells, expected):
+    content = "name,y\n" + "".join(f"{cell},1\n" for cell in cells.split())
+    assert " ".join(read_table(saved(tmp_path, content)).names("name")) == expected
+
+
+def test_r_quotes_a_name_but_not_a_missing_value(tmp_path):
+    table = read_table(saved(tmp_path, '"name","y"\n"NA",NA\nNA,2\n"a,NA,b",3\n'))
+    assert table.names("name").tolist() == ["NA", "", "a,NA,b"]
+
+
+def scores(seed=0, pairs=5):
+    rng = np.random.default_rng(seed)
+    return pd.DataFrame(
+        {
+            "pair": np.repeat([f"pair{n}" for n in range(pairs)], 8),
+            "repetition": np.tile(range(8), pairs),
+            "rt": rng.lognormal(2, 0.5, 8 * pairs).round(3),
+        }
+    )
+
+
+@pytest.mark.parametrize("label", ["Total", "Grand Total", "MEAN:", "Yhteensä", "Σ", ""])
+@pytest.mark.parametrize("how", [["sum"], ["mean"], ["mean", "std"]])
+@pytest.mark.parametrize("marks", [",.", ";,"])
+def test_summary_rows_are_not_data_whatever_their_label(tmp_path, capsys, label, how, marks):
+    data = scores()
+    foot = data[["repetition", "rt"]].agg(how).round(2).assign(pair=[label, "SD"][: len(how)])
+    content = pd.concat([data, foot]).to_csv(index=False, sep=marks[0], decimal=marks[1])
+    assert read_table(saved(tmp_path, content)).numbers("rt").tolist() == data["rt"].tolist()
+    assert "line 42" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("label", ["{} Total", "{} Yhteensä", "Mean", ""])
+def test_subtotals_are_not_data(tmp_path, label):
+    def total(rows, name):
+        return pd.DataFrame({"pair": [label.format(name)], "rt": rows["rt"].sum().round(3)})
+
+    data = scores()
+    parts = [part for name, rows in data.groupby("pair") for part in (rows, total(rows, name))]
+    content = pd.concat([*parts, total(data, "Grand")]).to_csv(index=False)
+    assert read_table(saved(tmp_path, content)).numbers("rt").tolist() == data["rt"].tolist()
+
+
+def test_a_total_that_does_not_add_up_is_refused(tmp_path):
+    with pytest.raises(InputError, match=r"line 42: this looks like a summary \(Total"):
+        read_table(saved(tmp_path, scores().to_csv(index=False) + "Total,12,99.5\n"))
+
+
+@pytest.mark.parametrize("name", ["mean", "Max", "M", "newcomer"])
+def test_data_that_resembles_a_summary_is_kept(tmp_path, name):
+    for seed in range(10):
+        data = scores(seed).replace("pair4", name)
+        data.loc[39, "rt"] = np.nan
+        data.loc[seed, "pair"] = ""
+        assert len(read_table(saved(tmp_path, data.to_csv(index=False))).cells) == 40
+        assert len(read_table(saved(tmp_path, scores(seed)[:33].to_csv(index=False))).cells) == 33
+
+
+def test_a_workbook_and_a_gzipped_file_read_like_the_plain_one(tmp_path):
+    data = scores().replace("pair0", "007")
+    data.to_csv(tmp_path / "t.csv.GZ", index=False, compression="gzip")
+    with pd.ExcelWriter(tmp_path / "t.xlsx") as book:
+        pd.DataFrame({"About": ["a pilot"]}).to_excel(book, sheet_name="notes")
+        data.to_excel(book, sheet_name="data", startrow=2, startcol=1, index=False)
+        book.sheets["data"]["A1"] = "My study"
+    for name in ("t.csv.GZ", "t.xlsx"):
+        table = read_table(tmp_path / name, required=["pair", "rt"])
+        assert table.names("pair").tolist() == data["pair"].tolist()
+        assert table.numbers("rt").tolist() == data["rt"].tolist()
+    assert table.cells.index[0] == 4
+    with pytest.raises(InputError, match=r"several sheets.*notes, data"):
+        read_table(tmp_path / "t.xlsx")
+
+
+def test_bombs_and_damaged_files_are_refused(tmp_path):
+    (tmp_path / "bomb.csv.gz").write_bytes(gzip.compress(b"a,b\n" + b"\n" * 40_000_000))
+    (tmp_path / "cut.csv.gz").write_bytes(gzip.compress(b"a,b\n1,2\n")[:-5])
+    (tmp_path / "text.xlsx").write_text("a,b\n1,2\n")
+    (tmp_path / "old.xls").write_text("")
+    with zipfile.ZipFile(tmp_path / "bomb.xlsx", "w", zipfile.ZIP_DEFLATED) as book:
+        book.writestr("xl/sharedStrings.xml", b" " * 40_000_000)
+    wide = openpyxl.Workbook()
+    wide.active["XFD1"] = 1
+    wide.save(tmp_path / "wide.xlsx")
+    causes = {"bomb": "unpacks", "cut": "not a whole", "text": "not a workbook", "old": "Save it"}
+    for path in tmp_path.iterdir():
+        with pytest.raises(InputError, match=causes.get(path.name.split(".")[0], "limits")):
+            read_table(path)
+
+
+def test_the_shared_faulty_tables_read_as_meant(shared_data):
+    folder = shared_data / "faults"
+    plain = read_table(folder / "thousands_plain.csv").numbers("rt")
+    assert read_table(folder / "thousands.csv").numbers("rt").tolist() == plain.tolist()
+    assert "Total" not in set(read_table(folder / "totals_row.csv").names("pair"))
