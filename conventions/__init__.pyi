@@ -1,9 +1,7 @@
 from .agents import Agents as Agents
 from .agents import Belief as Belief
-from .checks import SettingError as SettingError
-from .checks import TooLargeError as TooLargeError
-from .checks import check_count as check_count
-from .checks import check_number as check_number
+from .arrays import SettingError as SettingError
+from .arrays import TooLargeError as TooLargeError
 from .inference import Likelihood as Likelihood
 from .inference import Posterior as Posterior
 from .inference import Trials as Trials

@@ -3,16 +3,23 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
+from torch.optim.adam import adam
 
-from .checks import SettingError, TooLargeError, check_count, check_number
+from plumbing import SettingError, check_count, check_number
+
+from .arrays import TooLargeError
 from .recursion import Game
 
 MAX_CELLS = 60_000_000
 APPLIES_ABOVE = 0.5
+_ADAM: dict[str, Any] = {
+    "beta1": 0.9, "beta2": 0.999, "eps": 1e-8, "weight_decay": 0, "amsgrad": False,
+}  # fmt: skip
 
 
 @dataclass(frozen=True)
@@ -123,6 +130,7 @@ def infer_lexicons(
     parameters = torch.zeros(2, n_words, n_lexicons, n_objects)
     mean, log_sd = parameters
     gradient, momentum, scale, total = (torch.zeros_like(parameters) for _ in range(4))
+    state = [parameters], [gradient], [momentum], [scale], list[Tensor](), [torch.zeros(())]
     for step in range(1, steps + 1):
         sd = log_sd.exp()
         noise = torch.randn(sd.shape, generator=generator).mul_(sd)
@@ -131,12 +139,8 @@ def infer_lexicons(
             (slope,) = torch.autograd.grad(likelihood(draw.transpose(0, 1)), draw)
         torch.add(slope, mean, alpha=-1 / prior_sd**2, out=gradient[0])
         torch.addcmul(1 - (sd / prior_sd) ** 2, slope, noise, out=gradient[1])
-
-        # Adam, by hand: torch.optim would load the compiler, which takes longer than a small fit.
-        momentum.lerp_(gradient, 0.1)
-        scale.lerp_(gradient.square_(), 0.001)
-        size = (scale / (1 - 0.999**step)).sqrt_().add_(1e-8)
-        parameters.addcdiv_(momentum, size, value=rate / (1 - 0.9**step))
+        # The class `Adam` would load torch's compiler, which takes longer than a small fit.
+        adam(*state, lr=rate, maximize=True, fused=True, **_ADAM)
         if step > steps // 2:
             total += parameters
         progress()

@@ -3,10 +3,11 @@
 import math
 from collections.abc import Callable
 
-import torch
-from torch import Tensor
+import numpy as np
 
-from .checks import SettingError, TooLargeError, check_count, check_number
+from plumbing import SettingError, check_count, check_number
+
+from .arrays import TooLargeError
 from .recursion import Game
 
 MAX_SD = 12.0
@@ -22,7 +23,7 @@ def meet_partners(
     trials: int = 10,
     trials_per_partner: int = 3,
     progress: Callable[[], object] = lambda: None,
-) -> Tensor:
+) -> np.ndarray:
     """Exact inference when, on every trial, the partner takes the first word for the first object.
 
     The community's log fits are Normal(0, community_sd), and each partner's are normal around
@@ -36,36 +37,36 @@ def meet_partners(
     check_number("partner_sd", partner_sd, 0, MAX_SD)
     if math.hypot(community_sd, partner_sd) > MAX_SD:
         raise TooLargeError(
-            f"Together, community_sd and partner_sd give an SD above {MAX_SD:g}, which is too wide"
+            f"Together, `community_sd=` and `partner_sd=` give an SD above {MAX_SD:g}, too wide"
             " for the grid. Lower one of them."
         )
     check_count("trials", trials, 1, 1000)
     check_count("trials_per_partner", trials_per_partner, 1, 1000)
     if community_sd + partner_sd < 1e-6:
         raise SettingError(
-            "With community_sd and partner_sd both 0 there is nothing to learn. Raise one."
+            "With `community_sd=` and `partner_sd=` both 0 there is nothing to learn. Raise one."
         )
     # Only each word's difference between its two log fits matters, so the grid has two axes.
     community_sd, partner_sd = math.sqrt(2) * community_sd, math.sqrt(2) * partner_sd
     reach = _SDS_COVERED * (community_sd + partner_sd)
     steps = max(_LEAST_STEPS, math.ceil(reach / _STEP))
-    axis = torch.arange(-steps, steps + 1, dtype=torch.float64) * reach / steps
-    differences = torch.stack(torch.meshgrid(axis, axis, indexing="ij"), dim=-1)
-    lexicons = torch.stack([differences, torch.zeros_like(differences)], dim=-1)
+    axis = np.arange(-steps, steps + 1) * reach / steps
+    differences = np.stack(np.meshgrid(axis, axis, indexing="ij"), axis=-1)
+    lexicons = np.stack([differences, np.zeros_like(differences)], axis=-1)
     reasoning = Game(["o1", "o2"], ["w1", "w2"]).reason(lexicons)
-    log_likelihood = reasoning.listener[..., 0, 0].contiguous()
-    meanings = reasoning.literal.exp().flatten(0, 1)
+    log_likelihood = reasoning.listener[..., 0, 0].copy()
+    meanings = np.exp(reasoning.literal).reshape(-1, 2, 2)
 
-    def expect(weights: Tensor) -> Tensor:
-        return torch.tensordot(weights.flatten(), meanings, 1) / weights.sum()
+    def expect(weights: np.ndarray) -> np.ndarray:
+        return np.tensordot(weights.ravel(), meanings, 1) / weights.sum()
 
-    def likelihood(n_trials: int) -> Tensor:
+    def likelihood(n_trials: int) -> np.ndarray:
         return _exp_or_zero(n_trials * (log_likelihood - log_likelihood.max()))
 
     spread = _gaussian(axis[:, None] - axis, partner_sd)
     whole_visit = spread @ likelihood(trials_per_partner) @ spread.T
     prior = _gaussian(axis, community_sd)
-    community = torch.outer(prior, prior)
+    community = np.outer(prior, prior)
     expected = []
     for trial in range(trials):
         seen = trial % trials_per_partner
@@ -76,15 +77,15 @@ def meet_partners(
             newcomer = spread.T @ community @ spread
         expected.append(expect(newcomer * likelihood(seen)))
         progress()
-    return torch.stack(expected)
+    return np.stack(expected)
 
 
-def _gaussian(distances: Tensor, sd: float) -> Tensor:
+def _gaussian(distances: np.ndarray, sd: float) -> np.ndarray:
     """Normalised along the last axis. With an `sd` of 0, all the weight is at distance 0."""
     weights = _exp_or_zero(-0.5 * (distances / max(sd, 1e-100)) ** 2)
-    return weights / weights.sum(-1, keepdim=True)
+    return weights / weights.sum(-1, keepdims=True)
 
 
-def _exp_or_zero(log_values: Tensor) -> Tensor:
+def _exp_or_zero(log_values: np.ndarray) -> np.ndarray:
     # Products of tiny weights would be subnormal numbers, which are very slow.
-    return torch.where(log_values > -150, log_values.exp(), 0)
+    return np.where(log_values > -150, np.exp(log_values.clip(min=-150)), 0)

@@ -1,6 +1,6 @@
 """Speakers and listeners who reason about each other, given a lexicon.
 
-Every tensor ends in the axes (signal, object) and holds logarithms. Leading axes are a batch.
+Every array ends in the axes (signal, object) and holds logarithms. Leading axes are a batch.
 """
 
 from collections import Counter
@@ -8,19 +8,20 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
-from torch import Tensor
 
-from .checks import Numbers, SettingError, as_tensor, check_number
+from plumbing import SettingError, check_number
+
+from .arrays import Array, Numbers, as_array, is_tensor, library, log_softmax
 
 SIGNALS, OBJECTS = 0, 1
 
 
 class Reasoning(NamedTuple):
-    literal: Tensor
+    literal: Array
     """log L0(object | signal)"""
-    speaker: Tensor
+    speaker: Array
     """log S1(signal | object)"""
-    listener: Tensor
+    listener: Array
     """log L2(object | signal)"""
 
 
@@ -52,13 +53,13 @@ class Game:
         self.signals = _names("signals", signals)
         self.alpha, self.cost_weight = float(alpha), float(cost_weight)
         n_signals, n_objects = self.shape
-        self.costs = as_tensor("costs", [0] * n_signals if costs is None else costs, (n_signals,))
+        self.costs = as_array("costs", [0] * n_signals if costs is None else costs, (n_signals,))
         weights = [1] * n_objects if object_prior is None else object_prior
-        prior = as_tensor("object_prior", weights, (n_objects,), above=0)
+        prior = as_array("object_prior", weights, (n_objects,), above=0)
         self.object_prior = prior / prior.sum()
 
         # A constant changes no softmax, and leaving it out saves a pass over the batch.
-        self._log_prior = None if object_prior is None else self.object_prior.log()
+        self._log_prior = None if object_prior is None else np.log(self.object_prior)
         self._bonus = None if costs is None else -self.cost_weight * self.costs[:, None]
 
     @property
@@ -66,10 +67,10 @@ class Game:
         """(n_signals, n_objects)"""
         return len(self.signals), len(self.objects)
 
-    def reason(self, log_lexicon: Numbers) -> Reasoning:
+    def reason(self, log_lexicon: Array) -> Reasoning:
         """The whole recursion, for lexicons of shape (..., n_signals, n_objects)."""
-        if not isinstance(log_lexicon, Tensor):
-            log_lexicon = as_tensor("log_lexicon", log_lexicon, np.shape(log_lexicon))
+        if not hasattr(log_lexicon, "shape"):
+            log_lexicon = as_array("log_lexicon", log_lexicon, np.shape(log_lexicon))
         if log_lexicon.shape[-2:] != self.shape:
             raise SettingError(
                 f"A lexicon needs a row for each of the {len(self.signals)} signals and a column"
@@ -80,11 +81,11 @@ class Game:
         speaker = self.choose(literal)
         return Reasoning(literal, speaker, self.interpret(speaker))
 
-    def interpret(self, log_evidence: Tensor) -> Tensor:
+    def interpret(self, log_evidence: Array) -> Array:
         """A listener: Bayes' rule over objects."""
         return _normalise(log_evidence, self._log_prior, OBJECTS)
 
-    def choose(self, log_understood: Tensor) -> Tensor:
+    def choose(self, log_understood: Array) -> Array:
         """A speaker, who weighs the chance of being understood against cost."""
         utility = log_understood if self.alpha == 1 else self.alpha * log_understood
         return _normalise(utility, self._bonus, SIGNALS)
@@ -96,12 +97,13 @@ class Game:
         )
 
 
-def _normalise(scores: Tensor, offset: Tensor | None, axis: int) -> Tensor:
+def _normalise(scores: Array, offset: Array | None, axis: int) -> Array:
+    xp = library(is_tensor(scores))
     if offset is not None:
-        scores = scores + offset.to(scores)
+        scores = scores + xp.asarray(offset, dtype=scores.dtype)
     # The axes are short and the batch is long. With the batch innermost, the softmax vectorises.
-    batch_last = scores.movedim((-2, -1), (SIGNALS, OBJECTS))
-    return batch_last.log_softmax(axis).movedim((SIGNALS, OBJECTS), (-2, -1))
+    batch_last = xp.moveaxis(scores, (-2, -1), (SIGNALS, OBJECTS))
+    return xp.moveaxis(log_softmax(batch_last, axis), (SIGNALS, OBJECTS), (-2, -1))
 
 
 def _names(kind: str, given: Iterable[object]) -> tuple[str, ...]:

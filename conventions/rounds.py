@@ -1,15 +1,15 @@
 """Repeated play: every possible game with its probability, or a seeded sample of games."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
-import torch
-from torch import Tensor
+
+from plumbing import check_count
 
 from .agents import Agents, Belief
-from .checks import Numbers, TooLargeError, as_distribution, check_count
+from .arrays import Array, Numbers, TooLargeError, as_distribution, library
 
 MAX_ROUNDS = 1000
 MAX_GAMES = 1_000_000
@@ -40,28 +40,32 @@ class Course:
     moves : (games, rounds, 3), the target, signal and choice; None where exact
     """
 
-    accuracy: Tensor
-    accuracy_se: Tensor
-    cost: Tensor
-    cost_se: Tensor
-    signal_use: Tensor
-    effective_sample_size: Tensor
-    lexicons: Tensor
-    endings: Tensor
-    ending_chances: Tensor
-    moves: Tensor | None
+    accuracy: Array
+    accuracy_se: Array
+    cost: Array
+    cost_se: Array
+    signal_use: Array
+    effective_sample_size: Array
+    lexicons: Array
+    endings: Array
+    ending_chances: Array
+    moves: Array | None
+
+    def converted(self, convert: Callable[[Array], Array]) -> "Course":
+        """The same course in another kind of array."""
+        return replace(self, **{n: convert(v) for n, v in vars(self).items() if v is not None})
 
     def __repr__(self) -> str:
         method = "exact" if self.moves is None else f"{len(self.moves):,} sampled games"
-        return f"Course({method}, accuracy={np.round(self.accuracy.numpy(), 4).tolist()})"
+        return f"Course({method}, accuracy={np.round(np.asarray(self.accuracy), 4).tolist()})"
 
 
 class _Minds(NamedTuple):
     """One agent in each history."""
 
-    policy: Tensor
-    lexicon: Tensor
-    effective_sample_size: Tensor
+    policy: Array
+    lexicon: Array
+    effective_sample_size: Array
 
 
 def play(
@@ -73,10 +77,11 @@ def play(
     rng: int | np.random.Generator = 0,
     progress: Callable[[], object] = lambda: None,
 ) -> Course:
-    """Play with fixed roles: exactly, or in `games` sampled games.
+    """Have `agents` play a number of `rounds` with fixed roles.
 
-    `targets` weighs how often each object really is the target (by default, as the agents
-    expect). `progress` is called after each round.
+    games, rng : how many games to sample, and the seed. By default every game is enumerated.
+    targets : how often each object really is the target; by default, as the agents expect
+    progress : called after each round
     """
     check_count("rounds", rounds, 1, MAX_ROUNDS)
     game = agents.game
@@ -89,8 +94,8 @@ def play(
     generator = np.random.default_rng(rng)
 
     # Beliefs depend only on counts, so a history is the speaker's table and the listener's.
-    counts = torch.zeros(games or 1, 2, n_signals, n_objects, dtype=torch.int16)
-    chances = torch.full((len(counts),), 1 / len(counts), dtype=torch.float64)
+    counts = np.zeros((games or 1, 2, n_signals, n_objects), np.int16)
+    chances = np.full(len(counts), 1 / len(counts))
     measures, lexicons, moves = [], [], []
     spent = 0
     for done in range(rounds + 1):
@@ -105,13 +110,13 @@ def play(
             spent += work
         speaker = _think(agents, agents.speaker_belief, agents.speak, *seen[0])
         listener = _think(agents, agents.listener_belief, agents.listen, *seen[1])
-        endings = torch.stack([speaker.lexicon, listener.lexicon], dim=1)
-        lexicons.append(torch.tensordot(chances, endings, 1))
+        endings = np.stack([speaker.lexicon, listener.lexicon], axis=1)
+        lexicons.append(np.tensordot(chances, endings, 1))
         if done == rounds:
             break
         sent = speaker.policy * target_chances
         signal_use = sent.sum(2)
-        sample_size = speaker.effective_sample_size.minimum(listener.effective_sample_size)
+        sample_size = np.minimum(speaker.effective_sample_size, listener.effective_sample_size)
         measures.append(
             (
                 *_average((sent * listener.policy).sum((1, 2)), chances, games),
@@ -126,82 +131,84 @@ def play(
             moves.append(_sample(sent, listener.policy, generator))
             _record(agents, counts, *moves[-1].T)
         progress()
-    accuracy, accuracy_se, cost, cost_se, use, size = map(torch.stack, zip(*measures, strict=True))
-    played = torch.stack(moves, dim=1) if moves else None
+    accuracy, accuracy_se, cost, cost_se, use, size = map(np.array, zip(*measures, strict=True))
+    played = np.stack(moves, axis=1) if moves else None
     return Course(
         accuracy, accuracy_se, cost, cost_se, use, size,
-        torch.stack(lexicons), endings, chances, played,
-    )  # fmt: skip
+        np.stack(lexicons), endings, chances, played,
+    ).converted(library(agents.tensors).asarray)  # fmt: skip
 
 
 def _think(
     agents: Agents,
-    believe: Callable[[Tensor], Belief],
-    act: Callable[[Belief], Tensor],
-    tables: Tensor,
-    copies: Tensor,
+    believe: Callable[[Array], Belief],
+    act: Callable[[Belief], Array],
+    tables: Array,
+    copies: Array,
 ) -> _Minds:
     """One role in every history, worked out once for each distinct table."""
+    size = 1 + _CHUNK_WEIGHTS // len(agents.lexicons)
     parts = [
-        (act(belief).exp(), agents.mean_lexicon(belief), belief.effective_sample_size)
-        for belief in map(believe, tables.split(1 + _CHUNK_WEIGHTS // len(agents.lexicons)))
+        (act(belief), agents.mean_lexicon(belief), belief.effective_sample_size)
+        for belief in map(believe, np.split(tables, range(size, len(tables), size)))
     ]
-    return _Minds(*(torch.cat(part).double()[copies] for part in zip(*parts, strict=True)))
+    policy, *rest = (np.concatenate(part, dtype=float) for part in zip(*parts, strict=True))
+    return _Minds(*(values[copies] for values in (np.exp(policy), *rest)))
 
 
 def _branch(
-    agents: Agents, counts: Tensor, chances: Tensor, sent: Tensor, heard: Tensor
-) -> tuple[Tensor, Tensor]:
+    agents: Agents, counts: Array, chances: Array, sent: Array, heard: Array
+) -> tuple[Array, Array]:
     """Every history one round longer, with those that teach the same merged."""
-    if sent.numel() * sent.shape[-1] > _MAX_BRANCHES:
+    if sent.size * sent.shape[-1] > _MAX_BRANCHES:
         raise _too_many()
     branches = chances[:, None, None, None] * sent[..., None] * heard[:, :, None, :]
     kept = branches > _NEGLIGIBLE
-    parent, signal, target, choice = kept.nonzero().T
-    if len(parent) * counts[0].numel() > _MAX_COUNT_CELLS:
+    parent, signal, target, choice = kept.nonzero()
+    if len(parent) * counts[0].size > _MAX_COUNT_CELLS:
         raise _too_many()
     children = counts[parent]
     _record(agents, children, target, signal, choice)
     merged, copies = _distinct(children)
-    return merged, chances.new_zeros(len(merged)).index_add_(0, copies, branches[kept])
+    return merged, np.bincount(copies, branches[kept])
 
 
-def _sample(sent: Tensor, heard: Tensor, generator: np.random.Generator) -> Tensor:
+def _sample(sent: Array, heard: Array, generator: np.random.Generator) -> Array:
     """One (target, signal, choice) for each game."""
 
-    def draw(chances: Tensor) -> Tensor:
+    def draw(chances: Array) -> Array:
         totals = chances.cumsum(1)
-        point = torch.from_numpy(generator.random((len(chances), 1))) * totals[:, -1:]
+        point = generator.random((len(chances), 1)) * totals[:, -1:]
         return (totals <= point).sum(1)
 
-    cell = draw(sent.flatten(1))
+    cell = draw(sent.reshape(len(sent), -1))
     signal, target = cell // sent.shape[-1], cell % sent.shape[-1]
-    return torch.stack([target, signal, draw(heard[torch.arange(len(heard)), signal])], dim=1)
+    return np.stack([target, signal, draw(heard[np.arange(len(heard)), signal])], axis=1)
 
 
-def _record(agents: Agents, counts: Tensor, target: Tensor, signal: Tensor, choice: Tensor) -> None:
-    each = torch.arange(len(counts))
+def _record(agents: Agents, counts: Array, target: Array, signal: Array, choice: Array) -> None:
+    each = np.arange(len(counts))
     counts[each, 0, signal, choice] += 1
     counts[each, 1, signal, target if agents.feedback == "target" else choice] += 1
 
 
-def _distinct(tables: Tensor) -> tuple[Tensor, Tensor]:
+def _distinct(tables: Array) -> tuple[Array, Array]:
     """The distinct tables, and which of them each table is."""
-    rows = tables.flatten(1).contiguous().numpy()
+    rows = np.ascontiguousarray(tables).reshape(len(tables), -1)
     as_bytes = rows.view(np.dtype((np.void, rows[0].nbytes))).ravel()
     _, first, copies = np.unique(as_bytes, return_index=True, return_inverse=True)
-    return tables[torch.from_numpy(first)], torch.from_numpy(copies)
+    return tables[first], copies
 
 
-def _average(values: Tensor, chances: Tensor, games: int | None) -> tuple[Tensor, Tensor]:
+def _average(values: Array, chances: Array, games: int | None) -> tuple[Array, Array]:
     mean = chances @ values
-    if games is None:
-        return mean, torch.zeros_like(mean)
-    return mean, (chances @ (values - mean) ** 2 / (games - 1)).sqrt()
+    if games is None or games == 1:
+        return mean, 0.0 if games is None else np.nan
+    return mean, np.sqrt(chances @ (values - mean) ** 2 / (games - 1))
 
 
 def _too_many() -> TooLargeError:
     return TooLargeError(
         "There are too many possible games to enumerate."
-        " Play fewer rounds, or sample games instead, with games=1000."
+        " Play fewer rounds, or sample games instead, with `games=1000`."
     )

@@ -1,7 +1,10 @@
 from .cache import Cache as Cache
 from .cache import cache_folder as cache_folder
 from .errors import InputError as InputError
+from .errors import SettingError as SettingError
 from .errors import check_choice as check_choice
+from .errors import check_count as check_count
+from .errors import check_number as check_number
 from .errors import import_extra as import_extra
 from .errors import name_some as name_some
 from .errors import spell_as_flags as spell_as_flags

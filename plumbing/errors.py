@@ -3,6 +3,7 @@
 import importlib
 import re
 from collections.abc import Callable, Collection, Iterable
+from numbers import Integral, Real
 from types import ModuleType
 
 _ARGUMENT = re.compile(r"`(\w+)=([^`]*)`")
@@ -11,6 +12,10 @@ _spellings: list[Callable[[str, str], str]] = []
 
 class InputError(ValueError):
     """Input, a setting or the installation is at fault. The message says where, and the fix."""
+
+
+class SettingError(InputError):
+    """A setting makes no sense. The message says what to change."""
 
 
 def spell_as_flags(spelling: Callable[[str, str], str]) -> None:
@@ -37,6 +42,21 @@ def check_choice(argument: str, value: object, choices: Collection[object]) -> N
     if value not in choices:
         argument = f"`{argument}=`" if argument.isidentifier() else argument
         raise InputError(f"{argument} cannot be {value!r}. Choose from {name_some(choices, 60)}.")
+
+
+def check_count(argument: str, value: object, least: int, most: int | None = None) -> None:
+    """Refuse anything but a whole number in the range."""
+    ceiling = float("inf") if most is None else most
+    if not isinstance(value, Integral) or not least <= int(value) <= ceiling:
+        span = f"of at least {least:,}" if most is None else f"from {least:,} to {most:,}"
+        raise SettingError(f"`{argument}=` must be a whole number {span}, not {value!r}.")
+
+
+def check_number(argument: str, value: object, least: float, most: float) -> None:
+    """Refuse anything but a number in the range."""
+    if not isinstance(value, Real) or not least <= float(value) <= most:
+        span = f"from {least:g} to {most:g}"
+        raise SettingError(f"`{argument}=` must be a number {span}, not {value!r}.")
 
 
 def import_extra(module: str, extra: str) -> ModuleType:

@@ -16,7 +16,7 @@ from . import options
     required=True,
     help="Sketches that hold a drawing of each object, by id or by target.",
 )
-@options.out_folder
+@options.out_analysis("trials.csv", "sketches.ndjson", "repetitions.svg", "series.svg")
 @click.option("--learning/--no-learning", default=True, help="Whether agents learn from feedback.")
 @options.encoder
 @options.labelling
@@ -62,7 +62,7 @@ def observe(
 
     learner = experiments.Learner(anchor, rehearsal, subsets, sharing)
     result = experiments.observe(learner=learner, **settings)
-    click.echo(f"{result}\n\nTrials: {result.save(out, overwrite=options.overwriting())}")
+    options.show(f"{result}\n\nTrials: {result.save(out, overwrite=options.overwriting())}")
 
 
 COMMANDS = [agents, observe]

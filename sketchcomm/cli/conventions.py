@@ -13,7 +13,11 @@ _MODELS = ["coordination", "reduction", "partners", "implicature", "emergence"]
 
 @click.command()
 @click.argument("model", type=click.Choice(_MODELS, case_sensitive=False), metavar="MODEL")
-@options.out_folder
+@options.out_analysis(
+    *(f"{name}.csv" for name in ("rounds", "utterances", "phenomena")),
+    *(f"{name}.svg" for name in ("accuracy", "length", "expectation", "learning", "lexicons")),
+    *(f"lexicons_{game}.svg" for game in ("symmetric", "horn")),
+)
 @click.option("--rounds", type=int, help="How many rounds to report.")
 @click.option("--alpha", type=float, help="The speaker's rationality.")
 @click.option("--games", type=int, help="Sample this many games, in place of exact expectations.")
@@ -42,7 +46,10 @@ def simulate(model: str, out: Path, **settings: Any) -> None:
 
 @click.command()
 @click.argument("trials", type=options.EXISTING_FILE)
-@options.out_folder
+@options.out_analysis(
+    *(f"{name}.csv" for name in ("lexicons", "words", "epochs", "conditions", "games", "players")),
+    *(f"{name}.svg" for name in ("epochs", "post_test", "lexicons_[1-6]")),
+)
 @click.option("--vocabulary", type=options.EXISTING_FILE, help="Each game's words, used or not.")
 @click.option("--post-test", type=options.EXISTING_FILE, help="What players said the words mean.")
 @click.option("--words", default=16, help="Words in a game, where no vocabulary is given.")

@@ -145,5 +145,5 @@ def test_unusable_input_is_refused(one_pair, drawings):
     for message, arguments in cases.items():
         with pytest.raises(InputError, match=message):
             play_drawing_game(*arguments, ENCODER)
-    with pytest.raises(InputError, match="vivid_chance must be a number from 0 to 1"):
+    with pytest.raises(InputError, match="`vivid_chance=` must be a number from 0 to 1"):
         AgentSettings(vivid_chance=2)

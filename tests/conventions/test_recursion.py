@@ -42,12 +42,12 @@ class Textbook:
     """The equations in plain probabilities."""
 
     def __init__(self, game, fits, weights):
-        self.game, self.weights, self.prior = game, weights, game.object_prior.numpy()
+        self.game, self.weights, self.prior = game, weights, game.object_prior
         self.s1 = self.choose(normalised(fits * self.prior, 2))
         self.l2 = normalised(self.s1 * self.prior, 2)
 
     def choose(self, understood):
-        thrift = np.exp(-self.game.cost_weight * self.game.costs.numpy())[:, None]
+        thrift = np.exp(-self.game.cost_weight * self.game.costs)[:, None]
         return normalised(understood**self.game.alpha * thrift, -2)
 
     def listen(self, weights):
@@ -66,23 +66,23 @@ class Textbook:
         return np.array([(sent * heard).sum(), *later])
 
 
-@given(st.integers(0, 10_000), st.integers(1, 5), st.integers(1, 4))
-def test_agents_follow_the_equations(seed, n_signals, n_objects):
+@given(st.integers(0, 10_000), st.integers(1, 5), st.integers(1, 4), st.booleans())
+def test_agents_follow_the_equations(seed, n_signals, n_objects, tensors):
     game, fits, weights = random_problem(seed, n_signals, n_objects)
     textbook, agents = (
         Textbook(game, fits, weights),
-        Agents(game, Lexicons.from_fits(fits, weights)),
+        Agents(game, Lexicons.from_fits(fits, weights), tensors=tensors),
     )
     counts = np.random.default_rng(seed).integers(0, 3, game.shape)
     overheard = counts[:, 0]
 
     belief = weights * (textbook.l2**counts).prod((1, 2))
-    spoken = agents.speak(agents.speaker_belief(counts)).exp()
+    spoken = np.exp(np.asarray(agents.speak(agents.speaker_belief(counts))))
     np.testing.assert_allclose(spoken, textbook.choose(textbook.listen(belief)))
 
     belief = weights * (textbook.s1**counts).prod((1, 2))
     belief *= ((textbook.s1 @ textbook.prior) ** overheard).prod(1)
-    heard = agents.listen(agents.listener_belief(counts, overheard)).exp()
+    heard = np.exp(np.asarray(agents.listen(agents.listener_belief(counts, overheard))))
     np.testing.assert_allclose(heard, textbook.listen(belief))
 
 
@@ -113,7 +113,9 @@ def test_extreme_settings_stay_exact_in_log_space():
     opposites = Lexicons.from_fits([[[1, 0.1], [0.1, 1]], [[0.1, 1], [1, 0.1]]])
     agents = Agents(game, opposites)
     belief = agents.speaker_belief([[50, 0], [0, 50]])
-    terms = belief.log_weights[:, None, None] + game.reason(opposites.log_fit).listener
+    terms = (
+        belief.log_weights[:, None, None] + game.reason(torch.tensor(opposites.log_fit)).listener
+    )
     assert terms.logsumexp(0).min() < -1000
     np.testing.assert_allclose(agents.listen(belief), terms.logsumexp(0), atol=1e-9)
     assert play(agents, 30, games=20).accuracy.isfinite().all()
@@ -142,7 +144,7 @@ def test_a_seed_fixes_the_games():
         (lambda: Game(["a", "a"], ["u"]), "objects holds 'a' 2 times"),
         (lambda: Game("ab", ["u"]), "objects must be a list"),
         (lambda: Game(["a"], []), "signals is empty"),
-        (lambda: Game(["a"], ["u"], alpha=float("nan")), "alpha must be a number"),
+        (lambda: Game(["a"], ["u"], alpha=float("nan")), "`alpha=` must be a number"),
         (lambda: Game(["a"], ["u"], costs=[1, 2]), r"costs must have the shape \(1\)"),
         (lambda: Game(["a", "b"], ["u"], object_prior=[1, 0]), "object_prior must be finite and"),
         (lambda: Lexicons.from_fits([[[1, 0]]]), "fits must be finite and above 0"),
@@ -152,7 +154,7 @@ def test_a_seed_fixes_the_games():
         (lambda: Agents(PAIR, entry_prior([1, 2], (3, 2))), "a row for each of the 2 signals"),
         (lambda: Agents(PAIR, BINNED, feedback="both"), "Choose from target, choice"),
         (lambda: Agents(PAIR, BINNED).speaker_belief([[1, -1], [0, 0]]), "none negative"),
-        (lambda: play(Agents(PAIR, BINNED), 0), "rounds must be a whole number from 1"),
+        (lambda: play(Agents(PAIR, BINNED), 0), "`rounds=` must be a whole number from 1"),
         (lambda: meet_partners(0, 0), "nothing to learn"),
     ],
 )
@@ -164,7 +166,7 @@ def test_senseless_settings_are_refused(attempt, message):
 @pytest.mark.parametrize(
     ("attempt", "remedy"),
     [
-        (lambda: entry_prior([1, 2, 3], (20, 20)), "giving `particles`"),
+        (lambda: entry_prior([1, 2, 3], (20, 20)), "giving `particles=`"),
         (lambda: dirichlet_prior(np.ones((3, 3))), "particles="),
         (lambda: dirichlet_prior(np.ones((30, 30)), particles=10**6), "fewer particles"),
         (
@@ -184,7 +186,7 @@ def test_your_own_lexicons_may_be_lists_arrays_or_tensors():
     log_fit = [[[1, 0], [0, 2]], [[0, 1], [1, 0]]]
     tensor = torch.tensor(log_fit, dtype=torch.float64)
     listener = PAIR.reason(tensor).listener
-    assert torch.equal(PAIR.reason(log_fit).listener, listener)
+    np.testing.assert_allclose(PAIR.reason(log_fit).listener, listener)
     for given_as in (log_fit, np.array(log_fit), tensor.long(), tensor.clone().requires_grad_()):
         agents = Agents(PAIR, Lexicons.from_particles(given_as))
         assert torch.allclose(agents.listen(agents.listener_belief()).exp(), listener.exp().mean(0))

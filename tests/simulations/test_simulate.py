@@ -1,4 +1,6 @@
 import json
+import subprocess
+import sys
 
 import numpy as np
 import pandas as pd
@@ -18,6 +20,16 @@ def test_a_report_has_curves_and_heat_maps(model, tmp_path):
     assert any(panel.lines for panel in panels)
     assert any(panel.images for panel in panels)
     assert "(simulated)" in page
+
+
+def test_the_small_models_never_load_torch():
+    program = (
+        "import sys; from experiments import simulate;"
+        "[simulate(m, rounds=2) for m in ('coordination', 'partners', 'implicature')];"
+        "simulate('reduction', games=10);"
+        "sys.exit('torch' in sys.modules)"
+    )
+    assert subprocess.run([sys.executable, "-c", program]).returncode == 0
 
 
 def test_the_command_passes_its_settings(run_command, tmp_path):
@@ -65,12 +77,12 @@ def test_too_few_particles_are_pointed_out():
     ("model", "settings", "message"),
     [
         ("drift", {}, "Choose from coordination"),
-        ("partners", {"alpha": 2}, "partners has no setting alpha. Its settings are: rounds"),
-        ("partners", {"partner_sd": -1}, "partner_sd must be a number from 0"),
+        ("partners", {"alpha": 2}, "partners has no setting `alpha=`. Its settings are: `rounds"),
+        ("partners", {"partner_sd": -1}, "`partner_sd=` must be a number from 0"),
         ("partners", {"partner_sd": 10, "community_sd": 10}, "Lower one of them"),
-        ("reduction", {"games": 1}, "games must be a whole number from 2"),
-        ("reduction", {"rounds": 2.5}, "rounds must be a whole number"),
-        ("coordination", {"objects": 1}, "objects must be a whole number from 2"),
+        ("reduction", {"games": 1}, "`games=` must be a whole number from 2"),
+        ("reduction", {"rounds": 2.5}, "`rounds=` must be a whole number"),
+        ("coordination", {"objects": 1}, "`objects=` must be a whole number from 2"),
         ("emergence", {"objects": 30, "words": 30, "particles": 10**6}, "Use fewer particles"),
     ],
 )

@@ -7,9 +7,8 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
-from conventions import Agents, Game, Lexicons, check_count, check_number
-
-from ..model_errors import as_input_errors
+from conventions import Agents, Game, Lexicons
+from plumbing import check_count, check_number
 
 
 @dataclass(frozen=True)
@@ -37,7 +36,6 @@ class AgentSettings:
     orders: int = 8
     particles: int = 1000
 
-    @as_input_errors()
     def __post_init__(self) -> None:
         for name in ("faint", "vivid", "uncertainty", "ink_cost"):
             check_number(name, getattr(self, name), 0, 1000)

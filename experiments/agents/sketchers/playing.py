@@ -14,7 +14,6 @@ from plumbing import InputError, progress
 from sketches import Labelling, Sketch
 from vision import Encoder
 
-from ..model_errors import as_input_errors
 from .drawings import Drawings, gather_drawings, measure_ink
 from .hands import Hand
 from .meanings import measure_strokes
@@ -24,7 +23,6 @@ from .played import PlayedGames
 _MEDIAN_SECONDS_TO_CLICK = 1.2
 
 
-@as_input_errors()
 def play_drawing_game(
     design: Design | TrialTable,
     drawings: Drawings,

@@ -6,11 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from conventions import check_count, check_number
-from experiments.agents.model_errors import as_input_errors
 from experiments.reporting import Provenance, plural
 from experiments.study.exclusions import Exclude, read_exclusions
-from plumbing import InputError, name_some, say
+from plumbing import InputError, check_count, check_number, name_some, say
 
 from .fitting import count_uses, fit_players
 from .post_test import measure_post_test
@@ -23,7 +21,6 @@ MAX_EPOCHS = 200
 _FINISHED_SHARE = 90 / 96
 
 
-@as_input_errors()
 def lexicon(
     trials: Source,
     *,

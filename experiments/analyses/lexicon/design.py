@@ -11,9 +11,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from experiments.designs.design import check_count, check_size, number_names
+from experiments.designs.design import check_size, number_names
 from experiments.reporting import plural
-from plumbing import InputError, check_choice, whole_folder, write_table
+from plumbing import InputError, check_choice, check_count, whole_folder, write_table
 
 N_OBJECTS = 8
 CONTEXT = ["object1", "object2", "object3", "object4"]

@@ -3,15 +3,12 @@
 import numpy as np
 import pandas as pd
 
-from conventions import check_number
-from experiments.agents.model_errors import as_input_errors
-from plumbing import InputError
+from plumbing import InputError, check_number
 
 from .design import CONTEXT, N_OBJECTS, WordGames
 from .tables import DIRECTIONS
 
 
-@as_input_errors()
 def play_planted(
     design: WordGames, noise: float = 0.0, *, rng: int | np.random.Generator = 0
 ) -> WordGames:

@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from conventions import Posterior
-from experiments.analyses.simulate.figures import draw_lexicons, spread_out
 from experiments.reporting import Analysis, Plot, Provenance, Section
+from experiments.reporting.charts import draw_lexicons, spread_out
 from plumbing import check_choice
 
 from .fitting import area_under_curve

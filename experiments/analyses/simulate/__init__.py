@@ -1,6 +1,5 @@
 """The published models of convention formation, each with its report."""
 
-from .models import simulate
-from .result import Simulation
+from .analysis import simulate
 
-__all__ = ["Simulation", "simulate"]
+__all__ = ["simulate"]

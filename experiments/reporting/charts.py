@@ -1,4 +1,4 @@
-"""Curves and lexicon heat maps."""
+"""Figures that several reports draw: means by condition, and lexicons as heat maps."""
 
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
@@ -6,9 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from experiments.reporting import Plot, new_figure
-
-from .runs import Run
+from .style import add_legend, new_figure
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -18,25 +16,22 @@ _MOST_PANELS = 8
 _MOST_NUMBERED_CELLS = 24
 
 
-def draw_curves(
-    table: pd.DataFrame, panels: Mapping[str, Mapping[str, str]], x_label: str = "Round"
-) -> "Figure":
-    """`panels` maps each title to its curves, as {column: legend}. Bands are 95% intervals."""
-    width = 5.8 if len(panels) == 1 else 4.6 * len(panels)
-    figure, axes = new_figure(1, len(panels), size=(width, 3.3), squeeze=False)
-    for panel, (title, curves) in zip(axes[0], panels.items(), strict=True):
-        for column, label in curves.items():
-            marker = "o" if len(table) <= 30 else ""
-            panel.plot(table["round"], table[column], marker=marker, ms=4, label=label)
-            if f"{column}_se" in table:
-                reach = 1.96 * table[f"{column}_se"]
-                band = table[column] - reach, table[column] + reach
-                colour = panel.lines[-1].get_color()
-                panel.fill_between(table["round"], *band, color=colour, alpha=0.2, lw=0)
-        panel.set(title=title, xlabel=x_label)
+def draw_means(games: pd.DataFrame, x: str, titles: Mapping[str, str]) -> "Figure":
+    """A panel for each measure in `titles`, and in it each condition's mean ± 1 standard error.
+
+    `games` has a row for each game, `condition` and value of `x`.
+    """
+    figure, axes = new_figure(1, len(titles), size=(9.4, 3.1), squeeze=False)
+    for panel, (measure, title) in zip(axes[0], titles.items(), strict=True):
+        for condition, rows in games.groupby("condition"):
+            curve = rows.groupby(x)[measure].agg(["mean", "sem"])
+            # A solid line would claim to know the values that were skipped.
+            style = "o:" if (np.diff(curve.index) > 1).any() else "o-"
+            bars = panel.errorbar(curve.index, curve["mean"], curve["sem"], fmt=style, ms=4)
+            bars.set_label(condition)
+        panel.set(title=title, xlabel=x.capitalize(), ylim=(0, 1.03 * panel.get_ylim()[1]))
         panel.locator_params(axis="x", integer=True)
-        if len(curves) > 1:
-            panel.legend()
+    add_legend(axes[0, 0])
     return figure
 
 
@@ -92,26 +87,3 @@ def draw_lexicon(
 def spread_out(count: int) -> list[int]:
     """As many of range(count) as fit in a row of heat maps, with the first and the last."""
     return np.unique(np.linspace(0, count - 1, _MOST_PANELS).round().astype(int)).tolist()
-
-
-def plot_example(name: str, run: Run, signals: slice = slice(None), kind: str = "game") -> Plot:
-    """Both agents' lexicons through the run's example game."""
-    game, example = run.agents.game, run.example
-    assert example.moves is not None
-    titles = ["Prior"] + [
-        f"{number}: {game.objects[target]}\n{game.signals[signal]} → {game.objects[choice]}"
-        for number, (target, signal, choice) in enumerate(example.moves[0].tolist(), 1)
-    ]
-    shown = spread_out(len(titles))
-    return Plot(
-        name,
-        lambda: draw_lexicons(
-            example.lexicons[shown][:, :, signals].transpose(0, 1).numpy(),
-            rows=["Speaker", "Listener"],
-            columns=[titles[index] for index in shown],
-            signals=game.signals[signals],
-            objects=game.objects,
-        ),
-        f"One sampled {kind}: what each agent believes after a round. Titles give the round and its"
-        " target, then the signal and the listener's choice.",
-    )
