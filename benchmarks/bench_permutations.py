@@ -11,10 +11,10 @@ from pathlib import Path
 
 import numpy as np
 
-from experiments.analyses.dynamics.drawings import load_drawings
 from experiments.analyses.dynamics.nulls import permute, scramble
 from experiments.analyses.dynamics.rows import Comparisons, Similarities, build_comparisons
 from experiments.stats.mixed import MixedModel
+from experiments.study.messages import load_messages
 from vision import Encoder, Features
 
 from .measuring import SHARED_DATA, record, seconds
@@ -52,7 +52,9 @@ def refit_in_lme4(test: Comparisons, similarities: Similarities, count: int) -> 
 
 def main() -> None:
     count = PERMUTATIONS if "--full" in sys.argv else SAMPLE
-    features = load_drawings(SHARED_DATA / "study1" / "svg", Encoder("vgg16")).features
+    features = load_messages(
+        SHARED_DATA / "study1" / "svg", Encoder("vgg16"), repeated=True
+    ).embed()
     ours = seconds(lambda: permute_all(features), repeats=3)
     similarities = Similarities(features.matrix, features.labels["target"])
     tests = build_comparisons(features.labels)

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
-from experiments.analyses.dynamics.drawings import load_drawings
+from experiments.study.messages import load_messages
 from vision import Encoder, Features, join_features
 
 from .measuring import SHARED_DATA, measure_command, record
@@ -30,7 +30,7 @@ def copy_pairs(study: Features, copy: int) -> Features:
 
 
 def main() -> None:
-    study = load_drawings(SHARED_DATA / "study1" / "svg", Encoder("vgg16")).features
+    study = load_messages(SHARED_DATA / "study1" / "svg", Encoder("vgg16"), repeated=True).embed()
     figures = {}
     for times in (1, 3, 10):
         with tempfile.TemporaryDirectory() as name:

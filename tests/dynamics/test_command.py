@@ -105,8 +105,9 @@ def test_a_control_arm_is_not_taken_for_control_drawings(simulate_study):
 
 
 def test_too_small_a_study_says_what_was_left_out(simulate_study):
-    with pytest.raises(ValueError, match=r"Too few pairs.*blank drawing: 180"):
-        dynamics(relabelled(simulate_study(), n_strokes=0))
+    with pytest.raises(ValueError, match=r"Too few pairs.*blank drawing: 144"):
+        study = simulate_study()
+        dynamics(relabelled(study, n_strokes=3 * (study.labels["pair"] < "p2")))
 
 
 @pytest.mark.parametrize("columns", [["pair"], ["sketch"], ["pair", "target", "repetition"]])

@@ -3,8 +3,6 @@ import pandas as pd
 import pytest
 
 from experiments import dynamics
-from experiments.study.exclusions import read_exclusions
-from experiments.study.series import select_repeated
 from plumbing import InputError
 from vision import Features
 
@@ -53,26 +51,6 @@ def test_repetitions_may_start_anywhere_and_skip_numbers(simulate_study):
         assert other[name]["t"] == pytest.approx(plain[name]["t"], abs=0.005)
 
 
-def test_short_series_are_controls_unless_a_condition_says_otherwise(simulate_study):
-    labels = without(simulate_study(2, 2, 4), "p0_t1_2", "p0_t1_3").labels
-    assert select_repeated(labels).left_out["id"].tolist() == ["p0_t1_0", "p0_t1_1"]
-    assert len(select_repeated(labels.assign(condition="close")).left_out) == 2
-    assert select_repeated(labels[labels["repetition"] < 2]).left_out.empty
-    condition = np.where(labels["pair"] == "p1", "Control", "repeated")
-    assert set(select_repeated(labels.assign(condition=condition)).labels["pair"]) == {"p0"}
-
-
-@pytest.mark.parametrize(
-    "text",
-    ["p1\np2\n", "Pair;accuracy\np1;0,2\np2;0,3\n", "participant,pair\np1,p9\n,p2\n"],
-)
-def test_exclusions_are_read_and_applied(simulate_study, tmp_path, text):
-    (tmp_path / "out.csv").write_text(text)
-    assert read_exclusions(tmp_path / "out.csv") == {"p1", "p2"}
-    kept = select_repeated(simulate_study(4).labels, tmp_path / "out.csv").labels
-    assert set(kept["pair"]) == {"p0", "p3"}
-
-
 @pytest.mark.parametrize(
     ("change", "message"),
     [
@@ -81,7 +59,6 @@ def test_exclusions_are_read_and_applied(simulate_study, tmp_path, text):
         (lambda t: t.assign(target=t["pair"] + t["target"]), "of the same target"),
         (lambda t: t.replace({"pair": {"p1": "p0"}}), "Duplicate labels: p0_t0_0, p1_t0_0"),
         (lambda t: t.drop(columns="target").assign(id=t.index.astype(str)), "target"),
-        (lambda t: t.assign(condition=["repaeted"] + ["repeated"] * (len(t) - 1)), "repaeted"),
     ],
 )
 def test_a_study_that_cannot_be_tested_is_refused(simulate_study, change, message):

@@ -8,14 +8,14 @@ import pandas as pd
 
 from experiments.reporting import Analysis, Provenance, Section
 from experiments.study.exclusions import Exclude
+from experiments.study.messages import Messages, load_messages
 from plumbing import InputError
 from sketches import Labelling
-from vision import Encoder
+from vision import Encoder, Features
 
-from .drawings import Drawings, load_drawings
 from .groups import GroupComparison, compare_groups, levels_by_pair
-from .report import report_sections, summarise
-from .rows import SIMILARITY_TESTS, Similarities, build_comparisons
+from .report import GALLERY_PAIRS, report_sections, summarise
+from .rows import SIMILARITY_TESTS, Similarities, build_comparisons, check_size
 from .trends import StrokesUntestable, Trend, similarity_trend, stroke_trend
 
 
@@ -26,7 +26,8 @@ class Dynamics(Analysis):
     note : why strokes were not tested, or empty
     """
 
-    drawings: Drawings
+    messages: Messages
+    features: Features
     similarities: Similarities
     trends: dict[str, Trend]
     groups: GroupComparison | None
@@ -39,16 +40,16 @@ class Dynamics(Analysis):
         return summarise(self.trends)
 
     def results(self) -> dict[str, Any]:
-        labels = self.drawings.features.labels
+        labels = self.messages.labels
         fields: dict[str, Any] = {"strokes": None}
         fields |= {name: trend.results() for name, trend in self.trends.items()}
         fields["counts"] = {
-            "read": len(labels) + len(self.drawings.left_out),
+            "read": len(labels) + len(self.messages.left_out),
             "analysed": len(labels),
             "pairs": labels["pair"].nunique(),
             "targets": labels["target"].nunique(),
-            "missing": len(self.drawings.missing),
-            "left_out": self.drawings.left_out["reason"].value_counts().to_dict(),
+            "missing": len(self.messages.missing),
+            "left_out": self.messages.left_out["reason"].value_counts().to_dict(),
         }
         if self.groups:
             fields["by"] = {
@@ -63,8 +64,8 @@ class Dynamics(Analysis):
         curves = pd.concat({name: t.curve for name, t in self.trends.items()}, names=["test"])
         tables |= {
             "curves": curves.reset_index("test"),
-            "left_out": self.drawings.left_out,
-            "missing": self.drawings.missing,
+            "left_out": self.messages.left_out,
+            "missing": self.messages.missing,
         }
         if self.groups:
             tables |= {"by_curves": self.groups.curves, "by_contrasts": self.groups.contrasts}
@@ -72,7 +73,7 @@ class Dynamics(Analysis):
 
     def sections(self) -> list[Section]:
         return report_sections(
-            self.drawings, self.similarities, self.trends, self.groups, self.note
+            self.messages, self.features, self.similarities, self.trends, self.groups, self.note
         )
 
     def __str__(self) -> str:
@@ -111,13 +112,20 @@ def dynamics(
         raise InputError(f"permutations must be at least 1, not {permutations}.")
     if by:
         labelling = replace(labelling or Labelling(), keep=(by,))
-    drawings = load_drawings(
-        source, encoder, labelling, exclude=exclude, cluster=cluster, thumbnails=True
+    messages = load_messages(
+        source, encoder, labelling, repeated=True, exclude=exclude, cluster=cluster
     )
-    labels = drawings.features.labels
+    labels = messages.labels
+    try:
+        check_size(labels)
+    except InputError as error:
+        raise InputError(" ".join([str(error), *messages.describe_left_out()])) from error
+    features = messages.embed(
+        labels["id"][labels["pair"].isin(sorted(set(labels["pair"]))[:GALLERY_PAIRS])]
+    )
     levels = levels_by_pair(labels, by) if by else None
     tests = build_comparisons(labels)
-    similarities = Similarities(drawings.features.matrix, labels["target"])
+    similarities = Similarities(features.matrix, labels["target"])
     names = ("strokes", *SIMILARITY_TESTS, "by")
     streams = dict(zip(names, np.random.default_rng(rng).spawn(len(names)), strict=True))
     trends, note = {}, ""
@@ -139,6 +147,8 @@ def dynamics(
         inputs=[exclude, labelling and labelling.trials],
         seed=rng,
         permutations=permutations,
-        features=drawings.features.provenance,
+        features=features.provenance,
     )
-    return Dynamics(drawings, similarities, trends, groups, note, provenance, drawings.simulated)
+    return Dynamics(
+        messages, features, similarities, trends, groups, note, provenance, messages.simulated
+    )

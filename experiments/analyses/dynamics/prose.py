@@ -4,8 +4,9 @@ from collections.abc import Mapping
 from typing import Any
 
 from experiments.reporting import format_effect, format_number, format_p, plural
+from experiments.study.messages import Messages
+from vision import Features
 
-from .drawings import Drawings
 from .groups import GroupComparison
 from .trends import Trend
 
@@ -45,10 +46,10 @@ def finding(trend: Trend) -> str:
 
 
 def methods_paragraph(
-    drawings: Drawings, trends: dict[str, Trend], groups: GroupComparison | None
+    messages: Messages, features: Features, trends: dict[str, Trend], groups: GroupComparison | None
 ) -> str:
-    labels = drawings.features.labels
-    left_out = drawings.left_out["reason"].value_counts()
+    labels = messages.labels
+    left_out = messages.left_out["reason"].value_counts()
     reasons = "; ".join(
         f"{why}, {n:,}" if len(left_out) > 1 else why for why, n in left_out.items()
     )
@@ -56,14 +57,14 @@ def methods_paragraph(
     assert drift.null is not None
     null_b = " to ".join(map(format_number, (divergence.permutation or {})["null_b"]))
     sentences = [
-        f"We analysed {len(labels):,} {'simulated ' * drawings.simulated}drawings of"
+        f"We analysed {len(labels):,} {'simulated ' * messages.simulated}drawings of"
         f" {plural(labels['target'].nunique(), 'repeated target')}, made by"
         f" {plural(labels['pair'].nunique(), 'pair')} over {labels['repetition'].nunique()}"
         " repetitions.",
         f"We left out {plural(int(left_out.sum()), 'other drawing')} ({reasons})." * bool(reasons),
-        f"The series lacked {plural(len(drawings.missing), 'drawing')}."
-        * len(drawings.missing[:1]),
-        _embedding(drawings.features.provenance, drawings.features.matrix.shape[1]),
+        f"The series lacked {plural(len(messages.missing), 'drawing')}."
+        * len(messages.missing[:1]),
+        _embedding(features.provenance, features.matrix.shape[1]),
         "Linear mixed models were fitted by REML in sketchcomm, with Satterthwaite degrees of"
         " freedom; we report the linear term.",
         *(

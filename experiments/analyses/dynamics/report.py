@@ -7,6 +7,7 @@ import pandas as pd
 
 from experiments.reporting import (
     Block,
+    Html,
     Methods,
     Note,
     Plot,
@@ -15,15 +16,18 @@ from experiments.reporting import (
     Text,
     model_tables,
     plural,
+    render_template,
 )
+from experiments.study.messages import Messages
+from vision import Features
 
-from .drawings import GALLERY_PAIRS, Drawings
 from .figures import MAP_PAIRS, MAP_TARGETS, draw_curves, draw_group_curves, draw_nulls, draw_paths
-from .gallery import gallery
 from .groups import GroupComparison
 from .prose import finding, methods_paragraph
 from .rows import Similarities
 from .trends import Trend
+
+GALLERY_PAIRS = 150
 
 
 def summarise(trends: dict[str, Trend]) -> pd.DataFrame:
@@ -42,13 +46,14 @@ def summarise(trends: dict[str, Trend]) -> pd.DataFrame:
 
 
 def report_sections(
-    drawings: Drawings,
+    messages: Messages,
+    features: Features,
     similarities: Similarities,
     trends: dict[str, Trend],
     groups: GroupComparison | None,
     note: str,
 ) -> list[Section]:
-    labels = drawings.features.labels
+    labels = messages.labels
     permuted = [trend for trend in trends.values() if trend.null is not None]
     nulls = Plot(
         "nulls",
@@ -67,12 +72,14 @@ def report_sections(
     return [
         Section("Results", _results(trends, note)),
         *([_groups(groups)] if groups else []),
-        Section("Drawings", _gallery(drawings)),
+        Section("Drawings", _gallery(messages)),
         Section("Permutation tests", [nulls]),
         Section("Paths through feature space", [paths]),
-        Section("What was read", _account(drawings)),
+        Section("What was read", _account(messages)),
         Section("Models", [block for trend in trends.values() for block in _model(trend)]),
-        Section("Methods paragraph", [Methods(methods_paragraph(drawings, trends, groups))]),
+        Section(
+            "Methods paragraph", [Methods(methods_paragraph(messages, features, trends, groups))]
+        ),
     ]
 
 
@@ -102,24 +109,26 @@ def _groups(groups: GroupComparison) -> Section:
     return Section(f"By {groups.label}", [plot, Tabulation(groups.contrasts, caption)])
 
 
-def _gallery(drawings: Drawings) -> list[Block]:
-    labels = drawings.features.labels
-    if not drawings.thumbnails:
+def _gallery(messages: Messages) -> list[Block]:
+    labels = messages.labels
+    if not messages.views:
         return [Text("The input was features, which hold no pictures. Sketches give a gallery.")]
-    blocks: list[Block] = [gallery(labels, drawings.thumbnails)]
+    shown = labels.assign(view=labels["id"].map(messages.views)).dropna(subset="view")
+    views = shown.pivot(index=["pair", "target"], columns="repetition", values="view").fillna("")
+    blocks: list[Block] = [Html(render_template("analyses/dynamics/gallery.html", views=views))]
     if labels["pair"].nunique() > GALLERY_PAIRS:
         blocks.append(Text(f"To keep this file small, it shows the first {GALLERY_PAIRS} pairs."))
     return blocks
 
 
-def _account(drawings: Drawings) -> list[Block]:
-    labels, left_out = drawings.features.labels, drawings.left_out
+def _account(messages: Messages) -> list[Block]:
+    labels, left_out = messages.labels, messages.left_out
     lengths = labels.groupby(["pair", "target"]).size()
     counts = {
         "Drawings read": len(labels) + len(left_out),
         **{f"Left out: {why}": n for why, n in left_out["reason"].value_counts().items()},
         "Drawings analysed": len(labels),
-        "Missing from a series": len(drawings.missing),
+        "Missing from a series": len(messages.missing),
         "Pairs": labels["pair"].nunique(),
         "Targets": labels["target"].nunique(),
         **{f"Series of {plural(k, 'drawing')}": n for k, n in lengths.value_counts().items()},
@@ -132,8 +141,8 @@ def _account(drawings: Drawings) -> list[Block]:
             " series. left_out.csv and missing.csv name each drawing."
         ),
     ]
-    if len(drawings.missing):
-        blocks.append(Tabulation(drawings.missing, "Missing drawings"))
+    if len(messages.missing):
+        blocks.append(Tabulation(messages.missing, "Missing drawings"))
     return blocks
 
 

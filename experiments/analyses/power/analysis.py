@@ -10,13 +10,13 @@ import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
-from experiments.analyses.dynamics.drawings import Drawings, load_drawings
 from experiments.analyses.dynamics.rows import Similarities, build_comparisons
 from experiments.reporting import Analysis, Provenance, Section
 from experiments.study.exclusions import Exclude
+from experiments.study.messages import Messages, load_messages
 from plumbing import InputError, count_cores, progress, run_tasks
 from sketches import Labelling
-from vision import Encoder
+from vision import Encoder, Features
 
 from .estimates import Effect, Scores, estimate_power
 from .report import report_sections, summarise
@@ -41,7 +41,7 @@ class Power(Analysis):
 
     table: pd.DataFrame
     effects: dict[str, Effect]
-    drawings: Drawings
+    messages: Messages
     provenance: Provenance
     simulated: bool = False
     title: str = "Power by number of pairs"
@@ -50,7 +50,7 @@ class Power(Analysis):
         return summarise(self.table)
 
     def results(self) -> dict[str, Any]:
-        fields: dict[str, Any] = {"pilot_pairs": self.drawings.features.labels["pair"].nunique()}
+        fields: dict[str, Any] = {"pilot_pairs": self.messages.labels["pair"].nunique()}
         for name, effect in self.effects.items():
             rows = self.table[self.table["test"] == name].drop(columns="test")
             pilot = asdict(effect) | {"assumed": effect.assumed}
@@ -58,10 +58,10 @@ class Power(Analysis):
         return fields
 
     def tables(self) -> dict[str, pd.DataFrame]:
-        return {"power": self.table.round(4), "left_out": self.drawings.left_out}
+        return {"power": self.table.round(4), "left_out": self.messages.left_out}
 
     def sections(self) -> list[Section]:
-        return report_sections(self.table, self.effects, self.drawings, self.provenance.settings)
+        return report_sections(self.table, self.effects, self.messages, self.provenance.settings)
 
 
 def power(
@@ -83,9 +83,12 @@ def power(
     simulations : studies for each size, and scrambles in that size's null
     """
     sizes = _check_settings(pairs, simulations, alpha)
-    drawings = load_drawings(source, encoder, labelling, exclude=exclude, cluster=cluster)
-    pilots = _prepare(drawings)
-    n_pairs = drawings.features.labels["pair"].nunique()
+    messages = load_messages(
+        source, encoder, labelling, repeated=True, exclude=exclude, cluster=cluster
+    )
+    features = messages.embed()
+    pilots = _prepare(features)
+    n_pairs = messages.labels["pair"].nunique()
     entropy = int(np.random.default_rng(rng).integers(2**63))
     drawn = sorted({_HALVES, n_pairs, *(size for size in sizes if size < n_pairs)})
     scores = _simulate(pilots, n_pairs, drawn, simulations, entropy, cluster)
@@ -108,9 +111,9 @@ def power(
         seed=rng,
         simulations=simulations,
         alpha=alpha,
-        features=drawings.features.provenance,
+        features=features.provenance,
     )
-    return Power(pd.DataFrame(rows), effects, drawings, provenance, drawings.simulated)
+    return Power(pd.DataFrame(rows), effects, messages, provenance, messages.simulated)
 
 
 def _check_settings(pairs: int | Iterable[int], simulations: int, alpha: float) -> list[int]:
@@ -133,14 +136,14 @@ def _check_settings(pairs: int | Iterable[int], simulations: int, alpha: float) 
     return sorted(set(map(int, sizes)))
 
 
-def _prepare(drawings: Drawings) -> dict[str, Pilot]:
-    labels = drawings.features.labels
+def _prepare(features: Features) -> dict[str, Pilot]:
+    labels = features.labels
     if labels["pair"].nunique() < FEWEST_PILOT_PAIRS:
         raise InputError(
             f"Too few pairs: a pilot needs {FEWEST_PILOT_PAIRS} with repeated drawings,"
             f" and there are {labels['pair'].nunique()}."
         )
-    similarities = Similarities(drawings.features.matrix, labels["target"])
+    similarities = Similarities(features.matrix, labels["target"])
     pilots = {}
     for name, test in build_comparisons(labels).items():
         try:

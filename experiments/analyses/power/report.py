@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from experiments.analyses.dynamics.drawings import Drawings
 from experiments.reporting import (
     COLOURS,
     GREY,
@@ -20,6 +19,7 @@ from experiments.reporting import (
     new_figure,
     plural,
 )
+from experiments.study.messages import Messages
 
 from .estimates import INTERVAL, Effect
 
@@ -39,11 +39,11 @@ def summarise(table: pd.DataFrame) -> pd.DataFrame:
 
 
 def report_sections(
-    table: pd.DataFrame, effects: dict[str, Effect], drawings: Drawings, settings: Mapping[str, Any]
+    table: pd.DataFrame, effects: dict[str, Effect], messages: Messages, settings: Mapping[str, Any]
 ) -> list[Section]:
-    labels, alpha = drawings.features.labels, settings["alpha"]
+    labels, alpha = messages.labels, settings["alpha"]
     n_pairs, n_targets = labels["pair"].nunique(), labels["target"].nunique()
-    left_out = drawings.left_out["reason"].value_counts()
+    left_out = messages.left_out["reason"].value_counts()
     caption = (
         f"The chance of p < {alpha:g} in a new study. Bands are {INTERVAL:.0%} intervals for how"
         " far the pilot's effect may be from the true one. Open points are extrapolated. The dotted"
