@@ -6,6 +6,7 @@ import pytest
 from scipy.stats import zscore
 
 from experiments import behavior
+from experiments.stats.mixed import fit
 from plumbing import InputError
 
 NAMES = ("phase", "phase_by_condition", "yoked_vs_shuffled", "communication_vs_yoked")
@@ -193,3 +194,53 @@ def test_names_stay_text_in_the_report(study):
     name = "<img src=x onerror=alert(1)>"
     report = behavior(study.replace("yoked001", name), exclude=[name]).html()
     assert name not in report and "&lt;img src=x" in report
+
+
+@pytest.mark.parametrize("shorter", [{"blocks": 4}, {"size": 3}])
+@pytest.mark.parametrize("rows", ["trial > 0", "condition == 'repeated'"])
+def test_pairs_who_finished_a_shorter_design_are_analysed(make_study, shorter, rows):
+    short = make_study(4, 0, **shorter).replace("pair0", "short", regex=True)
+    games = pd.concat([make_study(9, 0), short]).query(rows)
+    games = games[~games.eval("pair == 'pair001' and repetition > 5")]
+    games = games[~games.eval("pair == 'short01' and repetition > 3")]
+    # Where there are no control objects, only the others who stop there mark an end.
+    is_unclear = "blocks" in shorter and "repeated" in rows
+    result = behavior(games)
+    assert list(reasons(result)) == ["pair001", "short01"][is_unclear:]
+    assert result.sample.gaps.empty
+    post = result.sample.trials.query("phase == 'post'")
+    assert post["pair"].nunique() == 11 + is_unclear
+
+
+def test_a_dropout_from_a_longer_design_is_no_finisher_of_the_usual_one(make_study):
+    long = make_study(2, 0, blocks=10).replace("pair0", "long", regex=True)
+    games = pd.concat([make_study(6, 0), long.query("pair == 'long01' or repetition < 10")])
+    assert reasons(behavior(games)) == {"long02": "did not finish"}
+
+
+def test_interrupted_trials_count_for_accuracy_only(study):
+    is_cut = study.index.isin(range(0, 400, 10))
+    result = behavior(study.assign(interrupted=is_cut, rt=study["rt"] + 200 * is_cut))
+    untimed = behavior(study.assign(rt=study["rt"].mask(is_cut)))
+    pd.testing.assert_frame_equal(result.summary(), untimed.summary())
+    assert "40 interrupted trials" in str(result) and "without a time" not in str(result)
+
+
+def test_trials_from_zero_give_the_same_results(study):
+    study = study[~study.eval("participant == 'pair002' and trial == 36")]
+    from_zero = study.assign(
+        trial=study["trial"]
+        - study["pair"].isin(["pair001", "pair002"]) * (study["group"] == "communication")
+    )
+    pd.testing.assert_frame_equal(behavior(from_zero).summary(), behavior(study).summary())
+
+
+def test_each_printed_formula_gives_its_result_on_the_saved_table(study, tmp_path):
+    study.loc[::50, "rt"] = None
+    result = behavior(study)
+    report = result.save(tmp_path).read_text()
+    for model in result.models[:3]:
+        assert model.fit.formula in report
+        again = fit(tmp_path / "efficiency.csv", model.fit.formula)
+        assert again.n == model.fit.n
+        pd.testing.assert_frame_equal(again.fixed, model.fit.fixed, rtol=1e-4)

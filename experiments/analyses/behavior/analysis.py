@@ -12,14 +12,25 @@ from experiments.study.exclusions import Exclude, read_exclusions
 from experiments.study.trials import TrialSource, list_tables, read_trials
 
 from .efficiency import score_trials
-from .models import Model, fit_models
+from .models import Model, code_factors, fit_models
 from .report import list_notes, report_sections, tabulate_changes, tabulate_effects
 from .screening import Sample, screen
 from .summaries import measure_changes, trace_curves
 
 _EFFICIENCY_COLUMNS = [
     *("group", "participant", "pair", "trial", "repetition", "phase", "condition", "target"),
-    *("sketch", "correct", "rt", "bis", "bis_gain", "simulated"),
+    *(
+        "sketch",
+        "correct",
+        "rt",
+        "bis",
+        "bis_gain",
+        "simulated",
+        "post",
+        "repeated",
+        "shuffled",
+        "yoked",
+    ),
 ]
 
 
@@ -109,7 +120,7 @@ def behavior(
     """
     tables = list_tables(trials)
     sample = screen(read_trials(tables, played=False), read_exclusions(exclude))
-    sample = replace(sample, trials=score_trials(sample.trials))
+    sample = replace(sample, trials=code_factors(score_trials(sample.trials)))
     generator = np.random.default_rng(rng)
     return Behavior(
         sample=sample,

@@ -5,28 +5,19 @@ import pandas as pd
 
 
 def score_trials(trials: pd.DataFrame) -> pd.DataFrame:
-    """Add `phase` and the two scalings of efficiency, which are NaN for a trial without a time.
+    """Add the two scalings of efficiency, which are NaN for a trial without a time.
 
-    phase : pre, repeated or post
     bis : over all of a participant's trials, from seconds, with the population SD
     bis_gain : over repeated objects, from log seconds, with the sample SD, less the
         participant's mean in the pre-test
     """
-    repetition = trials["repetition"]
-    is_first = repetition == repetition.groupby(trials["group"]).transform("min")
-    # A shuffled viewer may have lost a whole block with an excluded pair, so the group decides.
-    ends = repetition.groupby([trials["group"], trials["pair"]]).transform("max")
-    is_game = trials["group"] != "shuffled"
-    is_last = repetition == ends.where(is_game, ends.groupby(trials["group"]).transform("max"))
     timed = trials[trials["rt"].notna()]
     repeated = timed[timed["condition"] == "repeated"]
     gain = _balance(repeated, np.log(repeated["rt"]), ddof=1)
-    start = gain.where(is_first).groupby(repeated["participant"]).transform("mean")
-    return trials.assign(
-        phase=np.select([is_first, is_last], ["pre", "post"], "repeated"),
-        bis=_balance(timed, timed["rt"], ddof=0),
-        bis_gain=gain - start,
+    start = (
+        gain.where(repeated["phase"] == "pre").groupby(repeated["participant"]).transform("mean")
     )
+    return trials.assign(bis=_balance(timed, timed["rt"], ddof=0), bis_gain=gain - start)
 
 
 def _balance(trials: pd.DataFrame, time: "pd.Series[float]", ddof: int) -> "pd.Series[float]":

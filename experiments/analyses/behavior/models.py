@@ -1,8 +1,6 @@
 """The study's mixed models, of efficiency and of accuracy, and which of them the data allow."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 import pandas as pd
@@ -16,11 +14,15 @@ MIN_UNITS = 3
 
 @dataclass(frozen=True)
 class Comparison:
-    """Rows, a model for each measure, and the terms that are reported, by result name."""
+    """A model for each measure, and the terms that are reported, by result name.
+
+    Its rows are those where both `factors` have a value. `needs` says what makes both vary.
+    """
 
     title: str
     groups: tuple[str, ...]
-    select: Callable[[pd.DataFrame, tuple[str, ...]], pd.DataFrame]
+    factors: tuple[str, str]
+    needs: str
     unit: str
     formulas: dict[str, str]
     terms: dict[str, str]
@@ -42,98 +44,89 @@ class Model:
         return {name: self.fit.effect(term) | about for name, term in self.comparison.terms.items()}
 
 
-def _select_tests(trials: pd.DataFrame, groups: tuple[str, ...]) -> pd.DataFrame:
-    rows = trials[trials["group"].isin(groups) & (trials["phase"] != "repeated")]
-    cells = rows[["phase", "condition"]].drop_duplicates()
-    if len(cells) < 4:
-        raise InputError("it needs repeated and control objects in both a pre-test and a post-test")
-    return rows[["participant", "correct", "bis"]].assign(
-        phase=(rows["phase"] == "post") - 0.5, repeated=(rows["condition"] == "repeated") - 0.5
-    )
-
-
-def _select_repeated(trials: pd.DataFrame, groups: tuple[str, ...]) -> pd.DataFrame:
-    rows = trials[trials["group"].isin(groups) & (trials["condition"] == "repeated")]
-    if (rows.groupby("group")["repetition"].nunique().reindex(groups, fill_value=0) < 2).any():
-        raise InputError("it needs repeated objects at two or more repetitions in both groups")
-    return rows[["participant", "pair", "repetition", "correct"]].assign(
-        group=pd.Categorical(rows["group"], groups), bis=rows["bis_gain"]
-    )
-
-
+_OVER_REPETITIONS = "repeated objects at two or more repetitions in both groups"
 COMPARISONS = (
     Comparison(
         "Pre-test and post-test",
         ("communication",),
-        _select_tests,
+        ("post", "repeated"),
+        "repeated and control objects in both a pre-test and a post-test",
         "participant",
         {
-            "efficiency": "bis ~ phase * repeated + (1 + phase * repeated | participant)",
-            "accuracy": "correct ~ phase * repeated + (1 | participant)",
+            "efficiency": "bis ~ post * repeated + (1 + post * repeated | participant)",
+            "accuracy": "correct ~ post * repeated + (1 | participant)",
         },
-        {"phase": "phase", "phase_by_condition": "phase:repeated"},
+        {"phase": "post", "phase_by_condition": "post:repeated"},
     ),
     Comparison(
         "Yoked and shuffled viewers",
         ("yoked", "shuffled"),
-        _select_repeated,
+        ("shuffled", "repetition"),
+        _OVER_REPETITIONS,
         "participant",
         {
-            "efficiency": "bis ~ group * repetition + (1 + repetition | participant)",
-            "accuracy": "correct ~ group * repetition + (1 + repetition | participant)",
+            "efficiency": "bis_gain ~ shuffled * repetition + (1 + repetition | participant)",
+            "accuracy": "correct ~ shuffled * repetition + (1 + repetition | participant)",
         },
-        {"yoked_vs_shuffled": "groupshuffled:repetition"},
+        {"yoked_vs_shuffled": "shuffled:repetition"},
     ),
     Comparison(
         "Partners and yoked viewers",
         ("communication", "yoked"),
-        _select_repeated,
+        ("yoked", "repetition"),
+        _OVER_REPETITIONS,
         "pair",
         {
-            "efficiency": "bis ~ group * repetition + (1 + group * repetition | pair)",
-            "accuracy": "correct ~ group * repetition + (1 + repetition | pair)",
+            "efficiency": "bis_gain ~ yoked * repetition + (1 + yoked * repetition | pair)",
+            "accuracy": "correct ~ yoked * repetition + (1 + repetition | pair)",
         },
-        {"communication_vs_yoked": "groupyoked:repetition"},
+        {"communication_vs_yoked": "yoked:repetition"},
     ),
 )
 
 
+def code_factors(trials: pd.DataFrame) -> pd.DataFrame:
+    """Add the models' predictors. Each is missing outside its own comparison.
+
+    So a formula picks its own rows, and gives the same result when `fit` runs it on the table.
+    """
+    group = trials["group"].where(trials["condition"] == "repeated")
+    phase = trials["phase"].where(trials["group"] == "communication")
+    return trials.assign(
+        post=phase.map({"pre": -0.5, "post": 0.5}),
+        repeated=trials["condition"].map({"control": -0.5, "repeated": 0.5}),
+        shuffled=group.map({"yoked": 0, "shuffled": 1}),
+        yoked=group.map({"communication": 0, "yoked": 1}),
+    )
+
+
 def fit_models(trials: pd.DataFrame) -> list[Model]:
-    """Every comparison, on efficiency and then on accuracy. `trials` comes from `score_trials`."""
-    present = set(trials["group"].unique())
-    timed = set(trials.loc[trials["rt"].notna(), "group"].unique())
-    fit = partial(_fit, trials, present, timed)
-    return [fit(one, measure) for measure in ("efficiency", "accuracy") for one in COMPARISONS]
+    """Every comparison, on efficiency and then on accuracy. `trials` comes from `code_factors`."""
+    models = []
+    for measure in ("efficiency", "accuracy"):
+        for comparison in COMPARISONS:
+            try:
+                models.append(Model(comparison, measure, _fit(trials, comparison, measure)))
+            except InputError as error:
+                models.append(Model(comparison, measure, reason=str(error).rstrip(".")))
+    return models
 
 
-def _fit(
-    trials: pd.DataFrame, present: set[str], timed: set[str], comparison: Comparison, measure: str
-) -> Model:
-    formula = comparison.formulas[measure]
-    try:
-        if absent := [group for group in comparison.groups if group not in present]:
-            raise InputError(f"there is no {' or '.join(absent)} group")
-        untimed = [group for group in comparison.groups if group not in timed]
-        if measure == "efficiency" and untimed:
-            raise InputError(f"{' and '.join(untimed)} trials have no times")
-        rows = comparison.select(trials, comparison.groups)
-        rows = rows.dropna(subset="bis") if measure == "efficiency" else rows.drop(columns="bis")
-        _check_units(rows, comparison)
-        fit = (
-            MixedModel(formula, rows).fit()
-            if measure == "efficiency"
-            else fit_logistic(rows, formula)
-        )
-    except InputError as error:
-        return Model(comparison, measure, reason=str(error).rstrip("."))
-    return Model(comparison, measure, fit)
-
-
-def _check_units(rows: pd.DataFrame, comparison: Comparison) -> None:
-    """With fewer, variation between people cannot be told from the effect itself."""
-    units = rows[comparison.unit]
-    counts = units.groupby(rows["group"], observed=False).nunique() if "group" in rows else None
-    fewest = units.nunique() if counts is None else counts.min()
-    if fewest < MIN_UNITS:
-        each = "" if counts is None else " in each group"
+def _fit(trials: pd.DataFrame, comparison: Comparison, measure: str) -> MixedFit | LogisticFit:
+    formula, factors = comparison.formulas[measure], list(comparison.factors)
+    n_timed = trials.groupby("group")["rt"].count()
+    if absent := [group for group in comparison.groups if group not in n_timed]:
+        raise InputError(f"there is no {' or '.join(absent)} group")
+    untimed = [group for group in comparison.groups if not n_timed[group]]
+    if measure == "efficiency" and untimed:
+        raise InputError(f"{' and '.join(untimed)} trials have no times")
+    rows = trials.dropna(subset=[formula.split()[0], *factors])
+    if (rows.groupby(factors[0])[factors[1]].nunique() > 1).sum() < 2:
+        raise InputError(f"it needs {comparison.needs}")
+    # With fewer, variation between people cannot be told from the effect itself.
+    if (fewest := rows.groupby("group")[comparison.unit].nunique().min()) < MIN_UNITS:
+        each = " in each group" * (len(comparison.groups) > 1)
         raise InputError(f"it needs at least {MIN_UNITS} {comparison.unit}s{each}, not {fewest}")
+    return (
+        MixedModel(formula, rows).fit() if measure == "efficiency" else fit_logistic(rows, formula)
+    )

@@ -65,6 +65,7 @@ def write_methods(sample: Sample, changes: pd.DataFrame, models: list[Model]) ->
     who = [plural(int(sizes[group]), _name_member(group, sample)) for group in sample.groups]
     reasons = sample.excluded["reason"].value_counts()
     sentences = [f"We analysed {plural(len(trials), 'trial')} from {_join(who)}."]
+    sentences.append("Participants had to reach the end of their design.")
     if sample.n_checked:
         sentences.append(
             f"Viewers had to answer at least {ATTENTION_SHARE:.0%} of their attention checks"
@@ -73,6 +74,13 @@ def write_methods(sample: Sample, changes: pd.DataFrame, models: list[Model]) ->
     if len(reasons):
         listed = "; ".join(f"{reason}: {count:,}" for reason, count in reasons.items())
         sentences.append(f"We excluded {plural(int(reasons.sum()), 'participant')} ({listed}).")
+    else:
+        sentences.append("Nobody was excluded.")
+    if sample.n_interrupted:
+        sentences.append(
+            f"The times of {plural(sample.n_interrupted, 'trial')} in which a connection was lost"
+            " were left out."
+        )
     if "communication" in sample.groups:
         sentences.append(describe_outliers(sample))
     sentences += _describe_models([model for model in models if model.fit is not None])
@@ -97,7 +105,9 @@ def _describe_models(models: list[Model]) -> Iterator[str]:
             " fitted with the glmm library."
         )
     if any("phase" in model.comparison.terms for model in models):
-        yield "Phase and condition were coded −0.5 and +0.5."
+        yield "Phase (post) and condition (repeated) were coded −0.5 and +0.5."
+    if any("phase" not in model.comparison.terms for model in models):
+        yield "The group that a formula names was coded 1, and the other 0."
     for model in models:
         assert model.fit is not None
         yield (

@@ -80,11 +80,16 @@ def list_notes(sample: Sample, models: list[Model]) -> list[str]:
             f"Kept {plural(len(sample.gaps), 'participant')} with {plural(missing, 'trial')}"
             " missing, unanswered or on an excluded pair's drawings."
         )
-    notes += _note_unscored(sample.trials)
+    if sample.n_interrupted:
+        notes.append(
+            f"Left out the times of {plural(sample.n_interrupted, 'interrupted trial')}, in which"
+            " a connection was lost."
+        )
+    notes += _note_unscored(sample)
     if len(kept := sample.outliers[~sample.outliers["excluded"]]):
         notes.append(
             f"{describe_outliers(sample)} Still in: {name_some(kept['pair'])}. If this rule has not"
-            " yet been applied to the table, run again with --exclude outliers.csv."
+            " yet been applied to the table, run again and exclude outliers.csv."
         )
     failed: dict[tuple[str, str], list[str]] = {}
     for model in models:
@@ -97,10 +102,11 @@ def list_notes(sample: Sample, models: list[Model]) -> list[str]:
     return [*notes, "\n".join(unfitted)] if unfitted else notes
 
 
-def _note_unscored(trials: pd.DataFrame) -> list[str]:
+def _note_unscored(sample: Sample) -> list[str]:
+    trials = sample.trials
     timed = trials[trials["rt"].notna().groupby(trials["group"]).transform("any")]
     notes = []
-    if n_untimed := int(timed["rt"].isna().sum()):
+    if (n_untimed := int(timed["rt"].isna().sum()) - sample.n_interrupted) > 0:
         notes.append(f"Counted {plural(n_untimed, 'trial')} without a time towards accuracy only.")
     repeated = timed[(timed["condition"] == "repeated") & timed["rt"].notna()]
     if len(names := repeated.loc[repeated["bis_gain"].isna(), "participant"].unique()):

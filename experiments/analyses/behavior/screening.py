@@ -2,10 +2,12 @@
 
 from dataclasses import dataclass
 
+import numpy as np
 import pandas as pd
 
-from experiments.study.trials import GROUPS, find_excluded
-from plumbing import InputError, name_some
+from experiments.study.exclusions import match_names
+from experiments.study.trials import GROUPS, find_excluded, split_context
+from plumbing import InputError, name_some, read_table
 
 ATTENTION_SHARE = 4 / 5
 OUTLIER_SDS = 3
@@ -16,9 +18,10 @@ class Sample:
     """The answered trials that are analysed, without attention checks, and an account of the rest.
 
     excluded : `group`, `participant`, `reason`, `detail`
-    gaps : kept participants with `trials` fewer than their group's `usual`
+    gaps : kept participants with `trials` fewer than their design's `usual`
     outliers : `pair`, `accuracy`, `threshold`, and whether the pair was `excluded`
     unchecked : model viewers, to whom the attention rule was not applied
+    n_interrupted : trials whose time was left out, because a connection was lost in them
     """
 
     trials: pd.DataFrame
@@ -27,6 +30,7 @@ class Sample:
     outliers: pd.DataFrame
     n_checked: int
     unchecked: int
+    n_interrupted: int
 
     @property
     def groups(self) -> list[str]:
@@ -59,14 +63,19 @@ def screen(trials: pd.DataFrame, names: frozenset[str]) -> Sample:
     is_answer = trials["correct"].notna() & (trials["condition"] != "attention")
     answers = trials[is_answer].astype({"correct": "int64"})
     people = _tally(trials, answers)
+    # Settled before any exclusion, with which a shuffled viewer may lose a whole block.
+    repetition = answers["repetition"]
+    is_first = repetition == repetition.groupby(answers["group"]).transform("min")
+    is_last = repetition == answers["participant"].map(people["end"])
+    answers["phase"] = np.select([is_first, is_last], ["pre", "post"], "repeated")
     left = answers[~find_excluded(trials, names)[is_answer]]
-    finished = (people["answers"] >= people["usual"]) | (people["last"] >= people["usual_last"])
+    finished = people["finished"]
     # A model cannot lapse, and has the same answer to every showing of one drawing.
     is_model = people["simulated"] & (people["timed"] == 0)
     inattentive = people["passed"] < ATTENTION_SHARE * people["checks"]
     rules = [
-        ("named in the exclusions", people.index.isin(names), ""),
-        ("did not finish", ~finished | (people["answers"] == 0), "{answers} of {usual} trials"),
+        ("named in the exclusions", people.index.isin(match_names(names, people.index)[0]), ""),
+        ("did not finish", ~finished, "{answers} of {usual} trials"),
         ("failed attention checks", inattentive & ~is_model, "{passed} of {checks} right"),
         ("saw only an excluded pair's drawings", ~people.index.isin(left["participant"]), ""),
     ]
@@ -84,6 +93,10 @@ def screen(trials: pd.DataFrame, names: frozenset[str]) -> Sample:
         counts = name_some(f"{reason}: {count:,}" for reason, count in reasons.items())
         raise InputError(f"No participant is left to analyse ({counts}).")
     _refuse_mixtures(kept)
+    n_timed = kept["rt"].count()
+    if "interrupted" in kept:
+        marks = read_table(kept[["interrupted"]]).numbers("interrupted", optional=True)
+        kept["rt"] = kept["rt"].mask(marks.to_numpy() > 0)
     sizes = people.join(kept["participant"].value_counts().rename("trials"), how="inner")
     gaps = sizes[sizes["trials"] < sizes["usual"]].reset_index()
     has_checks = people["checks"] > 0
@@ -94,30 +107,66 @@ def screen(trials: pd.DataFrame, names: frozenset[str]) -> Sample:
         outliers=_find_outliers(answers[answers["participant"].map(finished)], kept),
         n_checked=int((has_checks & ~is_model).sum()),
         unchecked=int((has_checks & is_model).sum()),
+        n_interrupted=int(n_timed - kept["rt"].count()),
     )
 
 
 def _tally(trials: pd.DataFrame, answers: pd.DataFrame) -> pd.DataFrame:
+    """A row for each participant, with their counts, and whether they `finished` their design."""
     people = trials.groupby("participant", sort=False).agg(
         group=("group", "first"), simulated=("simulated", "any"), timed=("rt", "count")
     )
     checks = trials[trials["condition"] == "attention"].groupby("participant")["correct"]
-    counts = [
-        answers.groupby("participant")["trial"].agg(answers="size", last="max"),
-        checks.agg(checks="size", passed="sum"),
-    ]
-    for count in counts:
+    repetitions = answers.groupby("participant")["repetition"]
+    at_end = answers["repetition"] == repetitions.transform("max")
+    is_control = answers["condition"] == "control"
+    sizes = {context: len(split_context(context)) for context in answers["context"].unique()}
+    counts = (
+        answers.assign(
+            at_start=answers["repetition"] == repetitions.transform("min"),
+            at_end=at_end,
+            control=is_control,
+            retest=is_control & at_end & (answers["repetition"] > answers["repetition"].min()),
+            size=answers["context"].map(sizes),
+        )
+        .groupby("participant")
+        .agg(
+            answers=("trial", "size"),
+            last=("trial", "max"),
+            end=("repetition", "max"),
+            size=("size", "max"),
+            **{column: (column, "sum") for column in ("at_start", "at_end", "control", "retest")},
+        )
+    )
+    counts["last"] += trials.groupby("participant")["trial"].min() == 0
+    for count in (counts, checks.agg(checks="size", passed="sum")):
         people[count.columns] = count.reindex(people.index, fill_value=0).astype("int64")
-    # The standard is the commonest length among those who met control objects a second time,
-    # if any did, so that neither many dropouts nor one stray row can set it.
-    controls = answers[answers["condition"] == "control"].groupby("participant")["repetition"]
-    retested = controls.nunique().reindex(people.index) > 1
-    is_standard = retested | ~retested.groupby(people["group"]).transform("any")
-    standard = people[is_standard & (people["answers"] > 0)].groupby("group")
+
+    # A whole post-test shows that a design was finished. Without control objects, a last block
+    # must be whole and many must stop there, or it could be a dropout's.
+    group, design = people["group"], [people[column] for column in ("group", "end", "size")]
+    is_whole = (people["at_end"] >= people["at_start"]) & (people["answers"] > 0)
+    is_plain = is_whole & (people["control"] == 0) & (people["answers"] > people["at_end"])
+    n_alike = is_plain.groupby(design).transform("sum")
+    is_common = n_alike >= np.maximum(3, group.groupby(group).transform("size") / 10)
+    is_standard = (is_whole & (people["retest"] > 0)) | (is_plain & is_common)
+    has_standard = is_standard.groupby(group).transform("any")
+    sets_standard = is_standard | (~has_standard & (people["answers"] > 0))
     for column, usual in (("answers", "usual"), ("last", "usual_last")):
-        modes = standard[column].agg(lambda values: values.mode().max())
-        people[usual] = people["group"].map(modes).fillna(0).astype("int64")
-    return people
+        values = people[column].where(sets_standard)
+        in_design, in_group = (
+            values.groupby(by).transform(lambda part: part.mode().max()) for by in (design, group)
+        )
+        people[usual] = in_design.where(has_standard).fillna(in_group).fillna(0).astype("int64")
+    is_long = (people["answers"] >= people["usual"]) | (people["last"] >= people["usual_last"])
+    # Unanswered rows at the end of a table say outright that more was planned.
+    planned = trials[trials["condition"] != "attention"].groupby("participant")["repetition"].max()
+    is_cut = planned.reindex(people.index) > people["end"]
+    could_end = (
+        is_standard.groupby(design).transform("any") | ~has_standard | (people["control"] == 0)
+    )
+    finished = (is_standard | (is_long & could_end)) & ~is_cut & (people["answers"] > 0)
+    return people.assign(finished=finished)
 
 
 def _refuse_mixtures(trials: pd.DataFrame) -> None:
