@@ -139,6 +139,47 @@ def test_a_number_is_one_level_however_written_but_long_ids_are_not_rounded():
         assert fit(TABLE.assign(g=labels), "y ~ x + (1 | g)").groups == {"g": 6}
 
 
+@pytest.mark.parametrize("as_file", [False, True])
+@pytest.mark.parametrize(
+    "names", [["1.1", "1.10", "1.2", "2.1"], ["007", "7", "8", "9"], ["NA", "EU", "AS", "AF"]]
+)
+def test_a_name_is_text(names, as_file, tmp_path):
+    table = TABLE[["y", "x", "g"]].assign(who=np.resize(names, len(TABLE)))
+    table.to_csv(tmp_path / "names.csv", index=False)
+    source = tmp_path / "names.csv" if as_file else table
+    expected = fit(table.assign(who="name " + table.who), "y ~ x + (1 | who)")
+    result = fit(source, "y ~ x + (1 | who)")
+    assert (result.groups, result.n) == ({"who": 4}, len(table))
+    assert result.reml == pytest.approx(expected.reml)
+    terms = fit(source, "y ~ 0 + factor(who) + (1 | g)").fixed.term
+    assert sorted(terms) == sorted(f"factor(who){name}" for name in names)
+
+
+def test_spellings_of_a_name_are_one_level_and_gaps_among_numbers_are_none():
+    spelled = np.resize(["café", "cafe\u0301", "Café", "bar", "pub", "inn"], len(TABLE))
+    assert fit(TABLE.assign(g=spelled), "y ~ x + (1 | g)").groups == {"g": 4}
+    result = fit(TABLE.assign(g=["1", "2", "3", "4", "NaN"] * 30), "y ~ x + (1 | g)")
+    assert (result.groups, result.n_missing) == ({"g": 4}, 30)
+
+
+def test_a_thousands_mark_is_not_a_decimal_point(tmp_path):
+    table = TABLE[["g", "x"]].assign(rt=np.random.default_rng(0).integers(600, 2500, len(TABLE)))
+    grouped = table.assign(rt=[f"{rt:,}".replace(",", ".") for rt in table.rt])
+    grouped.to_csv(tmp_path / "times.csv", sep=";", decimal=",", index=False)
+    result, expected = (fit(one, "rt ~ x + (1 | g)") for one in (tmp_path / "times.csv", table))
+    assert result.effect("x") == pytest.approx(expected.effect("x"))
+
+
+def test_a_row_of_totals_is_not_data(tmp_path):
+    table, formula = TABLE[["g", "step", "y"]], "y ~ step + (1 | g)"
+    totals = pd.DataFrame({"g": ["Total"], "step": table.step.sum(), "y": table.y.sum()})
+    pd.concat([table, totals]).to_csv(tmp_path / "sheet.csv", index=False)
+    result, expected = fit(tmp_path / "sheet.csv", formula), fit(table, formula)
+    assert result.effect("step") == pytest.approx(expected.effect("step"))
+    with pytest.raises(InputError, match="row 151: this is a total"):
+        fit(pd.read_csv(tmp_path / "sheet.csv"), formula)
+
+
 def test_what_was_left_out_is_printed():
     text = str(fit(TABLE, "gappy ~ x + twice + (1 | g)"))
     assert f"missing value: {TABLE.gappy.isna().sum()}." in text

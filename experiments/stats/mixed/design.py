@@ -81,7 +81,7 @@ def build_design(text: str, table: str | Path | pd.DataFrame) -> Design:
         raise InputError(f"{columns.text.name} has no rows.")
     response = variables[formula.response].numbers(columns)
     values = {name: variables[name].value(columns) for name in formula.predictors}
-    labels = {name: variables[name].factor(columns) for name in formula.groupings}
+    labels = {name: variables[name].names(columns) for name in formula.groupings}
     rows = np.ones(len(columns), bool)
     for variable, value in [(formula.response, response), *values.items(), *labels.items()]:
         missing = pd.isna(value).reshape(len(rows), -1).any(axis=1)

@@ -15,6 +15,7 @@ import numpy as np
 import pandas as pd
 
 from plumbing import InputError, Table, name_some, read_table
+from plumbing.table_values import MISSING, find_totals
 
 from .formula import NAME, WORD
 
@@ -63,7 +64,9 @@ class Columns:
         rest = [name for name in names if name not in typed]
         # With a name absent, the whole frame goes in, so that the reader can match or list them.
         cells = source[rest] if len(present) == len(names) else source
-        return cls(typed, read_table(cells, required=rest))
+        text = read_table(cells, required=rest)
+        _refuse_totals(source, text)
+        return cls(typed, text)
 
     def __len__(self) -> int:
         return len(self.typed)
@@ -75,13 +78,12 @@ class Columns:
     def value(self, name: str) -> Column:
         """Numbers where most cells are numbers, so that a typo is an error and not a factor."""
         if name in self.typed:
-            column = self.typed[name]
-            if isinstance(column.dtype, pd.CategoricalDtype) or column.dtype.kind == "b":
-                return self.factor(name)
-            return column.to_numpy(float, na_value=np.nan)
-        if self._is_logical(name) or self.text.share_numeric(name) < _MOSTLY:
-            return self.factor(name)
-        return self.numbers(name)
+            is_numeric = not isinstance(self.typed[name].dtype, pd.CategoricalDtype)
+        else:
+            is_numeric = self.text.share_numeric(name) >= _MOSTLY
+        return (
+            self.numbers(name) if is_numeric and not self._is_logical(name) else self.factor(name)
+        )
 
     def numbers(self, name: str) -> np.ndarray:
         """A column that must be numbers. NaN is missing."""
@@ -91,26 +93,45 @@ class Columns:
             raise InputError(f"{name} is categorical, where the formula needs numbers.")
         return self.typed[name].to_numpy(float, na_value=np.nan)
 
-    def factor(self, name: str) -> pd.Categorical:
-        """A column as labels, with its levels in R's order."""
-        if name in self.typed:
-            column = self.typed[name]
-            if column.dtype.kind == "b":
-                return _truth_factor(self.numbers(name))
-            return pd.Categorical(column)
-        cells = self.text.text(name, optional=True)
-        levels = cells[cells != ""].drop_duplicates()
+    def names(self, name: str) -> pd.Categorical:
+        """A column as labels, in which text stays text: 007 is not 7."""
         if self._is_logical(name):
             return _truth_factor(self.numbers(name))
-        # 1 and 1.0 are one level, as in R. Long ids stay text, since rounding would merge them.
-        if self.text.share_numeric(name) == 1 and not levels.str.fullmatch(r"\d{16,}").any():
-            return pd.Categorical(self.numbers(name))
+        if name in self.typed:
+            return pd.Categorical(self.typed[name])
+        cells = self.text.names(name)
+        gaps = MISSING - {"na"} if self.text.share_numeric(name) == 1 else {""}
+        levels = [level for level in cells.unique() if level.casefold() not in gaps]
         ordered = pd.Index(sorted(levels, key=lambda text: (text.casefold(), text.swapcase())))
         return pd.Categorical.from_codes(ordered.get_indexer(pd.Index(cells)), ordered)
 
+    def factor(self, name: str) -> pd.Categorical:
+        """The names, as numbers and in their order where that keeps them all apart, as in R."""
+        names = self.names(name)
+        if name in self.typed or self._is_logical(name) or self.text.share_numeric(name) < 1:
+            return names
+        numbers = (
+            pd.Series(self.numbers(name))
+            .groupby(names, observed=True)
+            .first()
+            .sort_values(kind="stable")
+        )
+        names = names.reorder_categories(list(numbers.index))
+        is_exact = numbers.is_unique and (numbers.abs() < 1e15).all()
+        return names.rename_categories(list(numbers)) if is_exact else names
+
     def _is_logical(self, name: str) -> bool:
+        if name in self.typed:
+            return self.typed[name].dtype.kind == "b"
         cells = self.text.text(name, optional=True).drop_duplicates()
         return bool(cells.str.upper().isin(["", *_TRUTH]).all())
+
+
+def _refuse_totals(frame: pd.DataFrame, text: Table) -> None:
+    """The reader takes totals out of files, but a data frame made from one still has them."""
+    if any((cells == cells.iloc[-1]).sum() == 1 for _, cells in text.cells.items() if len(cells)):
+        is_total, _ = find_totals(read_table(frame).cells)
+        text.check(is_total, lambda _: "this is a total or mean of other rows. Remove it.")
 
 
 def _truth_factor(numbers: np.ndarray) -> pd.Categorical:
@@ -150,8 +171,11 @@ class Variable:
         """A factor, or numbers of shape (n,) or (n, k) with NaN where a value is missing."""
         return self._value(self._tree, columns)
 
-    def factor(self, columns: Columns) -> pd.Categorical:
-        """The values as labels, whatever they look like."""
+    def names(self, columns: Columns) -> pd.Categorical:
+        """The values as names of groups, whatever they look like."""
+        match self._tree:
+            case _Call("column", [name]):
+                return columns.names(name)
         return self._factor(self._tree, columns)
 
     def numbers(self, columns: Columns) -> np.ndarray:
