@@ -1,52 +1,56 @@
-"""What must be known of a network before it is loaded."""
+"""What must be known of a network before it is loaded, and the bringing of pixels to its input."""
 
-import functools
-import importlib.metadata
-import json
-import re
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 
-from plumbing import Cache
+import numpy as np
+from PIL import Image
 
-from . import vgg
-from .preprocessing import InputFormat
+PREPROCESSINGS = ("whole", "authors")
+
+_AUTHORS_PADDING = 10
+
+
+@dataclass(frozen=True)
+class InputFormat:
+    """What a network expects: (height, width), and each channel's mean and SD on a 0 to 1 scale."""
+
+    size: tuple[int, int] = (224, 224)
+    mean: tuple[float, ...] = (0.485, 0.456, 0.406)
+    std: tuple[float, ...] = (0.229, 0.224, 0.225)
+
+    def under(self, preprocessing: str) -> "InputFormat":
+        """The source study's script does not normalise."""
+        return self if preprocessing == "whole" else InputFormat(self.size, (0, 0, 0), (1, 1, 1))
 
 
 @dataclass(frozen=True)
 class Backbone:
-    repository: str | None
-    """Where the Hugging Face hub has its weights."""
     input_format: InputFormat
     shapes: dict[str, tuple[int, ...]]
     """Each layer's output for one image."""
     default_layer: str
-    middle_layer: str | None
+    middle_layer: str | None = None
+    source: str | None = None
+    """Its weights' repository on the Hugging Face hub, or else their URL."""
+    files: tuple[str, ...] = ()
+    """The names that they may have in the repository, best first."""
 
 
-def short_name(model: str) -> str:
-    """A model's name without the hub's prefix, and a plain VGG's without its tag."""
-    name = re.sub(r"^(hf[-_]hub:)?timm/", "", model.strip().lower())
-    plain = name.removesuffix(".tv_in1k").replace("-", "")
-    return plain if plain in vgg.CONVOLUTIONS_BY_BLOCK else name
+def fit_image(image: np.ndarray, size: tuple[int, int], preprocessing: str) -> np.ndarray:
+    """Bring uint8 (h, w) or (h, w, 3) to `size`, pixel for pixel as torchvision's transforms do."""
+    height, width = size
+    if preprocessing == "whole":
+        return np.asarray(Image.fromarray(image).resize((width, height), Image.Resampling.BILINEAR))
+    # Padding is black, as is whatever Pillow crops from outside an image.
+    top, left = _crop_start(image.shape[0], height), _crop_start(image.shape[1], width)
+    return np.asarray(Image.fromarray(image).crop((left, top, left + width, top + height)))
 
 
-@functools.cache
-def describe_backbone(model: str, *, remember: bool) -> Backbone:
-    if model in vgg.CONVOLUTIONS_BY_BLOCK:
-        shapes = {layer.name: layer.output for layer in vgg.list_layers(model)}
-        return Backbone(f"timm/{model}.tv_in1k", InputFormat(), shapes, "fc6", "pool4")
-    # Asking timm takes seconds, which a run that finds all its features cached should not spend.
-    known = Cache("backbones", enabled=remember)
-    key = f"{model!a} timm {importlib.metadata.version('timm')}"
-    if stored := known.get([key]):
-        fields = json.loads(stored[key])
-        tuples = {
-            group: {name: tuple(values) for name, values in fields[group].items()}
-            for group in ("input_format", "shapes")
-        }
-        return Backbone(**fields | tuples | {"input_format": InputFormat(**tuples["input_format"])})
-    from .timm_models import probe_timm_model
+def as_rgb(image: np.ndarray) -> np.ndarray:
+    """A view of a grey or colour image with three channels."""
+    return np.broadcast_to(np.atleast_3d(image), (*image.shape[:2], 3))
 
-    backbone = Backbone(*probe_timm_model(model))
-    known.put({key: json.dumps(asdict(backbone)).encode()})
-    return backbone
+
+def _crop_start(length: int, wanted: int) -> int:
+    spare = length + 2 * _AUTHORS_PADDING - wanted
+    return (round(spare / 2) if spare >= 0 else -(-spare // 2)) - _AUTHORS_PADDING

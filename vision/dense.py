@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch.nn import functional
 
-from .preprocessing import InputFormat, as_rgb
+from .backbone import InputFormat, as_rgb
 from .vgg import Layer, Parameters
 
 Forward = Callable[[torch.Tensor], torch.Tensor]
@@ -43,7 +43,7 @@ class DenseNetwork:
         pixels = torch.from_numpy(np.stack([as_rgb(image) for image in (*images, *padding)]))
         with _DEVICE_TURN, torch.inference_mode(), _arithmetic(self._precision, self._device):
             rows = [self._run(batch) for batch in pixels.split(self._batch_size)]
-        return torch.cat(rows)[: len(images)].cpu().numpy()
+            return torch.cat(rows)[: len(images)].cpu().numpy()
 
     def _run(self, pixels: torch.Tensor) -> torch.Tensor:
         scaled = pixels.to(self._device).permute(0, 3, 1, 2) / 255
@@ -55,7 +55,7 @@ class DenseNetwork:
 
 def vgg_forward(layers: Sequence[Layer], parameters: Parameters, device: str) -> Forward:
     tensors = {
-        name: [torch.tensor(array, device=device) for array in arrays]
+        name: [array.to(device, torch.float32) for array in arrays]
         for name, arrays in parameters.items()
     }
 
@@ -68,7 +68,7 @@ def vgg_forward(layers: Sequence[Layer], parameters: Parameters, device: str) ->
             if layer.is_convolution:
                 x = functional.conv2d(x, weight, bias, padding=1)
             else:
-                x = functional.linear(x.flatten(1), weight, bias)
+                x = functional.linear(x.flatten(1), weight.flatten(1), bias)
             if layer.has_relu:
                 x.relu_()
         return x

@@ -4,18 +4,20 @@ import functools
 import importlib.metadata
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from plumbing import InputError, check_choice, progress
 
-from . import tasks, vgg
-from .backbone import Backbone, describe_backbone, short_name
-from .hardware import DEVICES, PRECISIONS, choose_device
-from .preprocessing import PREPROCESSINGS
-from .recipe import Recipe
+from . import tasks
+from .backbone import PREPROCESSINGS, Backbone
+from .features import Features, join_features
+from .images import Sources, find_images, read_image
+from .networks import DEVICES, PRECISIONS, Recipe, choose_device, describe_backbone, short_name
 from .weights import fetch_weights, hash_weights
 
 DEFAULT_MODEL = "vgg19"
@@ -36,9 +38,15 @@ def _array_bytes(item: Any) -> int:
 class Encoder:
     """Settings for embedding images. The network is loaded when it is first needed.
 
-    `model`, `layer`, `weights` and `preprocessing` left as None mean VGG-19, fc6 (or a timm model's
-    pooled output), the hub's weights and the whole canvas; beside a features file, they mean
-    whatever the file was made with.
+    model : "vgg19" (the default), "vgg16" or a name from `timm.list_models()`
+    layer : by default fc6, or a timm model's pooled output; an unknown name lists the choices
+    weights : a .safetensors file or a saved state dict; by default, the Hugging Face hub's
+    precision : "auto", "float32" or "bfloat16"
+    device : "auto" (a GPU if there is one), "cpu", "cuda" or "mps"
+    preprocessing : "whole" (the default) resizes the image; "authors" crops as the source study did
+    cache : whether features are kept on disk for later runs
+
+    Beside a features file, a setting that is left out means whatever the file was made with.
     """
 
     model: str | None = None
@@ -50,16 +58,12 @@ class Encoder:
     cache: bool = True
 
     def __post_init__(self) -> None:
-        check_choice("--precision", self.precision, PRECISIONS)
-        check_choice("--device", self.device, DEVICES)
+        check_choice("precision", self.precision, PRECISIONS)
+        check_choice("device", self.device, DEVICES)
         if self.preprocessing is not None:
-            check_choice("--preprocessing", self.preprocessing, PREPROCESSINGS)
+            check_choice("preprocessing", self.preprocessing, PREPROCESSINGS)
         if self.model is not None:
             object.__setattr__(self, "model", short_name(self.model))
-
-    @property
-    def is_vgg(self) -> bool:
-        return self._model in vgg.CONVOLUTIONS_BY_BLOCK
 
     @property
     def output_shape(self) -> tuple[int, ...]:
@@ -89,8 +93,8 @@ class Encoder:
             if value is not None and value != provenance.get(setting):
                 raise InputError(
                     f"The features in {source} were made with {setting}"
-                    f" {provenance.get(setting, 'unknown')}, not {value}. Leave out --{setting},"
-                    " or start again from the images."
+                    f" {provenance.get(setting, 'unknown')}, not {value}. Leave out"
+                    f" `{setting}=`, or start again from the images."
                 )
 
     def matching(self, provenance: Mapping[str, Any], source: object = "the input") -> "Encoder":
@@ -103,7 +107,7 @@ class Encoder:
         if encoder.provenance["weights"] != provenance.get("weights"):
             raise InputError(
                 f"The features in {source} were not made with the hub's weights for"
-                f" {encoder.model}. Give the file that was used with --weights."
+                f" {encoder.model}. Give the file that was used with `weights=`."
             )
         return encoder
 
@@ -153,6 +157,7 @@ class Encoder:
         draw: Callable[[Any], Iterable[np.ndarray]] = _same,
         *,
         cluster: str | None = None,
+        held_bytes: Callable[[Any], int] = _array_bytes,
     ) -> Iterator[np.ndarray]:
         """Yield (n, d) features for each item, whose `draw` gives an image and then its variants.
 
@@ -161,7 +166,7 @@ class Encoder:
         recipe = self._recipe_to_run(cluster)
         task = functools.partial(tasks.embed_group_batch, recipe, draw)
         size = -(-tasks.batch_size(recipe) // 3)
-        batches = tasks.run_batches(task, items, size, cluster, _array_bytes)
+        batches = tasks.run_batches(task, items, size, cluster, held_bytes)
         return (rows for _, groups in batches for rows in groups)
 
     @property
@@ -175,7 +180,7 @@ class Encoder:
     @property
     def _layer(self) -> str:
         layer = self._backbone.default_layer if self.layer is None else self.layer
-        check_choice(f"--layer for {self._model}", layer, self._backbone.shapes)
+        check_choice("layer", layer, self._backbone.shapes)
         return layer
 
     def _recipe_to_run(self, cluster: str | None) -> Recipe:
@@ -187,7 +192,7 @@ class Encoder:
     def _recipe(self) -> Recipe:
         layer = self._layer
         weights = None if self.weights is None else Path(self.weights).absolute()
-        path = weights or fetch_weights(self._model, self._backbone.repository)
+        path = weights or fetch_weights(self._model, self._backbone.source, self._backbone.files)
         return Recipe(
             model=self._model,
             weights_hash=hash_weights(path, remember=self.cache),
@@ -199,6 +204,30 @@ class Encoder:
             weights=weights,
             cache=self.cache,
         )
+
+
+def embed_images(
+    sources: Sources, encoder: Encoder | None = None, *, cluster: str | None = None
+) -> Features:
+    """Features of image files, labelled with their ids.
+
+    sources : files, and folders whose images are all taken
+    encoder : the network and its settings; VGG-19's fc6 by default
+    cluster : a Dask scheduler's address, or "local"
+    """
+    encoder = encoder or Encoder()
+    paths = find_images(sources)
+    provenance = encoder.provenance
+    names = iter(paths)
+    batches = encoder.embed_stream(paths.values(), read_image, cluster=cluster)
+    with progress(None, "Embedding", total=len(paths), unit="images") as bar:
+
+        def label(matrix: np.ndarray) -> Features:
+            bar.update(len(matrix))
+            ids = pd.DataFrame({"id": list(islice(names, len(matrix)))})
+            return Features(matrix, ids, provenance)
+
+        return join_features(label(matrix) for _, matrix in batches)
 
 
 @functools.cache

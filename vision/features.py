@@ -1,4 +1,4 @@
-"""Feature vectors with their labels and provenance."""
+"""Feature vectors with their labels and provenance, and their similarity."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -9,7 +9,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from plumbing import InputError
+from plumbing import InputError, whole_file
+
+from .features_file import is_features_file, read_file, write_file
 
 # Library versions move features by rounding only, so they are recorded but not compared.
 _DEFINING = ("model", "weights", "layer", "preprocessing", "precision")
@@ -17,7 +19,12 @@ _DEFINING = ("model", "weights", "layer", "preprocessing", "precision")
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Features:
-    """A row of `matrix` (n, d) float32 and a row of `labels` (`id`, then any others) per image."""
+    """A vector and labels for each image.
+
+    matrix : (n, d) float32
+    labels : n rows, with `id` and any other columns
+    provenance : how the vectors were made: model, weights, layer, preprocessing and precision
+    """
 
     matrix: np.ndarray
     labels: pd.DataFrame
@@ -48,14 +55,12 @@ class Features:
         )
 
     def take(self, rows: ArrayLike | slice) -> "Features":
-        """The rows at those positions, or where a mask is true, with their labels."""
+        """The `rows` (positions, a slice or a mask), with their labels."""
         chosen = np.arange(len(self))[rows if isinstance(rows, slice) else _as_index(rows)]
         return Features(self.matrix[chosen], self.labels.iloc[chosen], self.provenance)
 
     def save(self, path: str | Path, *, overwrite: bool = False) -> Path:
-        """Write a features file (.npz)."""
-        from .features_file import save_features
-
+        """Write a features file (.npz) at `path`. `overwrite` replaces a file that is not ours."""
         save_features([self], path, overwrite=overwrite)
         return Path(path)
 
@@ -79,7 +84,7 @@ def check_same_provenance(
 def join_features(parts: Iterable[Features]) -> Features:
     """Stack features of one provenance. A label that some parts lack is missing in their rows."""
     values, labels = bytearray(), []
-    for part in checked_parts(parts):
+    for part in _checked(parts):
         # One growing buffer, so that a stream's parts are not held beside their copy.
         values += np.ascontiguousarray(part.matrix).data
         labels.append(part.labels)
@@ -88,7 +93,57 @@ def join_features(parts: Iterable[Features]) -> Features:
     return Features(matrix, table, part.provenance)
 
 
-def checked_parts(parts: Iterable[Features]) -> Iterable[Features]:
+def save_features(
+    parts: Iterable[Features],
+    path: str | Path,
+    *,
+    inputs: Iterable[object] = (),
+    overwrite: bool = False,
+) -> int:
+    """Write a stream of features as one file, holding one part at a time. Returns the count."""
+    with whole_file(path, "features", inputs=inputs, overwrite=overwrite) as scratch:
+        return write_file(((p.matrix, p.labels, p.provenance) for p in _checked(parts)), scratch)
+
+
+def load_features(path: str | Path) -> Features:
+    """Read the features file at `path`. One with no more than `features` and `id` will do."""
+    return Features(*read_file(path))
+
+
+def holds_features(source: object) -> bool:
+    """Whether an analysis's input is features, in memory or in a file, rather than drawings."""
+    is_path = isinstance(source, str | Path)
+    return isinstance(source, Features) or (is_path and is_features_file(str(source)))
+
+
+def standardize(matrix: ArrayLike) -> np.ndarray:
+    """Centre each row and scale it to unit length, so that a dot product is Pearson's r.
+
+    Float32 stays float32. A constant row has no correlation with anything, and becomes NaN.
+    """
+    matrix = np.asarray(matrix)
+    dtype = np.result_type(matrix.dtype, np.float32)
+    centred = matrix - matrix.mean(axis=-1, keepdims=True, dtype=np.float64).astype(dtype)
+    lengths = np.sqrt(np.einsum("...i,...i->...", centred, centred, dtype=np.float64))
+    lengths = np.where(np.ptp(centred, axis=-1) > 0, lengths, np.nan)
+    centred /= lengths[..., None].astype(dtype)
+    return centred
+
+
+def pearson(a: ArrayLike, b: ArrayLike | None = None) -> np.ndarray:
+    """Correlate each row of `a` (n, d) with each row of `b` (m, d), or of `a`: (n, m) float64."""
+    left = standardize(np.array(a, float, ndmin=2))
+    right = left if b is None else standardize(np.array(b, float, ndmin=2))
+    if left.shape[1] != right.shape[1]:
+        raise InputError(
+            f"Cannot correlate vectors of {left.shape[1]:,} values with vectors of"
+            f" {right.shape[1]:,}. Embed both with the same model and layer."
+        )
+    products = left @ right.T
+    return np.clip(products, -1, 1, out=products)
+
+
+def _checked(parts: Iterable[Features]) -> Iterable[Features]:
     """Pass on at least one part, all of one provenance and width."""
     provenance, width = None, 0
     for part in parts:

@@ -16,56 +16,48 @@ import numpy as np
 import pandas as pd
 from numpy.lib import format as npy
 
-from plumbing import InputError, whole_file
-
-from .features import Features, checked_parts
+from plumbing import InputError
 
 FORMAT_VERSION = 1
+
+Contents = tuple[np.ndarray, pd.DataFrame, dict[str, Any]]
+"""A matrix, its rows' labels, and their provenance."""
 
 _RESERVED = ("features", "provenance")
 _MAX_EXPANSION = 100
 _ALWAYS_ALLOWED_BYTES = 1 << 30
 
 
-def save_features(
-    parts: Iterable[Features],
-    path: str | Path,
-    *,
-    inputs: Iterable[object] = (),
-    overwrite: bool = False,
-) -> int:
+def write_file(parts: Iterable[Contents], path: Path) -> int:
     """Write a stream of features as one file, holding one part at a time. Returns the row count."""
     with (
-        whole_file(path, "features", inputs=inputs, overwrite=overwrite) as scratch,
-        tempfile.TemporaryFile(dir=scratch.parent) as values,
-        tempfile.TemporaryFile(dir=scratch.parent) as tables,
-        zipfile.ZipFile(scratch, "w") as archive,
+        tempfile.TemporaryFile(dir=path.parent) as values,
+        tempfile.TemporaryFile(dir=path.parent) as tables,
+        zipfile.ZipFile(path, "w") as archive,
     ):
         # An array's header comes first and states its length and type, which only the end tells.
         columns: dict[Any, _Column] = {}
         n_rows = 0
-        for part in checked_parts(parts):
-            values.write(np.ascontiguousarray(part.matrix).data)
-            pickle.dump(part.labels, tables)
-            n_rows += len(part)
-            for name, labels in part.labels.items():
+        for matrix, table, provenance in parts:  # noqa: B007
+            values.write(np.ascontiguousarray(matrix).data)
+            pickle.dump(table, tables)
+            n_rows += len(table)
+            for name, labels in table.items():
                 columns.setdefault(name, _Column(is_id=name == "id")).see(labels)
-        with _array(
-            archive, "features", np.dtype(np.float32), (n_rows, part.matrix.shape[1])
-        ) as out:
+        with _array(archive, "features", np.dtype(np.float32), (n_rows, matrix.shape[1])) as out:
             values.seek(0)
             shutil.copyfileobj(values, out, 1 << 20)
         for name, column in columns.items():
             dtype = column.dtype(n_rows)
             if dtype.itemsize * n_rows > max(_ALWAYS_ALLOWED_BYTES, values.tell()):
                 raise InputError(
-                    f"Cannot write {path}: the label {name} has a value of {column.longest:,}"
+                    f"Cannot write {path.name}: the label {name} has a value of {column.longest:,}"
                     " characters, and every row would take as much room. Shorten or remove it."
                 )
             with _array(archive, _array_name(str(name)), dtype, (n_rows,)) as out:
                 for table in _replay(tables):
                     out.write(_as_array(table.get(name), len(table), dtype).tobytes())
-        record = part.provenance | {"format_version": FORMAT_VERSION}
+        record = provenance | {"format_version": FORMAT_VERSION}
         if gaps := {str(k): c.kind for k, c in columns.items() if c.kind_is_hidden(n_rows)}:
             record["labels_with_gaps"] = gaps
         text = np.array(json.dumps(record))
@@ -83,14 +75,7 @@ def is_features_file(path: str | Path) -> bool:
         return False
 
 
-def holds_features(source: object) -> bool:
-    """Whether an analysis's input is features, in memory or in a file, rather than drawings."""
-    is_path = isinstance(source, str | Path)
-    return isinstance(source, Features) or (is_path and is_features_file(str(source)))
-
-
-def load_features(path: str | Path) -> Features:
-    """Read a features file. One with only `features` and `id` has unknown provenance."""
+def read_file(path: str | Path) -> Contents:
     arrays = _read_arrays(Path(path))
     provenance = _read_provenance(arrays.pop("provenance", None), path)
     if missing := [name for name in ("features", "id") if name not in arrays]:
@@ -114,12 +99,12 @@ def load_features(path: str | Path) -> Features:
             labels[name] = _as_labels(array, "string" if name == "id" else gaps.get(name))
         except (ValueError, TypeError, AttributeError) as error:
             raise InputError(f"{path}: the label `{key}` cannot be read: {error}.") from error
-    features = Features(matrix, pd.DataFrame({"id": labels["id"]} | labels), provenance)
-    finite = np.isfinite(features.matrix.sum(axis=1, dtype=np.float64))
+    matrix = matrix.astype(np.float32, copy=False)
+    finite = np.isfinite(matrix.sum(axis=1, dtype=np.float64))
     if not finite.all():
         name = labels["id"][finite.argmin()]
         raise InputError(f"{path}: the features of {name} are not all finite numbers.")
-    return features
+    return matrix, pd.DataFrame({"id": labels["id"]} | labels), provenance
 
 
 @dataclass

@@ -9,13 +9,14 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageOps, UnidentifiedImageError
 
-from plumbing import InputError
+from plumbing import InputError, walk_folder
 
 IMAGE_SUFFIXES = frozenset({".png", ".jpg", ".jpeg", ".bmp", ".gif", ".tif", ".tiff", ".webp"})
 MAX_PIXELS = 80_000_000
 
 # Pillow opens other formats too, one of them (EPS) by running a program on the file.
 _FORMATS = ("PNG", "JPEG", "BMP", "GIF", "TIFF", "WEBP")
+_PHOTOMETRIC = 262
 _KINDS = "PNG, JPEG, BMP, GIF, TIFF or WebP"
 
 Sources = str | Path | Iterable[str | Path]
@@ -110,11 +111,11 @@ def _images_in(source: Path, suffixes: Collection[str]) -> list[tuple[str, Path]
         raise InputError(f"{source} does not exist.")
     if not source.is_dir():
         return [(source.stem, source)]
-    names = sorted(path.relative_to(source) for path in source.rglob("*") if not path.is_dir())
+    names = sorted(map(Path, walk_folder(source)))
     images = [
         (name.with_suffix("").as_posix(), source / name)
         for name in names
-        if name.suffix.lower() in suffixes and not any(part.startswith(".") for part in name.parts)
+        if name.suffix.lower() in suffixes
     ]
     if not images:
         raise InputError(f"{source} holds no images ({', '.join(sorted(suffixes))}).")
@@ -150,4 +151,5 @@ def _deep_grey(image: Image.Image) -> np.ndarray:
     grey = np.minimum(values * np.float32(256 / white), 255).astype(np.uint8)
     if "transparency" in image.info:
         grey[values == image.info["transparency"]] = 255
-    return grey
+    # Pillow turns a TIFF whose white is zero the right way only up to 8 bits.
+    return 255 - grey if getattr(image, "tag_v2", {}).get(_PHOTOMETRIC) == 0 else grey

@@ -10,10 +10,9 @@ import numpy as np
 
 from plumbing import Cache, InputError, run_tasks
 
-from .hardware import count_threads
+from .backbone import fit_image
 from .images import simplest_pixels
-from .preprocessing import fit_image
-from .recipe import Recipe
+from .networks import Recipe, count_threads
 
 Item = TypeVar("Item")
 
@@ -115,7 +114,7 @@ def _run(recipe: Recipe, images: list[np.ndarray], references: Sequence[int | No
     if not np.isfinite(rows).all():
         raise InputError(
             f"{recipe.model} gives values that are not finite numbers at {recipe.layer}."
-            f" Check its weights ({recipe.weights or recipe.backbone.repository})."
+            f" Check its weights ({recipe.weights or recipe.backbone.source})."
         )
     return rows
 

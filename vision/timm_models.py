@@ -5,18 +5,20 @@ as channels x height x width, also for transformers), or the name of one of the 
 """
 
 import difflib
-import inspect
+import textwrap
 from collections import defaultdict
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import timm
 import torch
+from timm.models._hub import HF_WEIGHTS_NAME, _get_safe_alternatives
 
 from plumbing import InputError, name_some
 
-from .preprocessing import InputFormat
+from .backbone import Backbone, InputFormat
 from .weights import read_weights
 
 Shapes = dict[str, tuple[int, ...]]
@@ -25,8 +27,8 @@ _POOLED = "pooled"
 _MIDDLE_STRIDE = 16
 
 
-def probe_timm_model(name: str) -> tuple[str | None, InputFormat, Shapes, str, str | None]:
-    """The fields of a `Backbone`, found by passing one image through the untrained model."""
+def describe(name: str) -> Backbone:
+    """Found by passing an image through the untrained model."""
     model = _create(name)
     config = model.pretrained_cfg
     input_format = InputFormat(
@@ -39,7 +41,9 @@ def probe_timm_model(name: str) -> tuple[str | None, InputFormat, Shapes, str, s
         pooled, modules = _module_shapes(model, image)
     shapes = {_POOLED: pooled} | {f"map{i}": shape for i, shape in enumerate(maps)} | modules
     middle = f"map{_middle_map(maps, input_format.size[0])}" if maps else None
-    return config.get("hf_hub_id"), input_format, shapes, _POOLED, middle
+    repository, file = config.get("hf_hub_id"), config.get("hf_hub_filename") or HF_WEIGHTS_NAME
+    files = (*_get_safe_alternatives(file), file) if repository else ()
+    return Backbone(input_format, shapes, _POOLED, middle, repository or config.get("url"), files)
 
 
 def timm_forward(
@@ -78,47 +82,55 @@ def _create(name: str) -> Any:
     if ":" in name or not timm.is_model(name):
         close = difflib.get_close_matches(name, timm.list_models())
         raise InputError(
-            f"--model cannot be {name!r}. Choose vgg19, vgg16 or a name from timm.list_models()"
+            f"`model=` cannot be {name!r}. Choose vgg19, vgg16 or a name from timm.list_models()"
             + (f", such as {name_some(close)}." if close else ".")
         )
     architecture, _, tag = name.partition(".")
     tagged = timm.list_pretrained(f"{architecture}.*")
     if tag and name not in tagged:
         choices = name_some([architecture, *tagged], 60)
-        raise InputError(f"--model cannot be {name!r}. Choose from {choices}.")
+        raise InputError(f"`model=` cannot be {name!r}. Choose from {choices}.")
     return timm.create_model(name, num_classes=0).eval()
 
 
 def _load_weights(model: Any, path: Path, name: str) -> None:
-    """timm's own loader lets missing weights pass once the classifier is gone; this does not."""
-    state = {key: torch.from_numpy(array) for key, array in read_weights(path).items()}
-    mismatch = f"{path} does not hold {name}'s weights"
-    advice = "Name the model that it belongs to with --model."
-    rename = getattr(inspect.getmodule(model), "checkpoint_filter_fn", None)
+    """Fill every tensor of `model`. timm lets missing ones pass once the classifier is gone."""
+    wanted, is_numpy = model.state_dict(), path.suffix == ".npz"
+    state = {} if is_numpy else read_weights(path)
+    state_is_own = all(
+        key in state and getattr(state[key], "shape", None) == tensor.shape
+        for key, tensor in wanted.items()
+    ) and all(key in wanted or _in_head(model, key) for key in state)
     try:
-        if rename and not model.state_dict().keys() <= state.keys():
-            state = rename(state, model)
-        missing, extra = model.load_state_dict(state, strict=False)
-    except (RuntimeError, KeyError) as error:
-        detail = str(error).splitlines()[-1].strip().rstrip(".")
-        raise InputError(f"{mismatch}: {detail}. {advice}") from error
-    extra = [key for key in extra if not _in_classifier(model, key)]
-    if missing or extra:
-        fault = f"it lacks {name_some(missing, 3)}" if missing else f"it has {name_some(extra, 3)}"
-        raise InputError(f"{mismatch}: {fault}. {advice}")
+        if not state_is_own:
+            # Its authors' own checkpoint, perhaps, which timm converts and checks.
+            source = {"file": str(path), "state_dict": state or None, "custom_load": is_numpy}
+            whole = timm.create_model(name, pretrained=True, pretrained_cfg_overlay=source)
+            state = whole.state_dict()
+        model.load_state_dict({key: state[key] for key in wanted})
+    except Exception as error:  # Each family's converter fails in its own way.
+        detail = textwrap.shorten(str(error).strip().rpartition("\n")[2], 200).rstrip(". ")
+        raise InputError(
+            f"{path} does not hold {name}'s weights: {detail}. Name the model that it belongs to"
+            " with `model=`."
+        ) from error
 
 
-def _in_classifier(model: Any, name: str) -> bool:
-    heads = model.pretrained_cfg["classifier"] or ()
-    return any(
-        f"{name}.".startswith(f"{h}.") for h in ([heads] if isinstance(heads, str) else heads)
-    )
+def _classifiers(model: Any) -> list[str]:
+    names = model.pretrained_cfg.get("classifier") or ()
+    return [names] if isinstance(names, str) else list(names)
+
+
+def _in_head(model: Any, name: str) -> bool:
+    return name.partition(".")[0] in {head.partition(".")[0] for head in _classifiers(model)}
 
 
 def _maps(model: Any, images: torch.Tensor, indices: list[int] | None) -> list[torch.Tensor]:
-    return model.forward_intermediates(
-        images, indices=indices, norm=True, stop_early=True, intermediates_only=True
-    )
+    read = partial(model.forward_intermediates, images, indices=indices, intermediates_only=True)
+    try:
+        return read(norm=True, stop_early=True)
+    except AssertionError:  # Hiera has no norm for its maps.
+        return read()
 
 
 def _middle_map(maps: list[tuple[int, ...]], input_height: int) -> int:
@@ -145,5 +157,5 @@ def _module_shapes(model: Any, image: torch.Tensor) -> tuple[tuple[int, ...], Sh
     return pooled, {
         name: calls[0][1:]
         for name, calls in outermost_first
-        if len(calls) == 1 and calls[0][:1] == (2,) and not _in_classifier(model, name)
+        if len(calls) == 1 and calls[0][:1] == (2,) and name not in _classifiers(model)
     }

@@ -1,14 +1,14 @@
 """The layers of VGG-16 and VGG-19, and where a weights file keeps them."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-
-import numpy as np
+from typing import Any
 
 from plumbing import InputError
 
-from .weights import read_weights
+from .backbone import Backbone, InputFormat
 
 CONVOLUTIONS_BY_BLOCK = {"vgg16": (2, 2, 3, 3, 3), "vgg19": (2, 2, 4, 4, 4)}
 
@@ -39,8 +39,14 @@ class Layer:
         return not self.is_pool and self.name != "fc8"
 
 
-Parameters = dict[str, tuple[np.ndarray, np.ndarray]]
-"""Weight and bias by layer name, float32, in torch's order of axes."""
+Parameters = dict[str, tuple[Any, Any]]
+"""Weight and bias by layer name, as the file has them, in torch's order of axes."""
+
+
+def describe(model: str) -> Backbone:
+    shapes = {layer.name: layer.output for layer in list_layers(model)}
+    hub = f"timm/{model}.tv_in1k", ("model.safetensors",)
+    return Backbone(InputFormat(), shapes, "fc6", "pool4", *hub)
 
 
 def list_layers(model: str, last: str = "fc8") -> list[Layer]:
@@ -64,9 +70,8 @@ def list_layers(model: str, last: str = "fc8") -> list[Layer]:
     return layers[: [layer.name for layer in layers].index(last) + 1]
 
 
-def read_parameters(path: Path, model: str, last: str) -> Parameters:
+def find_parameters(tensors: Mapping[str, Any], path: Path, model: str, last: str) -> Parameters:
     """The parameters of the layers up to `last`, checked against the architecture."""
-    tensors = read_weights(path)
     # The two models begin alike, so every convolution is checked whichever layer is wanted.
     convolutions = [layer for layer in list_layers(model) if layer.is_convolution]
     wanted = [layer for layer in list_layers(model, last) if not layer.is_pool]
@@ -74,21 +79,20 @@ def read_parameters(path: Path, model: str, last: str) -> Parameters:
     return {layer.name: found[layer.name] for layer in wanted}
 
 
-def _take(
-    tensors: Mapping[str, np.ndarray], layer: Layer, path: Path, model: str
-) -> tuple[np.ndarray, np.ndarray]:
+def _take(tensors: Mapping[str, Any], layer: Layer, path: Path, model: str) -> tuple[Any, Any]:
     mismatch = f"{path} does not hold {model}'s weights"
-    advice = "Name the model that it belongs to with --model."
+    advice = "Name the model that it belongs to with `model=`."
     key = next((k for k in layer.keys if {f"{k}.weight", f"{k}.bias"} <= tensors.keys()), None)
     if key is None:
         raise InputError(f"{mismatch}: it lacks {' or '.join(layer.keys)} ({layer.name}). {advice}")
     weight, bias = tensors[f"{key}.weight"], tensors[f"{key}.bias"]
-    if not layer.is_convolution and weight.ndim == 4:
+    shape = tuple(weight.shape)
+    if not layer.is_convolution:
         # timm keeps the fully connected layers as convolutions.
-        weight = weight.reshape(len(weight), -1)
-    if weight.shape != layer.weight_shape or bias.shape != layer.weight_shape[:1]:
+        shape = (*shape[:1], math.prod(shape[1:]))
+    if shape != layer.weight_shape or tuple(bias.shape) != shape[:1]:
         raise InputError(
-            f"{mismatch}: {key} ({layer.name}) has shape {weight.shape}, not"
-            f" {layer.weight_shape}. {advice}"
+            f"{mismatch}: {key} ({layer.name}) has shape {shape}, not {layer.weight_shape}."
+            f" {advice}"
         )
-    return weight.astype(np.float32, copy=False), bias.astype(np.float32, copy=False)
+    return weight, bias

@@ -1,19 +1,14 @@
 """Finding, fingerprinting and reading weights files."""
 
 import functools
-import json
 import re
 import zipfile
-from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
-
-import numpy as np
+from typing import Any
 
 from plumbing import Cache, InputError, hash_input, say
 
-_HUB_FILE = "model.safetensors"
-_HUB_WAIT_SECONDS = 20
-_SAFETENSORS_PREFIX = 8
 _CHECKPOINT_FIELDS = ("state_dict", "model_state_dict", "model")
 
 
@@ -22,27 +17,36 @@ class MissingWeights(InputError):
 
 
 @functools.cache
-def fetch_weights(model: str, repository: str | None) -> Path:
-    """The weights file of a Hugging Face repository, downloaded unless it is already here."""
-    other = "" if model == "vgg16" else ", or use --model vgg16"
-    advice = f"Give a file of them with --weights FILE{other}."
-    if repository is None:
-        raise MissingWeights(f"The Hugging Face hub has no weights for {model}. {advice}")
+def fetch_weights(model: str, source: str | None, files: tuple[str, ...]) -> Path:
+    """A backbone's weights file, downloaded unless it is already here."""
+    other = "" if model == "vgg16" else ', or use `model="vgg16"`'
+    advice = f"Give a file of them with `weights=`{other}."
+    if source is None:
+        raise MissingWeights(f"timm knows of no trained weights for {model}. {advice}")
+    try:
+        return Path(_download(model, source, files))
+    except Exception as error:  # The hub's own, its HTTP library's or the disk's.
+        cause = re.split(r"\n|: |\. |\.$", str(error).strip())[0] or type(error).__name__
+        raise MissingWeights(
+            f"Cannot download the weights of {model} from {source} ({cause}). {advice}"
+        ) from error
+
+
+def _download(model: str, source: str, files: tuple[str, ...]) -> str:
+    if not files:
+        from timm.models._hub import download_cached_file
+
+        return download_cached_file(source)
     import huggingface_hub as hub
 
-    if isinstance(stored := hub.try_to_load_from_cache(repository, _HUB_FILE), str):
-        return Path(stored)
-    try:
-        # One question first, since a download retries for half a minute when there is no network.
-        hub.get_hf_file_metadata(hub.hf_hub_url(repository, _HUB_FILE), timeout=_HUB_WAIT_SECONDS)
-        say(f"Downloading the weights of {model} from {repository}.")
-        return Path(hub.hf_hub_download(repository, _HUB_FILE))
-    except Exception as error:  # The hub's own, its HTTP library's or the disk's.
-        cause = re.split(r"\n|: |\. |\.$", str(error).strip())[0]
-        raise MissingWeights(
-            f"Cannot download the weights of {model} from the Hugging Face repository"
-            f" {repository} ({cause or type(error).__name__}). {advice}"
-        ) from error
+    for name in files:
+        if isinstance(stored := hub.try_to_load_from_cache(source, name), str):
+            return stored
+    say(f"Fetching the weights of {model} from {source} on the Hugging Face hub.")
+    for name in files[:-1]:
+        with suppress(hub.errors.EntryNotFoundError):
+            return hub.hf_hub_download(source, name)
+    return hub.hf_hub_download(source, files[-1])
 
 
 def hash_weights(path: Path, *, remember: bool) -> str:
@@ -70,15 +74,17 @@ def _hash_once(path: Path, stamp: str, remember: bool) -> str:
     return digest
 
 
-def read_weights(path: Path) -> dict[str, np.ndarray]:
-    """The arrays of a safetensors or torch file, mapped rather than copied where possible.
+def read_weights(path: Path, *, arrays: bool = False) -> dict[str, Any]:
+    """The tensors of a safetensors or torch file. No code in the file is run.
 
-    No code in the file is run.
+    With `arrays`, each has a `shape` and slices to NumPy arrays, and torch may stay unloaded.
     """
     with path.open("rb") as stream:
-        is_safetensors = stream.read(_SAFETENSORS_PREFIX + 1)[_SAFETENSORS_PREFIX:] == b"{"
+        is_safetensors = stream.read(9)[8:] == b"{"
     try:
-        arrays = _read_safetensors(path) if is_safetensors else _read_torch(path)
+        found = _read_safetensors(path, arrays) if is_safetensors else _read_torch(path)
+        if arrays:
+            found = {key: _sliceable(tensor) for key, tensor in found.items()}
     except Exception as error:  # Unpickling damaged bytes can raise nearly anything.
         raise InputError(
             f"{path} cannot be read as weights ({type(error).__name__}). It must be a whole"
@@ -86,39 +92,37 @@ def read_weights(path: Path) -> dict[str, np.ndarray]:
             " A pickled model is not loaded, since that would run its code."
         ) from error
     # DataParallel and torch.compile put their own names before the model's.
-    return {re.sub(r"^((module|_orig_mod)\.)+", "", key): array for key, array in arrays.items()}
+    return {re.sub(r"^((module|_orig_mod)\.)+", "", str(key)): found[key] for key in found}
 
 
-def _read_safetensors(path: Path) -> dict[str, np.ndarray]:
+class _Stored:
+    """An array that stays in its file, since a copy of fc6 would take 400 MB."""
+
+    def __init__(self, view: Any) -> None:
+        self._view, self.shape = view, tuple(view.get_shape())
+
+    def __getitem__(self, rows: slice) -> Any:
+        return self._view[rows]
+
+
+def _sliceable(tensor: Any) -> Any:
+    return tensor if isinstance(tensor, _Stored) else tensor.detach().float().numpy()
+
+
+def _read_safetensors(path: Path, arrays: bool) -> dict[str, Any]:
     from safetensors import safe_open
 
-    with safe_open(path, "np") as file:
-        keys = file.keys()
-    # The library has now checked the file, but it would copy half a gigabyte or import torch.
-    content = np.asarray(np.memmap(path, np.uint8, "c"))
-    start = _SAFETENSORS_PREFIX + int(content[:_SAFETENSORS_PREFIX].view("<u8")[0])
-    header = json.loads(content[_SAFETENSORS_PREFIX:start].tobytes())
-    if any(header[key]["dtype"] != "F32" for key in keys):
-        from safetensors.torch import load_file
+    file = safe_open(path, "np")
+    views = {key: file.get_slice(key) for key in list(file.keys())}
+    if arrays and all(view.get_dtype() == "F32" for view in views.values()):
+        return {key: _Stored(view) for key, view in views.items()}
+    from safetensors.torch import load_file
 
-        return _as_arrays(load_file(path))
-    return {
-        key: content[start:][slice(*header[key]["data_offsets"])]
-        .view("<f4")
-        .reshape(header[key]["shape"])
-        for key in keys
-    }
+    return load_file(path)
 
 
-def _read_torch(path: Path) -> dict[str, np.ndarray]:
+def _read_torch(path: Path) -> dict[str, Any]:
     import torch
 
     saved = torch.load(path, "cpu", weights_only=True, mmap=zipfile.is_zipfile(path))
-    return _as_arrays(next((saved[name] for name in _CHECKPOINT_FIELDS if name in saved), saved))
-
-
-def _as_arrays(tensors: Mapping) -> dict[str, np.ndarray]:
-    return {
-        str(key): (tensor.detach().float() if tensor.is_floating_point() else tensor).numpy()
-        for key, tensor in tensors.items()
-    }
+    return dict(next((saved[name] for name in _CHECKPOINT_FIELDS if name in saved), saved))

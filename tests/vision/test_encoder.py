@@ -142,16 +142,16 @@ def test_bad_settings_lead_to_the_fix(settings, message):
 def test_an_absent_device_is_refused_not_replaced(shallow, monkeypatch, device):
     monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
     monkeypatch.setattr(torch.backends.mps, "is_available", lambda: False)
-    with pytest.raises(InputError, match=f"--device {device}"):
+    with pytest.raises(InputError, match=f'device="{device}"'):
         replace(shallow, device=device).embed([])
 
 
 def test_auto_takes_a_gpu_that_torch_finds(monkeypatch):
-    from vision import hardware
+    from vision import networks
 
-    monkeypatch.setattr(hardware, "_may_have_gpu", lambda: True)
+    monkeypatch.setattr(networks, "_may_have_gpu", lambda: True)
     monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
-    assert (hardware.choose_device("auto"), hardware.choose_device("cpu")) == ("cuda", "cpu")
+    assert (networks.choose_device("auto"), networks.choose_device("cpu")) == ("cuda", "cpu")
 
 
 def test_an_encoder_follows_a_files_provenance_unless_it_contradicts_it(shallow, vgg19_file):
@@ -160,5 +160,5 @@ def test_an_encoder_follows_a_files_provenance_unless_it_contradicts_it(shallow,
     for contradiction in ({"model": "vgg16"}, {"layer": "fc6"}, {"preprocessing": "whole"}):
         with pytest.raises(InputError, match=r"old\.npz were made with"):
             Encoder(**contradiction).check_matches(made, "old.npz")
-    with pytest.raises(InputError, match="--weights"):
+    with pytest.raises(InputError, match="weights="):
         Encoder().matching(made | {"model": "vgg16"})

@@ -120,3 +120,12 @@ def test_a_subfolder_called_images_hides_nothing_that_is_needed(tmp_path):
 def test_a_png_holds_the_pixels_that_it_was_given(shape):
     pixels = np.random.default_rng(0).integers(0, 256, shape, np.uint8)
     np.testing.assert_array_equal(Image.open(io.BytesIO(encode_png(pixels))), pixels)
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, np.uint16])
+def test_a_tiff_whose_white_is_zero_is_not_read_as_its_negative(dtype):
+    stored, stream = np.array([[0, np.iinfo(dtype).max]], dtype), io.BytesIO()
+    Image.fromarray(stored).save(stream, "TIFF")
+    black_is_zero = b"\x06\x01\x03\x00\x01\x00\x00\x00\x01"
+    content = stream.getvalue().replace(black_is_zero, black_is_zero[:-1] + b"\x00")
+    assert read_image(content).tolist() == [[255, 0]]

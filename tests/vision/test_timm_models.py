@@ -9,7 +9,7 @@ from torchvision import transforms
 
 from plumbing import InputError
 from vision import Encoder
-from vision.backbone import describe_backbone
+from vision.networks import describe_backbone
 
 
 @pytest.fixture(scope="module")
@@ -100,7 +100,7 @@ def test_weights_of_another_model_are_refused(seeded, tmp_path, name, fault):
     [
         ({"model": "resnt18"}, "such as resnet18"),
         ({"model": "resnet18.nope"}, "resnet18.a1_in1k"),
-        ({"model": "local-dir:resnet18"}, "--model cannot be"),
+        ({"model": "local-dir:resnet18"}, "`model=` cannot be"),
         ({"model": "test_resnet", "layer": "fc"}, "Choose from pooled, map0.*layer4"),
     ],
 )

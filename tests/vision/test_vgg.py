@@ -12,8 +12,9 @@ from hypothesis import strategies as st
 from torchvision import transforms
 
 from vision import Encoder, embed_images, pearson, read_image, vgg
+from vision.backbone import InputFormat, fit_image
 from vision.dense import DenseNetwork, vgg_forward
-from vision.preprocessing import InputFormat, fit_image
+from vision.weights import read_weights
 
 UP_TO_POOL2 = slice(10)
 
@@ -52,7 +53,7 @@ def test_vgg19_matches_torchvision(vgg19_file, images, stock_layers, layer):
 
 
 def test_the_path_for_gpus_matches_torchvision(vgg19_file, images, stock_layers):
-    parameters = vgg.read_parameters(vgg19_file, "vgg19", "fc6")
+    parameters = vgg.find_parameters(read_weights(vgg19_file), vgg19_file, "vgg19", "fc6")
     forward = vgg_forward(vgg.list_layers("vgg19", "fc6"), parameters, "cpu")
     network = DenseNetwork(forward, InputFormat(), "float32", "cpu")
     fitted = [fit_image(image, (224, 224), "whole") for image in images[:3]]
@@ -95,9 +96,8 @@ def test_bfloat16_moves_no_similarity_by_0_005(shared_data):
     assert np.abs(pearson(found) - pearson(expected)).max() < 0.005
 
 
-@pytest.mark.parametrize("precision", ["float32", "bfloat16"])
-def test_features_do_not_depend_on_batch_or_order(vgg19_file, scribble, precision):
-    encoder = Encoder(weights=vgg19_file, precision=precision, device="cpu", cache=False)
+def test_features_do_not_depend_on_batch_or_order(vgg19_file, scribble):
+    encoder = Encoder(weights=vgg19_file, device="cpu", cache=False)
     images = [scribble(seed, n_lines=1 + seed % 2) for seed in range(5)]
     together = encoder.embed(images)
     np.testing.assert_array_equal(encoder.embed(images[::-1])[::-1], together)

@@ -1,9 +1,10 @@
 import hashlib
 import os
-import socket
 import subprocess
 import sys
+import threading
 from dataclasses import replace
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import numpy as np
 import pytest
@@ -31,7 +32,7 @@ def test_every_way_of_saving_gives_the_same_features(shallow, convolutions, scri
 
 
 def test_weights_of_the_other_vgg_are_refused(shallow, scribble):
-    with pytest.raises(InputError, match=r"does not hold vgg16's weights.*--model"):
+    with pytest.raises(InputError, match=r"does not hold vgg16's weights.*model="):
         replace(shallow, model="vgg16").embed([scribble(0)])
 
 
@@ -72,22 +73,48 @@ def test_a_file_is_hashed_again_only_when_it_changes(tmp_path, monkeypatch):
     assert weights.hash_weights(path, remember=True) == digest
 
 
-def test_an_unreachable_hub_gives_one_message_without_retries(tmp_path):
+class FlakyHub(BaseHTTPRequestHandler):
+    """Has one file, with no safetensors beside it, and fails the first request."""
+
+    def do_HEAD(self):
+        self.server.asked.append(self.path)
+        found = self.path.endswith("/pytorch_model.bin")
+        self.send_response(
+            404 if not found else 200 if self.server.asked.count(self.path) > 1 else 503
+        )
+        headers = {
+            "X-Repo-Commit": "a" * 40,
+            "ETag": '"e"',
+            "Content-Length": "7" if found else "0",
+        }
+        for header in (headers | ({} if found else {"X-Error-Code": "EntryNotFound"})).items():
+            self.send_header(*header)
+        self.end_headers()
+
+    def do_GET(self):
+        self.do_HEAD()
+        self.wfile.write(b"weights")
+
+
+def test_the_hubs_client_retries_and_finds_the_file_that_timm_names(tmp_path):
     script = (
         "import vision\n"
+        "print(vision.Encoder('test_vit').provenance['weights'])\n"
         "try: vision.Encoder().provenance\n"
         "except vision.MissingWeights as error: print(error)"
     )
-    with socket.socket() as refusing:
-        refusing.bind(("127.0.0.1", 0))
+    with ThreadingHTTPServer(("127.0.0.1", 0), FlakyHub) as server:
+        server.asked = []
+        threading.Thread(target=server.serve_forever, daemon=True).start()
         hub = {
-            "HF_ENDPOINT": f"http://127.0.0.1:{refusing.getsockname()[1]}",
+            "HF_ENDPOINT": f"http://127.0.0.1:{server.server_port}",
             "HF_HOME": str(tmp_path),
             "HF_HUB_CACHE": str(tmp_path),
             "NO_PROXY": "127.0.0.1",
         }
-        done = subprocess.run(
-            [sys.executable, "-c", script], env=os.environ | hub, capture_output=True, text=True
+        printed = subprocess.check_output(
+            [sys.executable, "-c", script], env=os.environ | hub, text=True
         )
-    assert all(words in done.stdout for words in ("vgg19", "--weights", "--model vgg16"))
-    assert not done.stderr
+        server.shutdown()
+    assert printed.startswith(hashlib.sha256(b"weights").hexdigest())
+    assert all(words in printed for words in ("vgg19", "`weights=`", 'model="vgg16"'))

@@ -8,13 +8,12 @@ import numpy as np
 
 from plumbing import run_tasks
 
-from ..hardware import count_threads
-from ..preprocessing import InputFormat, as_rgb
+from ..backbone import InputFormat, as_rgb
 from ..vgg import Layer, Parameters
 from .layers import Convolution, FirstConvolution, FullyConnected, pool
-from .products import Float32Matrices, Matrices
-from .regions import Region
-from .scratch import Scratch
+from .regions import lay_out
+from .vectors import Scratch
+from .winograd import TILE
 
 # A pass takes images through the convolutions together. More would only need more memory.
 _IMAGES_PER_PASS = 16
@@ -29,25 +28,19 @@ class TunedNetwork:
         layers: Sequence[Layer],
         parameters: Parameters,
         input_format: InputFormat,
-        precision: str,
+        threads: int,
     ) -> None:
-        matrices: type[Matrices] = Float32Matrices
-        if precision == "bfloat16":
-            from .bfloat16 import Bfloat16Matrices
-
-            matrices = Bfloat16Matrices
-
         def build(layer: Layer) -> Callable[..., Any]:
             if layer.is_pool:
                 return pool
             if layer is layers[0]:
                 return FirstConvolution(*parameters[layer.name], input_format)
             if layer.is_convolution:
-                return Convolution(*parameters[layer.name], matrices)
-            return FullyConnected(*parameters[layer.name], layer.has_relu)
+                return Convolution(*parameters[layer.name])
+            return FullyConnected(*parameters[layer.name], layer.has_relu, threads)
 
         # Largest first, so that the threads finish together.
-        steps = list(run_tasks(build, reversed(layers), threads=count_threads()))[::-1]
+        steps = list(run_tasks(build, reversed(layers), threads=threads))[::-1]
         self._maps = [pair for pair in zip(layers, steps, strict=True) if len(pair[0].output) == 3]
         self._connected = steps[len(self._maps) :]
         self._idle_scratch: list[Scratch] = []
@@ -62,19 +55,22 @@ class TunedNetwork:
         features = np.empty((len(images), *self._maps[-1][0].output), np.float32)
         for together in _plan_passes(images, references):
             features[together.positions] = self._run_maps(together, scratch)
-        self._idle_scratch.append(scratch)
         features = features.reshape(len(images), -1)
         for layer in self._connected:
-            features = layer(features)
+            features = layer(features, scratch)
+        self._idle_scratch.append(scratch)
         return features
 
     def _run_maps(self, together: "_Pass", scratch: Scratch) -> np.ndarray:
         """(images, channels, height, width) of the last feature map."""
-        region = Region(np.stack(together.differs), np.array(together.parents), margin=0)
+        # The blank's own place is never read.
+        computed, margin = np.stack([together.differs[0], *together.differs]).view(np.uint8), 0
+        parents = np.array(together.parents)
         below: tuple[np.ndarray, ...] = (np.stack(together.planes),)
         for depth, (layer, step) in enumerate(self._maps):
-            region = region.after_pooling() if layer.is_pool else region.after_convolution()
-            layout = region.lay_out()
+            size = TILE if isinstance(step, Convolution) else 1
+            layout = lay_out(computed, margin, parents, layer.is_pool, size, scratch)
+            computed, margin = layout.computed, layout.margin
             rows = scratch.array(f"rows{depth % 2}", (layout.n_rows, layer.output[0]))
             rows[0] = 0
             step(*below, layout, rows, scratch)

@@ -5,15 +5,24 @@ are the same to the last bit in any batch. The BLAS libraries promise no such th
 and torch's run at half speed on some AMD processors.
 """
 
-from typing import Any, ClassVar, Protocol, Self
+from typing import Any
 
 import numpy as np
 
 from plumbing import run_tasks
 
-from ..hardware import count_threads
-from .scratch import aligned_empty
-from .vectors import WIDTH, kernel, load, multiply_add, prefetch, splat, step, store
+from .vectors import (
+    WIDTH,
+    Scratch,
+    aligned_empty,
+    kernel,
+    load,
+    multiply_add,
+    prefetch,
+    splat,
+    step,
+    store,
+)
 
 BLOCK_ROWS = 4
 """Rows whose sums share the registers. With five, AVX2 runs out of them."""
@@ -21,63 +30,37 @@ BLOCK_ROWS = 4
 # After a ReLU, a quarter of the deep layers' terms are zero in all of a block's rows.
 _SHALLOWEST_SPARSE = 256
 _TRANSPOSED_AT_ONCE = 8
-_MOST_WEIGHTS_FOR_ONE_THREAD = 10_000_000
 
 
-class Matrices(Protocol):
-    """A stack of weight matrices, kept in one precision for multiplying from the left."""
+def transposed_panels(weight: Any, threads: int = 0) -> np.ndarray:
+    """The matrix `weight.T` as (1, panels, depth, WIDTH), in the order in which it is read.
 
-    dtype: ClassVar[Any]
-    tile_size: ClassVar[int]
-    """The largest Winograd tile that this precision can bear."""
-    fewest_rows: ClassVar[int]
-    """Rows that make a call worth its fixed cost."""
+    `weight` is taken a few rows at a time. Columns of zeros fill the last panel.
+    """
+    n_rows, *rest = weight.shape
+    panels = aligned_empty((-(-n_rows // WIDTH), int(np.prod(rest)), WIDTH))
 
-    @classmethod
-    def mixed(cls, mixing: np.ndarray, taps: np.ndarray) -> Self:
-        """Matrix m is the transpose of `taps` (columns, depth, n_taps) @ `mixing[m]`."""
+    def fill(panel: int) -> None:
+        rows = weight[panel * WIDTH : min(n_rows, (panel + 1) * WIDTH)]
+        _transpose(np.ascontiguousarray(rows, np.float32).reshape(len(rows), -1), panels[panel])
 
-    def multiply(self, left: np.ndarray, out: np.ndarray, n_rows: int) -> None:
-        """out[m, :n_rows] = left[m, :n_rows] @ matrix m. Other rows of `out` may be overwritten."""
+    list(run_tasks(fill, range(len(panels)), threads=threads))
+    return panels[None]
 
 
-class Float32Matrices:
-    """Stored as panels of WIDTH columns, in the order in which they are read."""
+def mixed_panels(mixing: np.ndarray, weight: Any) -> np.ndarray:
+    """Matrix m is the transpose of `weight` (columns, depth, taps) @ `mixing[m]`."""
+    by_tap = transposed_panels(weight).reshape(-1, weight.shape[1], mixing.shape[1], WIDTH)
+    panels = aligned_empty((len(mixing), *by_tap.shape[:2], WIDTH))
+    _mix(mixing, by_tap, panels)
+    return panels
 
-    dtype: ClassVar[Any] = np.float32
-    tile_size: ClassVar[int] = 4
-    fewest_rows: ClassVar[int] = 24
 
-    def __init__(self, n_matrices: int, depth: int, n_columns: int) -> None:
-        self._panels = aligned_empty((n_matrices, -(-n_columns // WIDTH), depth, WIDTH))
-        self.n_columns = self._panels.shape[1] * WIDTH
-
-    @classmethod
-    def mixed(cls, mixing: np.ndarray, taps: np.ndarray) -> Self:
-        n_columns, depth, n_taps = taps.shape
-        matrices = cls(len(mixing), depth, n_columns)
-        by_tap = cls.transposed(taps.reshape(n_columns, -1))._panels
-        _mix(mixing, by_tap.reshape(-1, depth, n_taps, WIDTH), matrices._panels)
-        return matrices
-
-    @classmethod
-    def transposed(cls, weight: np.ndarray) -> Self:
-        """The one matrix `weight.T`, with columns of zeros to fill its last panel."""
-        matrices = cls(1, weight.shape[1], len(weight))
-        weight, panels = np.ascontiguousarray(weight), matrices._panels[0]
-
-        def fill(panel: int) -> None:
-            _transpose(weight[panel * WIDTH : (panel + 1) * WIDTH], panels[panel])
-
-        # Touching fc6's 400 MB for the first time is most of a short run.
-        threads = count_threads() * (weight.size > _MOST_WEIGHTS_FOR_ONE_THREAD)
-        list(run_tasks(fill, range(len(panels)), threads=threads))
-        return matrices
-
-    def multiply(self, left: np.ndarray, out: np.ndarray, n_rows: int) -> None:
-        n_blocks, depth = -(-n_rows // BLOCK_ROWS), left.shape[2]
-        terms, counts = np.empty((n_blocks, depth), np.uint32), np.empty(n_blocks, np.int64)
-        _multiply(left, self._panels, out, n_rows, terms, counts, np.empty(depth, np.uint32))
+def term_lists(scratch: Scratch, n_rows: int, depth: int) -> tuple[np.ndarray, np.ndarray]:
+    """The working space of `multiply`."""
+    n_blocks = -(-n_rows // BLOCK_ROWS)
+    terms = scratch.array("terms", (n_blocks + 1, depth), np.uint32)
+    return terms, scratch.array("counts", (n_blocks,), np.int64)
 
 
 @kernel
@@ -108,20 +91,20 @@ def _mix(mixing: np.ndarray, taps: np.ndarray, panels: np.ndarray) -> None:
 
 
 @kernel
-def _multiply(
+def multiply(
     left: np.ndarray,
     panels: np.ndarray,
     out: np.ndarray,
     n_rows: int,
     terms: np.ndarray,
     counts: np.ndarray,
-    used: np.ndarray,
 ) -> None:
-    """Multiply block by block, leaving out the terms that are zero in every row of a block."""
+    """out[m, :n_rows] = left[m, :n_rows] @ matrix m, less the terms that are zero in a block."""
+    n_blocks, used = -(-n_rows // BLOCK_ROWS), terms[len(terms) - 1]
     n_matrices, n_panels, depth, _ = panels.shape
     for m in range(n_matrices):
         n_terms = 1
-        for block in range(len(terms)):
+        for block in range(n_blocks):
             if m == 0 or depth >= _SHALLOWEST_SPARSE:
                 counts[block] = _list_terms(left[m], _rows_of(block, n_rows), terms[block], used)
             n_terms += counts[block]
@@ -129,7 +112,7 @@ def _multiply(
         pace = 8 * WIDTH * depth // n_terms + 1
         for panel in range(n_panels):
             eighths_fetched = 0
-            for block in range(len(terms)):
+            for block in range(n_blocks):
                 r0, r1, r2, r3 = _rows_of(block, n_rows)
                 s0 = s1 = s2 = s3 = splat(0)
                 for term in range(counts[block]):

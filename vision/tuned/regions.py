@@ -6,65 +6,89 @@ same pixel of the image's parent shares the parent's row. Row 0 holds the zeros 
 Image 0 is the blank canvas. It has no parent, but is the same everywhere beyond some margin.
 """
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from .vectors import kernel
+from .vectors import Scratch, kernel, step
 
 
-@dataclass(frozen=True)
-class Region:
-    differs: np.ndarray
-    """(images - 1, side, side) bool: where each image but the blank can differ from its parent."""
-    parents: np.ndarray
-    """(images - 1,): each one's parent, an earlier image."""
+class Layout(NamedTuple):
+    computed: np.ndarray
+    """(images, side, side) uint8: 1 where a pixel has a row of its own."""
     margin: int
     """How far from its edge the padding affects the blank canvas."""
-
-    def after_convolution(self) -> "Region":
-        tall = self.differs.copy()
-        tall[:, 1:] |= self.differs[:, :-1]
-        tall[:, :-1] |= self.differs[:, 1:]
-        wide = tall.copy()
-        wide[:, :, 1:] |= tall[:, :, :-1]
-        wide[:, :, :-1] |= tall[:, :, 1:]
-        return Region(wide, self.parents, self.margin + 1)
-
-    def after_pooling(self) -> "Region":
-        short = self.differs[:, ::2] | self.differs[:, 1::2]
-        return Region(short.view(np.uint16) > 0, self.parents, (self.margin + 1) // 2)
-
-    def lay_out(self) -> "Layout":
-        side = self.differs.shape[1]
-        line = np.arange(side)
-        stands_for = np.where(
-            (line < self.margin) | (line >= side - self.margin), line, self.margin
-        )
-        distinct = stands_for == line
-        computed = np.concatenate([np.outer(distinct, distinct)[None], self.differs])
-        index = np.empty(computed.shape, np.int32)
-        return Layout(computed, index, _number_rows(computed, self.parents, stands_for, index))
-
-
-@dataclass(frozen=True)
-class Layout:
-    computed: np.ndarray
-    """(images, side, side) bool: the pixels that have a row of their own."""
     index: np.ndarray
     n_rows: int
+    tiles: np.ndarray
+    """(n, 3) image, top and left of disjoint squares that cover the computed pixels."""
 
-    def tiles(self, size: int) -> np.ndarray:
-        """(n, 3) image, top and left of disjoint squares that cover the computed pixels."""
-        n_images, side, _ = self.computed.shape
-        tiles = np.empty((n_images * (side // size + 1) ** 2, 3), np.int32)
-        return tiles[: _cover(self.computed, size, tiles, np.empty(side, np.bool_))]
+
+def lay_out(
+    below: np.ndarray, margin: int, parents: np.ndarray, pools: bool, size: int, scratch: Scratch
+) -> Layout:
+    """The layout of a layer, with tiles of `size`, from `computed` and `margin` of the one below.
+
+    `parents` has an earlier image for each image but the blank.
+    """
+    n_images, side = len(below), below.shape[1] // (1 + pools)
+    margin = (margin + 1) // 2 if pools else margin + 1
+    computed = np.empty((n_images, side, side), np.uint8)
+    index = np.empty(computed.shape, np.int32)
+    tiles = scratch.array("tiles", (n_images * (side // size + 1) ** 2, 3), np.int32)
+    line = np.zeros(side + 2, np.uint8)
+    n_rows, n_tiles = _lay_out(below, margin, parents, size, computed, index, tiles, line)
+    return Layout(computed, margin, index, n_rows, tiles[:n_tiles])
 
 
 @kernel
-def _number_rows(
-    computed: np.ndarray, parents: np.ndarray, stands_for: np.ndarray, index: np.ndarray
-) -> int:
+def _lay_out(
+    below: np.ndarray,
+    margin: int,
+    parents: np.ndarray,
+    size: int,
+    computed: np.ndarray,
+    index: np.ndarray,
+    tiles: np.ndarray,
+    line: np.ndarray,
+) -> tuple[int, int]:
+    n_images, side, _ = computed.shape
+    for y in range(side):
+        for x in range(side):
+            computed[0, y, x] = _stands_for(y, margin, side) == y and (
+                _stands_for(x, margin, side) == x
+            )
+    for image in range(1, n_images):
+        _spread(below[image], computed[image], line)
+    return _number_rows(computed, parents, margin, index), _cover(computed, size, tiles, line)
+
+
+@step
+def _stands_for(place: int, margin: int, side: int) -> int:
+    """The row or column of the blank canvas that this one equals."""
+    return margin if margin <= place < side - margin else place
+
+
+@step
+def _spread(below: np.ndarray, out: np.ndarray, line: np.ndarray) -> None:
+    """Mark each pixel that sees a marked one, through a pool or a 3 x 3 filter."""
+    side = len(out)
+    for y in range(side):
+        row = out[y]
+        if side < len(below):
+            a, b = below[2 * y], below[2 * y + 1]
+            for x in range(side):
+                row[x] = a[2 * x] | a[2 * x + 1] | b[2 * x] | b[2 * x + 1]
+        else:
+            a, b, c = below[max(y - 1, 0)], below[y], below[min(y + 1, side - 1)]
+            for x in range(side):
+                line[x + 1] = a[x] | b[x] | c[x]
+            for x in range(side):
+                row[x] = line[x] | line[x + 1] | line[x + 2]
+
+
+@step
+def _number_rows(computed: np.ndarray, parents: np.ndarray, margin: int, index: np.ndarray) -> int:
     n_images, side, _ = computed.shape
     n_rows = 1
     for image in range(n_images):
@@ -77,11 +101,12 @@ def _number_rows(
                 elif image:
                     index[image, y, x] = index[parent, y, x]
                 else:
-                    index[0, y, x] = index[0, stands_for[y], stands_for[x]]
+                    like = 0, _stands_for(y, margin, side), _stands_for(x, margin, side)
+                    index[0, y, x] = index[like]
     return n_rows
 
 
-@kernel
+@step
 def _cover(computed: np.ndarray, size: int, tiles: np.ndarray, wanted: np.ndarray) -> int:
     """Each band of tiles, and each tile in it, starts at the first pixel that needs it."""
     n_images, side, _ = computed.shape
@@ -89,7 +114,7 @@ def _cover(computed: np.ndarray, size: int, tiles: np.ndarray, wanted: np.ndarra
     for image in range(n_images):
         top = 0
         while top < side:
-            any_wanted = False
+            any_wanted = np.uint8(0)
             for x in range(side):
                 wanted[x] = computed[image, top, x]
                 any_wanted |= wanted[x]

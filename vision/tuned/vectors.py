@@ -2,13 +2,17 @@
 
 Numba's own vectoriser cannot hold a block of sums in registers, and a matrix product needs that.
 Indices here are tuples. They are not checked, and a vector runs along an array's last axis, which
-must be contiguous. A uint16 array holds bfloat16.
+must be contiguous.
 """
 
+import hashlib
+import math
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import numba
+import numpy as np
 from llvmlite import ir
 from numba.core import cgutils, codegen, types
 from numba.extending import models, register_model
@@ -31,15 +35,40 @@ step = _numba.njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)
 _INT = ir.IntType(32)
 _FLOATS = ir.VectorType(ir.FloatType(), WIDTH)
 _WORDS = ir.VectorType(_INT, WIDTH)
-_HALVES = ir.VectorType(ir.IntType(16), WIDTH)
+_CACHE_LINE = 64
+_SOURCES = b"".join(map(Path.read_bytes, sorted(Path(__file__).parent.glob("*.py"))))
 
 
 def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compile a function at its first call, and keep the result for later runs."""
+    # Numba watches only the function's own file, though code from the others is compiled into it.
+    function.__qualname__ += f"_{hashlib.sha256(_SOURCES).hexdigest()[:8]}"
     try:
         return numba.njit(function, nogil=True, cache=True, **_OPTIONS)
     except RuntimeError:  # Numba finds nowhere to write, as in a read-only container.
         return numba.njit(function, nogil=True, **_OPTIONS)
+
+
+def aligned_empty(shape: tuple[int, ...], dtype: Any = np.float32) -> np.ndarray:
+    """An array that starts on a cache line, so that no register's load straddles two."""
+    size = math.prod(shape) * np.dtype(dtype).itemsize
+    raw = np.empty(size + _CACHE_LINE, np.uint8)
+    start = -raw.ctypes.data % _CACHE_LINE
+    return raw[start : start + size].view(dtype).reshape(shape)
+
+
+class Scratch:
+    """Named buffers for one thread at a time. Asking for a name again overwrites its contents."""
+
+    def __init__(self) -> None:
+        self._buffers: dict[str, np.ndarray] = {}
+
+    def array(self, name: str, shape: tuple[int, ...], dtype: Any = np.float32) -> np.ndarray:
+        size = math.prod(shape) * np.dtype(dtype).itemsize
+        if name not in self._buffers or len(self._buffers[name]) < size:
+            # Room to grow costs nothing until it is touched.
+            self._buffers[name] = aligned_empty((2 * size,), np.uint8)
+        return self._buffers[name][:size].view(dtype).reshape(shape)
 
 
 class _Vector(types.Type):
@@ -74,10 +103,7 @@ def splat(typing: Any, value: Any) -> Typed:
 @intrinsic
 def load(typing: Any, array: Any, index: Any) -> Typed:
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        if array.dtype == types.float32:
-            return builder.load(_address(context, builder, signature, arguments, _FLOATS), align=4)
-        halves = builder.load(_address(context, builder, signature, arguments, _HALVES), align=2)
-        return builder.bitcast(builder.shl(builder.zext(halves, _WORDS), _words(16)), _FLOATS)
+        return builder.load(_address(context, builder, signature, arguments, _FLOATS), align=4)
 
     return _VECTOR(array, index), emit
 
@@ -85,11 +111,8 @@ def load(typing: Any, array: Any, index: Any) -> Typed:
 @intrinsic
 def store(typing: Any, array: Any, index: Any, vector: Any) -> Typed:
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        value = arguments[2]
-        if array.dtype != types.float32:
-            rounded = builder.add(builder.bitcast(value, _WORDS), _words(0x8000))
-            value = builder.trunc(builder.lshr(rounded, _words(16)), _HALVES)
-        builder.store(value, _address(context, builder, signature, arguments, value.type), align=2)
+        address = _address(context, builder, signature, arguments, _FLOATS)
+        builder.store(arguments[2], address, align=4)
 
     return types.void(array, index, vector), emit
 
@@ -139,7 +162,3 @@ def _address(context: Any, builder: Any, signature: Any, arguments: Any, pointee
 def _call(builder: Any, name: str, returns: Any, arguments: Any) -> Any:
     kind = ir.FunctionType(returns, [argument.type for argument in arguments])
     return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), arguments)
-
-
-def _words(value: int) -> Any:
-    return _WORDS([value] * WIDTH)
