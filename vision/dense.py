@@ -31,10 +31,15 @@ class DenseNetwork:
     """Every batch is padded to one size, since torch picks its kernels, and rounding, by shape."""
 
     def __init__(
-        self, forward: Forward, input_format: InputFormat, precision: str, device: str
+        self,
+        forward: Forward,
+        input_format: InputFormat,
+        precision: str,
+        device: str,
+        batch_size: int = 0,
     ) -> None:
         self._forward, self._precision, self._device = forward, precision, device
-        self._batch_size = 4 if device == "cpu" else 24
+        self._batch_size = batch_size or (4 if device == "cpu" else 24)
         self._mean = torch.tensor(input_format.mean, device=device).view(-1, 1, 1)
         self._std = torch.tensor(input_format.std, device=device).view(-1, 1, 1)
 
@@ -83,7 +88,9 @@ def _arithmetic(precision: str, device: str) -> Iterator[None]:
     try:
         for backend, name, value in _EXACT_SETTINGS:
             setattr(backend, name, value)
-        with torch.autocast(device, torch.bfloat16, enabled=precision == "bfloat16"):
+        with torch.autocast(
+            torch.device(device).type, torch.bfloat16, enabled=precision == "bfloat16"
+        ):
             yield
     finally:
         for (backend, name, _), value in zip(_EXACT_SETTINGS, before, strict=True):

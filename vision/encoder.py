@@ -23,6 +23,7 @@ from .weights import fetch_weights, hash_weights
 DEFAULT_MODEL = "vgg19"
 
 _LIBRARIES = ("sketchcomm", "numpy", "numba", "pillow", "torch", "timm")
+_OWN = "own model "
 _FEWEST_IMAGES_FOR_A_BAR = 200
 
 
@@ -38,7 +39,8 @@ def _array_bytes(item: Any) -> int:
 class Encoder:
     """Settings for embedding images. The network is loaded when it is first needed.
 
-    model : "vgg19" (the default), "vgg16" or a name from `timm.list_models()`
+    model : "vgg19" (the default), "vgg16", a name from `timm.list_models()`, or your own torch
+        module or function, from normalised images (n, 3, 224, 224) to a row for each
     layer : by default fc6, or a timm model's pooled output; an unknown name lists the choices
     weights : a .safetensors file or a saved state dict; by default, the Hugging Face hub's
     precision : "auto", "float32" or "bfloat16"
@@ -49,7 +51,7 @@ class Encoder:
     Beside a features file, a setting that is left out means whatever the file was made with.
     """
 
-    model: str | None = None
+    model: str | Callable[..., Any] | None = None
     layer: str | None = None
     weights: str | Path | None = None
     precision: str = "auto"
@@ -62,8 +64,17 @@ class Encoder:
         check_choice("device", self.device, DEVICES)
         if self.preprocessing is not None:
             check_choice("preprocessing", self.preprocessing, PREPROCESSINGS)
-        if self.model is not None:
+        if isinstance(self.model, str):
             object.__setattr__(self, "model", short_name(self.model))
+        elif self.model is not None:
+            if not callable(self.model) or self.weights is not None:
+                raise InputError(
+                    "`model=` must be a name, or a torch module or function that holds its own"
+                    " weights."
+                )
+            # Nothing can tell when someone else's code has changed.
+            object.__setattr__(self, "cache", False)
+            _ = self._layer
 
     @property
     def output_shape(self) -> tuple[int, ...]:
@@ -82,13 +93,17 @@ class Encoder:
 
     def check_matches(self, provenance: Mapping[str, Any], source: object) -> None:
         """Refuse features from `source` that contradict a setting that this encoder names."""
-        named = {
-            "model": self.model,
+        named: dict[str, Any] = {
+            "model": self.model and self._model,
             "layer": self.layer,
             "weights": self.weights and hash_weights(Path(self.weights), remember=self.cache),
             "preprocessing": self.preprocessing,
             "precision": None if self.precision == "auto" else self.precision,
         }
+        if callable(self.model):
+            layer = provenance.get("layer")
+            reader = replace(self, layer=layer) if layer in self._backbone.shapes else self
+            named["weights"] = reader.provenance["weights"]
         for setting, value in named.items():
             if value is not None and value != provenance.get(setting):
                 raise InputError(
@@ -103,7 +118,13 @@ class Encoder:
         settings = ("model", "layer", "preprocessing", "precision")
         if not all(isinstance(provenance.get(name), str) for name in settings):
             raise InputError(f"The features in {source} do not record how they were made.")
-        encoder = replace(self, **{name: provenance[name] for name in settings})
+        if provenance["model"].startswith(_OWN) and not callable(self.model):
+            raise InputError(
+                f"The features in {source} were made with {provenance['model']}. From Python, pass"
+                " an `Encoder` of that same model."
+            )
+        made = {name: provenance[name] for name in settings}
+        encoder = replace(self, **made | {"model": self.model or made["model"]})
         if encoder.provenance["weights"] != provenance.get("weights"):
             raise InputError(
                 f"The features in {source} were not made with the hub's weights for"
@@ -171,10 +192,16 @@ class Encoder:
 
     @property
     def _model(self) -> str:
+        if callable(self.model):
+            return _OWN + getattr(self.model, "__name__", type(self.model).__name__)
         return DEFAULT_MODEL if self.model is None else self.model
 
-    @property
+    @functools.cached_property
     def _backbone(self) -> Backbone:
+        if callable(self.model):
+            from .modules import describe_own
+
+            return describe_own(self.model, self.device)
         return describe_backbone(self._model, remember=self.cache)
 
     @property
@@ -192,10 +219,17 @@ class Encoder:
     def _recipe(self) -> Recipe:
         layer = self._layer
         weights = None if self.weights is None else Path(self.weights).absolute()
-        path = weights or fetch_weights(self._model, self._backbone.source, self._backbone.files)
+        own = self.model if callable(self.model) else None
+        if own is None:
+            hub = self._backbone.source, self._backbone.files
+            digest = hash_weights(weights or fetch_weights(self._model, *hub), remember=self.cache)
+        else:
+            from .modules import fingerprint_own
+
+            digest = fingerprint_own(own, layer, self.device)
         return Recipe(
             model=self._model,
-            weights_hash=hash_weights(path, remember=self.cache),
+            weights_hash=digest,
             layer=layer,
             preprocessing=self.preprocessing or PREPROCESSINGS[0],
             precision="float32" if self.precision == "auto" else self.precision,
@@ -203,6 +237,7 @@ class Encoder:
             backbone=self._backbone,
             weights=weights,
             cache=self.cache,
+            own=own,
         )
 
 

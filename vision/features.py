@@ -1,6 +1,6 @@
 """Feature vectors with their labels and provenance, and their similarity."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from plumbing import InputError, whole_file
+from plumbing import InputError, check_choice, name_some, whole_file
 
 from .features_file import is_features_file, read_file, write_file
 
@@ -58,6 +58,24 @@ class Features:
         """The `rows` (positions, a slice or a mask), with their labels."""
         chosen = np.arange(len(self))[rows if isinstance(rows, slice) else _as_index(rows)]
         return Features(self.matrix[chosen], self.labels.iloc[chosen], self.provenance)
+
+    def dissimilarity(self, by: str | Sequence[str] = "id") -> pd.DataFrame:
+        """A square table of 1 - Pearson's r, from 0 to 2, with labels on both sides.
+
+        by : the label or labels that name a row. Vectors that share them are averaged first.
+        """
+        names = [by] if isinstance(by, str) else list(by)
+        for name in names:
+            check_choice("by", name, list(self.labels))
+            if len(lacking := self.labels["id"][self.labels[name].isna()]):
+                raise InputError(f"There is no {name} for {name_some(lacking)}.")
+        groups = [self.labels[name] for name in names]
+        means = pd.DataFrame(self.matrix).groupby(groups, sort=False, observed=True).mean()
+        distances = 1 - pearson(means)
+        if len(flat := means.index[np.isnan(distances.diagonal())]):
+            raise InputError(f"The features of {name_some(flat)} are all equal, so they have no r.")
+        np.fill_diagonal(distances, 0)
+        return pd.DataFrame(distances, means.index, means.index)
 
     def save(self, path: str | Path, *, overwrite: bool = False) -> Path:
         """Write a features file (.npz) at `path`. `overwrite` replaces a file that is not ours."""
@@ -131,7 +149,11 @@ def standardize(matrix: ArrayLike) -> np.ndarray:
 
 
 def pearson(a: ArrayLike, b: ArrayLike | None = None) -> np.ndarray:
-    """Correlate each row of `a` (n, d) with each row of `b` (m, d), or of `a`: (n, m) float64."""
+    """Correlate each row of `a` (n, d) with each row of `b` (m, d), or of `a`: (n, m) float64.
+
+    a : (n, d) vectors
+    b : (m, d) vectors; `a` itself if left out
+    """
     left = standardize(np.array(a, float, ndmin=2))
     right = left if b is None else standardize(np.array(b, float, ndmin=2))
     if left.shape[1] != right.shape[1]:

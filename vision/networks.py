@@ -12,6 +12,7 @@ import threading
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -48,6 +49,8 @@ class Recipe:
     backbone: Backbone = field(compare=False)
     weights: Path | None = field(compare=False)
     cache: bool = field(compare=False)
+    own: Callable[..., Any] | None = field(default=None, compare=False)
+    """The user's module or function, if that is the model."""
 
     @property
     def definition(self) -> dict[str, str]:
@@ -65,6 +68,11 @@ class Recipe:
         return math.prod(self.backbone.shapes[self.layer])
 
     def network(self) -> Network:
+        if self.own is not None:
+            from .modules import own_network
+
+            input_format = self.backbone.input_format.under(self.preprocessing)
+            return own_network(self.own, self.layer, input_format, self.precision, self.device)
         with _LOADING:
             return _load_network(self)
 

@@ -6,8 +6,6 @@ as channels x height x width, also for transformers), or the name of one of the 
 
 import difflib
 import textwrap
-from collections import defaultdict
-from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -18,10 +16,10 @@ from timm.models._hub import HF_WEIGHTS_NAME, _get_safe_alternatives
 
 from plumbing import InputError, name_some
 
-from .backbone import Backbone, InputFormat
+from .backbone import Backbone
+from .dense import Forward
+from .modules import input_format_of, noting_shapes, up_to
 from .weights import read_weights
-
-Shapes = dict[str, tuple[int, ...]]
 
 _POOLED = "pooled"
 _MIDDLE_STRIDE = 16
@@ -31,14 +29,15 @@ def describe(name: str) -> Backbone:
     """Found by passing an image through the untrained model."""
     model = _create(name)
     config = model.pretrained_cfg
-    input_format = InputFormat(
-        tuple(config["input_size"][1:]), tuple(config["mean"]), tuple(config["std"])
-    )
+    input_format = input_format_of(model)
     image = torch.zeros(1, 3, *input_format.size)
     with torch.inference_mode():
         has_maps = hasattr(model, "forward_intermediates")
         maps = [tuple(found.shape[1:]) for found in _maps(model, image, None)] if has_maps else []
-        pooled, modules = _module_shapes(model, image)
+        # Two images, since a module that gives the same output for any batch is no layer.
+        with noting_shapes(model) as modules:
+            pooled = tuple(model(image.expand(2, -1, -1, -1)).shape[1:])
+    modules = {name: shape for name, shape in modules.items() if name not in _classifiers(model)}
     shapes = {_POOLED: pooled} | {f"map{i}": shape for i, shape in enumerate(maps)} | modules
     middle = f"map{_middle_map(maps, input_format.size[0])}" if maps else None
     repository, file = config.get("hf_hub_id"), config.get("hf_hub_filename") or HF_WEIGHTS_NAME
@@ -46,35 +45,15 @@ def describe(name: str) -> Backbone:
     return Backbone(input_format, shapes, _POOLED, middle, repository or config.get("url"), files)
 
 
-def timm_forward(
-    name: str, layer: str, weights: Path, device: str
-) -> Callable[[torch.Tensor], torch.Tensor]:
+def timm_forward(name: str, layer: str, weights: Path, device: str) -> Forward:
     model = _create(name)
     _load_weights(model, weights, name)
     model.to(device)
     if layer == _POOLED:
         return model
-    modules = dict(model.named_modules())
-    if layer not in modules:
-        return lambda images: _maps(model, images, [int(layer.removeprefix("map"))])[0]
-    modules[layer].register_forward_hook(_stop)
-
-    def forward(images: torch.Tensor) -> torch.Tensor:
-        try:
-            model(images)
-        except _Reached as reached:
-            return reached.args[0]
-        raise InputError(f"{name} does not run its layer {layer} on {device}. Choose another.")
-
-    return forward
-
-
-class _Reached(Exception):
-    """Carries a layer's output out of the model, skipping the layers after it."""
-
-
-def _stop(module: Any, inputs: Any, output: torch.Tensor) -> None:
-    raise _Reached(output)
+    if layer in dict(model.named_modules()):
+        return up_to(model, layer)
+    return lambda images: _maps(model, images, [int(layer.removeprefix("map"))])[0]
 
 
 def _create(name: str) -> Any:
@@ -139,23 +118,3 @@ def _middle_map(maps: list[tuple[int, ...]], input_height: int) -> int:
         return max(0, 2 * len(maps) // 3 - 1)
     fine = [i for i, shape in enumerate(maps) if round(input_height / shape[-2]) <= _MIDDLE_STRIDE]
     return max(fine, default=0)
-
-
-def _module_shapes(model: Any, image: torch.Tensor) -> tuple[tuple[int, ...], Shapes]:
-    """The model's output shape, and that of each module that gives one tensor, once, an image."""
-    seen: dict[str, list[tuple[int, ...]]] = defaultdict(list)
-    names = {module: name for name, module in model.named_modules() if name}
-
-    def note(module: Any, inputs: Any, output: Any) -> None:
-        seen[names[module]].append(tuple(output.shape) if torch.is_tensor(output) else ())
-
-    for module in names:
-        module.register_forward_hook(note)
-    # Two images, since a module that gives the same output for any batch is no layer.
-    pooled = tuple(model(image.expand(2, -1, -1, -1)).shape[1:])
-    outermost_first = sorted(seen.items(), key=lambda entry: entry[0].count("."))
-    return pooled, {
-        name: calls[0][1:]
-        for name, calls in outermost_first
-        if len(calls) == 1 and calls[0][:1] == (2,) and name not in _classifiers(model)
-    }

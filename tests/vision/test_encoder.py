@@ -45,7 +45,7 @@ def test_only_new_content_is_computed(cached, computed, scribble):
 
 @pytest.mark.parametrize(
     "change",
-    [{"layer": "pool4"}, {"preprocessing": "authors"}, {"precision": "bfloat16"}, {"cache": False}],
+    [{"layer": "pool2"}, {"preprocessing": "authors"}, {"precision": "bfloat16"}, {"cache": False}],
 )
 def test_other_settings_do_not_use_the_cached_features(cached, computed, change):
     blank = np.full((224, 224), 255, np.uint8)

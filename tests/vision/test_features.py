@@ -9,6 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
+from scipy.spatial.distance import pdist, squareform
 
 from plumbing import InputError
 from vision import Features, is_features_file, join_features, load_features, pearson, save_features
@@ -136,3 +137,15 @@ def test_pearson_is_scipys():
     assert np.isnan(pearson([0.1, 0.1, 0.1], [1, 2, 3])).all()
     with pytest.raises(InputError, match="same model and layer"):
         pearson(a, b[:, 1:])
+
+
+def test_dissimilarity_is_scipys_correlation_distance_with_labels():
+    features = make(4, labels={"target": ["owl", "cat", "owl", "cat"], "gap": [1, None, 2, 3]})
+    table = features.dissimilarity()
+    assert table.index.tolist() == table.columns.tolist() == features.labels["id"].tolist()
+    np.testing.assert_allclose(squareform(table), pdist(features.matrix, "correlation"), atol=1e-6)
+    means = features.matrix.reshape(2, 2, -1).mean(axis=0)
+    found = features.dissimilarity("target").loc["owl", "cat"]
+    assert found == pytest.approx(pdist(means, "correlation")[0], abs=1e-6)
+    with pytest.raises(InputError, match="no gap for 001"):
+        features.dissimilarity(["target", "gap"])

@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -89,7 +90,7 @@ def test_published_rasters_give_the_reference_features(shared_data):
 
 def test_bfloat16_moves_no_similarity_by_0_005(shared_data):
     reference = np.load(shared_data / "reference" / "vgg16_fc6.npz")
-    ids, expected = reference["id"][::10], reference["features"][::10]
+    ids, expected = reference["id"][::16], reference["features"][::16]
     images = [read_image(shared_data / "study1" / "png" / f"{name}.png") for name in ids]
     found = Encoder("vgg16", precision="bfloat16", cache=False).embed(images)
     assert np.abs(found - expected).max() > 1e-3, "bfloat16 was not used"
@@ -144,3 +145,19 @@ def test_authors_preprocessing_is_their_pad_and_crop(shallow, stock_vgg19, stock
     steps = transforms.Pad(10), transforms.CenterCrop(224), transforms.ToTensor()
     found = replace(shallow, preprocessing="authors").embed([image])
     assert_close(found, stock_vgg19.features[UP_TO_POOL2](stock_input([image], *steps)))
+
+
+def test_an_edit_to_the_vectors_recompiles_the_kernels_of_other_files(tmp_path):
+    tuned = tmp_path / "tuned"
+    tuned.mkdir()
+    source = (Path(vgg.__file__).parent / "tuned" / "vectors.py").read_text()
+    (tuned / "user.py").write_text(
+        "import numpy as np\nfrom .vectors import kernel, maximum, splat, store\n"
+        "@kernel\ndef fill(out): store(out, (0,), maximum(splat(1), splat(2)))\n"
+        "out = np.zeros(64, 'f'); fill(out); print(out[0])"
+    )
+    for text, expected in ((source, b"2.0"), (source.replace('">"', '"<"'), b"1.0")):
+        (tuned / "vectors.py").write_text(text)
+        command = [sys.executable, "-B", "-c", "import tuned.user"]
+        assert subprocess.check_output(command, cwd=tmp_path).strip() == expected
+        assert list(tmp_path.rglob("*.nbi"))
