@@ -36,9 +36,13 @@ def embed_sketches(
 ) -> Features:
     """The features of sketches or pictures, with their labels, `n_strokes` and `blank`.
 
-    `source` may also be features, or files of them, which are labelled and checked in the same
-    way. They are refused if `encoder` names other settings than they were made with. `total`, the
-    number of sketches if it is known, serves the progress bar.
+    source : files, folders or sketches. Features, or files of them, are labelled and checked in the
+        same way, and refused if `encoder` names other settings than they were made with
+    encoder : the network and its settings; VGG-19's fc6 by default
+    labelling : where labels come from, if not from the usual names and columns
+    require : labels that every sketch must have
+    cluster : a Dask scheduler's address, or "local"
+    total : the number of sketches if it is known, for the progress bar
     """
     if isinstance(source, Features):
         return _relabel(source, "The features", encoder, labelling, require)
@@ -54,7 +58,15 @@ def write_features(
     cluster: str | None = None,
     overwrite: bool = False,
 ) -> int:
-    """`embed_sketches` straight to a file, without holding the vectors. Returns the count."""
+    """`embed_sketches` straight to a file, without holding the vectors. Returns the count.
+
+    source : files, folders or sketches
+    out : the .npz file to write
+    encoder : the network and its settings; VGG-19's fc6 by default
+    labelling : where labels come from, if not from the usual names and columns
+    cluster : a Dask scheduler's address, or "local"
+    overwrite : replace a file that this function did not write
+    """
     parts = _parts(source, encoder, labelling, (), cluster)
     return save_features(parts, out, inputs=list_inputs(source, labelling), overwrite=overwrite)
 

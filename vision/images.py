@@ -65,8 +65,10 @@ def encode_png(image: np.ndarray) -> bytes:
 def read_image(source: str | Path | bytes, name: str | None = None) -> np.ndarray:
     """Read an image upright, with any transparency laid over white.
 
-    Returns uint8 (h, w) if every pixel is grey, and otherwise (h, w, 3) RGB. `name` stands for
-    the source in messages.
+    source : a path, or a file's bytes
+    name : what messages call it
+
+    Returns uint8 (h, w) if every pixel is grey, and otherwise (h, w, 3) RGB.
     """
     name = name or ("The image" if isinstance(source, bytes) else str(source))
     too_large = f"{name} is over the limit of {MAX_PIXELS:,} pixels. Scale it down."
