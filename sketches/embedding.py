@@ -13,12 +13,11 @@ import pandas as pd
 from plumbing import InputError, progress
 from vision import Encoder, Features, is_features_file, join_features, load_features, save_features
 
-from .findings import Reading
 from .labelling import USUAL_COLUMNS, Labelling, typed
 from .rasterising import is_blank, render_sketch
 from .reading import Sketches, check_joined, complete_labels, in_batches, read_sketches, tell
 from .sketch import CANVAS, Sketch
-from .sources import located
+from .sources import Reading, located
 from .writing import list_inputs
 
 _READ_AHEAD_BYTES = 40_000_000

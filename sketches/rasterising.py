@@ -1,6 +1,7 @@
 """Strokes to pixels."""
 
 import threading
+from collections.abc import Iterator
 
 import cv2
 import numpy as np
@@ -52,6 +53,17 @@ def render_sketch(sketch: Sketch) -> np.ndarray:
     _halve(page[fine], half[halved])
     _halve(half[halved], picture[_region(box, 1)])
     return picture
+
+
+def render_lesions(sketch: Sketch) -> Iterator[np.ndarray]:
+    """The intact sketch, and then the sketch without each stroke in turn.
+
+    Each is drawn afresh rather than erased from, so ink under a removed stroke stays.
+    Yields n_strokes + 1 images, (height, width) uint8.
+    """
+    yield render_sketch(sketch)
+    for index in range(len(sketch.strokes)):
+        yield render_sketch(sketch.without(index))
 
 
 def is_blank(drawing: Sketch | np.ndarray) -> bool:

@@ -10,21 +10,22 @@ from pathlib import Path
 from typing import Any
 
 from plumbing import InputError, name_some, say
+from vision import IMAGE_SUFFIXES
 
-from .findings import Reading
-from .labelling import DEFAULT_NAMES, Labelling
+from .canvas import Loose, place_sketches
+from .labelling import DEFAULT_NAMES, Labelling, typed, with_pair
 from .sketch import Sketch
-from .sources import READ_ERRORS, NotSketches, Source, find_sources, unreadable
+from .sources import READ_ERRORS, NotSketches, Reading, Source, find_sources, unreadable
 
 Sketches = str | os.PathLike[str] | Sketch | Iterable[str | os.PathLike[str] | Sketch]
 
-_PICTURES = (".png", ".jpg", ".jpeg", ".gif", ".bmp", ".tif", ".tiff", ".webp")
+_PICTURES = sorted(IMAGE_SUFFIXES)
 # By name, so that only the libraries of the formats that are present get loaded.
 _READERS = {
     ".svg": ("svg", "read_svg"),
     ".npz": ("sketch_rnn", "read_npz"),
     **dict.fromkeys((".ndjson", ".jsonl", ".json"), ("json_files", "read_json")),
-    **dict.fromkeys((".csv", ".tsv"), ("tables", "read_delimited")),
+    **dict.fromkeys((".csv", ".tsv", ".csv.gz", ".tsv.gz", ".xlsx"), ("tables", "read_delimited")),
     **dict.fromkeys(_PICTURES, ("raster", "read_raster")),
 }
 _ACCEPTED = f"sketchcomm reads {', '.join(_READERS)} and .zip"
@@ -34,10 +35,11 @@ _UNJOINED = "sketches with no row in the trial table"
 def read_sketches(
     source: Sketches, labelling: Labelling | None = None, *, require: Collection[str] = ()
 ) -> Iterator[Sketch]:
-    """Yield the sketches in a file, folder or zip, or in a list of those, one at a time.
+    """Yield sketches one at a time. Whatever had to be changed or left out is said at the end.
 
-    Sketches that are already in memory pass through the same checks. `require` names labels that
-    every sketch must have. Whatever had to be changed or left out is said at the end.
+    source : a file, folder or zip, a Sketch, or a list of those
+    labelling : where labels come from, and the canvas of files without one
+    require : labels that every sketch must have
     """
     reading = Reading(labelling or Labelling())
     yield from read_into(reading, source, require)
@@ -71,12 +73,16 @@ def read_into(
     # On disk, so that memory stays flat over millions of ids.
     with closing(sqlite3.connect("", check_same_thread=False)) as seen:
         seen.execute("CREATE TABLE ids (id BLOB PRIMARY KEY, origin BLOB) WITHOUT ROWID")
-        for item in items:
-            for sketch in [item] if isinstance(item, Sketch) else _read_path(Path(item), reading):
-                _check_unique(sketch, seen)
-                labels = complete_labels(sketch.id, sketch.labels, sketch.origin, reading, require)
-                count += 1
-                yield sketch if labels is sketch.labels else replace(sketch, labels=labels)
+        found = (
+            one
+            for item in items
+            for one in ([item] if isinstance(item, Sketch) else _read_path(Path(item), reading))
+        )
+        for sketch in place_sketches(found, reading):
+            _check_unique(sketch, seen)
+            labels = complete_labels(sketch.id, sketch.labels, sketch.origin, reading, require)
+            count += 1
+            yield sketch if labels is sketch.labels else replace(sketch, labels=labels)
     if not count:
         raise InputError("No sketches were given.")
     check_joined(reading, count)
@@ -86,6 +92,8 @@ def complete_labels(
     identifier: str, labels: dict[str, Any], origin: str, reading: Reading, require: Collection[str]
 ) -> dict[str, Any]:
     """Join a sketch's labels with the trial table, and check that none required is missing."""
+    if "game" in labels:
+        labels = typed(with_pair(labels))
     trials = reading.labelling.trial_labels
     if trials is not None:
         row = trials.find(identifier, labels)
@@ -117,9 +125,9 @@ def _check_required(
     pattern = reading.labelling.names or DEFAULT_NAMES
     if place.lower().endswith((".svg", *_PICTURES)):
         cause = "does not fit" if not labels else "gives none under"
-        fix = f"Its name {cause} the pattern {pattern}. Rename it, or pass --names or --trials."
+        fix = f"Its name {cause} the pattern {pattern}. Rename it, or pass `names=` or `trials=`."
     else:
-        fix = f"Pass --columns {missing[0]}=COLUMN, --names or --trials."
+        fix = f"Pass `columns=` {missing[0]}=COLUMN, `names=` or `trials=`."
     raise InputError(f"{place} has no {name_some(missing)}. {fix}")
 
 
@@ -133,7 +141,7 @@ def _check_unique(sketch: Sketch, seen: sqlite3.Connection) -> None:
         raise InputError(f"Duplicate id: two sketches are both {sketch.id!r}{places}.") from None
 
 
-def _read_path(path: Path, reading: Reading) -> Iterator[Sketch]:
+def _read_path(path: Path, reading: Reading) -> Iterator[Sketch | Loose]:
     count, strays = 0, []
     for source in find_sources(path, _READERS.__contains__):
         try:
@@ -152,7 +160,7 @@ def _read_path(path: Path, reading: Reading) -> Iterator[Sketch]:
         raise InputError(f"{path} holds no sketches{found}. {_ACCEPTED}.")
 
 
-def _read_source(source: Source, reading: Reading) -> Iterator[Sketch]:
+def _read_source(source: Source, reading: Reading) -> Iterator[Sketch | Loose]:
     suffix = ".csv" if source.is_named and source.suffix == ".txt" else source.suffix
     if suffix not in _READERS:
         source.open().close()  # a missing file is reported as that

@@ -1,10 +1,13 @@
 """The two types that every format is read into."""
 
+import base64
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
+import orjson
 
+import vision
 from plumbing import InputError
 
 CANVAS = (300, 300)
@@ -53,6 +56,8 @@ class Stroke:
 class Sketch:
     """A drawing: strokes in the order drawn or, where only a picture survives, that picture.
 
+    id : its name, which no other sketch of a study has
+    strokes : in the order drawn
     canvas : (width, height) in pixels
     labels : `pair`, `target` and `condition` are str; `repetition` and `trial` int
     image : (height, width) or (height, width, 3) uint8 on white, for a raster-only sketch
@@ -103,9 +108,35 @@ class Sketch:
         return f"Sketch({self.id!r}, {ink} on {self.canvas[0]} x {self.canvas[1]}, {self.labels})"
 
     def _repr_svg_(self) -> str:
-        from .svg_writing import to_svg
+        width, height = self.canvas
+        if self.image is not None:
+            ink = [f'<image width="{width}" height="{height}" href="{data_url(self.image)}"/>']
+        else:
+            ink = [
+                f'<path stroke-width="{stroke.width:.12g}" d="{path_data(stroke, DECIMALS)}"/>'
+                for stroke in self.strokes
+            ]
+        opening = (
+            f'<svg xmlns="http://www.w3.org/2000/svg" width="{width}" height="{height}"'
+            f' viewBox="0 0 {width} {height}" fill="none" stroke="black" stroke-linecap="round"'
+            ' stroke-linejoin="round">'
+        )
+        return "\n".join([opening, *ink, "</svg>\n"])
 
-        return to_svg(self)
+
+def path_data(stroke: Stroke, decimals: int = 1) -> str:
+    """A stroke as a compact `d` attribute. A dot is a line of no length, for a round cap."""
+    unit = 10**decimals
+    # Steps between rounded positions, so that rounding never adds up along the stroke.
+    steps = np.diff(np.rint(stroke.points * unit), axis=0, prepend=0) / unit + 0.0
+    numbers = orjson.dumps(steps.ravel().tolist()).decode()[1:-1]  # many times quicker than str
+    x, y, rest = f"{numbers},".replace(".0,", ",").split(",", 2)
+    return f"M{x} {y}l{rest[:-1] or '0 0'}".replace(",", " ").replace(" -", "-")
+
+
+def data_url(image: np.ndarray) -> str:
+    """A uint8 picture as a PNG in a `data:` URL."""
+    return "data:image/png;base64," + base64.b64encode(vision.encode_png(image)).decode()
 
 
 def check_point_count(count: float) -> None:

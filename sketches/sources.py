@@ -1,25 +1,29 @@
-"""Finds the files behind a path: the file itself, or those in a folder or a zip."""
+"""What a format's reader is given: a file, from a folder or a zip, and the state of the pass."""
 
 import lzma
 import os
 import re
 import shutil
 import tempfile
+import unicodedata
 import zipfile
 import zlib
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
-from plumbing import InputError
+from plumbing import InputError, is_hidden, name_some, walk_folder
+
+from .labelling import Labelling
 
 MAX_FILE_BYTES = 256_000_000  # for a file that is read whole; lines and rows are streamed
 MAX_EXPANSION = 200
 MAX_ZIP_DEPTH = 3
+_MOST_NAMED = 5
 _EXPANSION_ALLOWANCE = 64_000_000
 # Numbers that end a word. Those within one, as in a hexadecimal id, sort as text.
 _DIGITS = re.compile(r"(?<![0-9])[0-9]+(?=[._/ )])")
@@ -61,6 +65,7 @@ class Source:
             text.encode(errors="backslashreplace").decode()
             for text in (self.name, self.path, self.id)
         )
+        self.id = unicodedata.normalize("NFC", self.id)  # macOS stores é as two characters
 
     @property
     def suffix(self) -> str:
@@ -81,6 +86,53 @@ class Source:
         return b"".join(chunks)
 
 
+@dataclass
+class Reading:
+    """The settings that readers follow, and what they have to tell.
+
+    formats : sketches by format
+    label_origins : for each label, the columns, names or table that it came from
+    notes : how many times each thing was changed or left out
+    """
+
+    labelling: Labelling
+    formats: Counter[str] = field(default_factory=Counter)
+    label_origins: dict[str, set[str]] = field(default_factory=dict)
+    notes: Counter[str] = field(default_factory=Counter)
+    _examples: dict[str, list[str]] = field(default_factory=dict)
+
+    def note(self, what: str, where: str = "", count: int = 1) -> None:
+        """Count something that the user should hear of. `what` is a plural phrase."""
+        self.notes[what] += count
+        examples = self._examples.setdefault(what, [])
+        if where and where not in examples and len(examples) <= _MOST_NAMED:
+            examples.append(where)
+
+    def describe_notes(self) -> list[str]:
+        lines = []
+        for what, count in self.notes.items():
+            examples = self._examples[what]
+            more = ", ..." if len(examples) > _MOST_NAMED else ""
+            where = f" ({name_some(examples[:_MOST_NAMED])}{more})" if examples else ""
+            lines.append(f"{what[0].upper()}{what[1:]}: {count:,}{where}")
+        return lines
+
+    def credit(self, label: str, origin: str) -> None:
+        self.label_origins.setdefault(label, set()).add(origin)
+
+    def name_labels(self, source: Source, *, is_one_sketch: bool = True) -> dict[str, Any]:
+        """The labels in a file's name. A file of many sketches has them only by a pattern."""
+        names = self.labelling.names
+        if not names and not is_one_sketch:
+            return {}
+        labels = self.labelling.from_name(source.name.removesuffix(source.path) + source.bare_path)
+        if labels is None and names:
+            raise InputError(f"{source.name}: the name does not fit the pattern {names}.")
+        for label in labels or {}:
+            self.credit(label, "file names")
+        return labels or {}
+
+
 class located:
     """Puts a place in front of the messages of errors raised within."""
 
@@ -98,10 +150,10 @@ class located:
 def find_sources(path: Path, holds_sketches: Callable[[str], bool]) -> Iterator[Source]:
     """The visible files at a path, in natural order. `holds_sketches` judges an extension."""
     if path.is_dir():
-        names = list(_walk(path, "", frozenset()))
-        found = _sources(str(path), names, lambda name: _open_file(path / name), holds_sketches)
+        names = list(walk_folder(path))
+        found = _sources(str(path), names, lambda name: (path / name).open("rb"), holds_sketches)
     else:
-        opener = partial(_open_file, path)
+        opener = partial(path.open, "rb")
         found = iter([Source(str(path), path.name, _split(path.name)[0], opener, is_named=True)])
     return _expand(found, holds_sketches, depth=0)
 
@@ -130,10 +182,6 @@ def open_zip(source: Source) -> Iterator[tuple[zipfile.ZipFile, _Allowance]]:
 
 def unreadable(name: str, error: BaseException) -> InputError:
     return InputError(f"Cannot read {name}: {getattr(error, 'strerror', None) or error}.")
-
-
-def _open_file(path: Path) -> IO[bytes]:
-    return path.open("rb")
 
 
 @contextmanager
@@ -167,7 +215,7 @@ def _expand(
                 raise InputError(
                     f"{source.name} holds {Counter(names).most_common(1)[0][0]} twice."
                 )
-            visible = [name for name in names if not any(map(_is_hidden, name.split("/")))]
+            visible = [name for name in names if not any(map(is_hidden, name.split("/")))]
             opener = partial(_open_member, archive, by_name)
             inner = _sources(source.name, visible, opener, holds_sketches, allowance)
             yield from _expand(inner, holds_sketches, depth + 1)
@@ -199,29 +247,11 @@ def _sources(
         yield Source(f"{home}/{name}", name, identifier, partial(opener, name), False, allowance)
 
 
-def _walk(folder: Path, prefix: str, ancestors: frozenset[Path]) -> Iterator[str]:
-    real = folder.resolve()
-    if real in ancestors:  # a link back to a folder that is being read
-        return
-    try:
-        with os.scandir(folder) as entries:
-            listed = [(e.name, e.is_dir()) for e in entries if not _is_hidden(e.name)]
-    except OSError as error:
-        raise unreadable(str(folder), error) from error
-    for name, is_folder in listed:
-        if is_folder:
-            yield from _walk(folder / name, f"{prefix}{name}/", ancestors | {real})
-        else:
-            yield prefix + name
-
-
-def _is_hidden(name: str) -> bool:
-    return (name.startswith(".") and name not in (".", "..")) or name == "__MACOSX"
-
-
 def _split(path: str) -> tuple[str, str]:
     name = path.rpartition("/")[2]
     stem, dot, suffix = name.rpartition(".")
+    if suffix.lower() == "gz" and "." in stem:
+        stem, suffix = stem.rpartition(".")[0], f"{stem.rpartition('.')[2]}.{suffix}"
     return (stem, dot + suffix) if stem else (name, "")
 
 

@@ -10,11 +10,11 @@ from typing import Any
 import vision
 from plumbing import name_some, progress
 
-from .findings import Reading
 from .labelling import DEFAULT_NAMES, Labelling
 from .rasterising import is_blank
 from .reading import Sketches, read_into
 from .sketch import Sketch
+from .sources import Reading
 
 _MOST_DISTINCT = 10_000
 _N_EXAMPLES = 4
@@ -107,8 +107,8 @@ class Summary:
             name for name in ("pair", "target", "repetition") if name not in self.labels
         ]:
             lines.append(
-                f"  No {name_some(lacking)}. To add labels, pass --names (by default"
-                f" {DEFAULT_NAMES}), --columns or --trials."
+                f"  No {name_some(lacking)}. To add labels, pass `names=` (by default"
+                f" {DEFAULT_NAMES}), `columns=` or `trials=`."
             )
         if self.notes:
             lines += ["", "Notes", *(f"  {note}" for note in self.notes)]
@@ -128,7 +128,11 @@ class Summary:
 
 
 def summarise_sketches(source: Sketches, labelling: Labelling | None = None) -> Summary:
-    """Read sketches, or one features file, and say what was found and how it was understood."""
+    """Read sketches, or one features file, and say what was found and how it was understood.
+
+    source : a file, folder or zip of sketches, a Sketch, a list of those, or a features file
+    labelling : where labels come from, and the canvas of files without one
+    """
     only = source[0] if isinstance(source, list | tuple) and len(source) == 1 else source
     path = Path(only) if isinstance(only, str | os.PathLike) else None
     if path and path.suffix.lower() == ".npz" and vision.is_features_file(path):

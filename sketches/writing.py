@@ -3,6 +3,7 @@
 import hashlib
 import re
 from collections.abc import Iterable
+from html import escape
 from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
@@ -19,22 +20,33 @@ from plumbing import (
     whole_file,
     whole_folder,
 )
+from vision import encode_png
 
-from .formats.ndjson import to_line
-from .formats.raster import encode_png
+from .formats.ndjson import header_json, to_line
 from .labelling import Labelling
 from .rasterising import render_sketch
 from .reading import Sketches, in_batches, read_sketches
 from .sketch import Sketch
-from .svg_writing import to_svg
 
 _BATCH_BYTES = 400_000
 _MAX_NAME_BYTES = 200
 _UNSAFE = re.compile(r'[\x00-\x1f\x7f/\\:*?"<>|%\ud800-\udfff]|^\.|^_(?=_MACOSX$)')
+_NOT_XML = re.compile("[\ufffe\uffff]")
+
+
+def to_svg(sketch: Sketch) -> str:
+    """A sketch as a whole SVG document, with its id and labels in `data-sketchcomm`."""
+    header = _NOT_XML.sub(lambda match: f"\\u{ord(match[0]):x}", header_json(sketch))
+    return sketch._repr_svg_().replace(">", f' data-sketchcomm="{escape(header)}">', 1)
 
 
 def write_ndjson(sketches: Iterable[Sketch], path: str | Path, *, overwrite: bool = False) -> int:
-    """Write our NDJSON, which keeps everything that a Sketch holds. Returns the count."""
+    """Write our NDJSON, which keeps everything that a Sketch holds. Returns the count.
+
+    sketches : any iterable of them; they are written as they come
+    path : the file
+    overwrite : replace a file that this function did not write, or that has been changed
+    """
     with whole_file(path, "write_ndjson", overwrite=overwrite) as scratch:
         return _write_lines(sketches, scratch)
 
@@ -56,9 +68,13 @@ def convert_sketches(
     to: str | None = None,
     overwrite: bool = False,
 ) -> int:
-    """Write one file of "ndjson", or a folder of "svg". By default, `out`'s ending decides.
+    """Write one file of "ndjson", or a folder of "svg". Returns the count.
 
-    Returns the count.
+    source : a file, folder or zip of sketches, a Sketch, or a list of those
+    out : the file or folder
+    labelling : where labels come from, and the canvas of files without one
+    to : "ndjson" or "svg"; by default, as `out` ends
+    overwrite : replace files that this function did not write, or that have been changed
     """
     suffix = Path(out).suffix.lower()
     if to is None and suffix in (".svg", ".json", ".csv", ".npz", ".png", ".zip"):
@@ -84,7 +100,14 @@ def render_sketches(
     cluster: str | None = None,
     overwrite: bool = False,
 ) -> int:
-    """Write `<id>.png` into a folder for each sketch, at its canvas's size. Returns the count."""
+    """Write `<id>.png` into a folder for each sketch, at its canvas's size. Returns the count.
+
+    source : a file, folder or zip of sketches, a Sketch, or a list of those
+    out : the folder
+    labelling : where labels come from, and the canvas of files without one
+    cluster : a Dask scheduler's address, or "local"
+    overwrite : replace files that this function did not write, or that have been changed
+    """
     cores, inputs = count_cores(), list_inputs(source, labelling)
     _refuse_reading_back(Path(out), inputs)
     batches = in_batches(read_sketches(source, labelling), _BATCH_BYTES * (8 if cluster else 1))

@@ -17,7 +17,7 @@ from .renders.dispatch import TIMEOUT_SECONDS, render_sources
 from .renders.pictures import read_pictures
 from .renders.settings import Render, RenderSettings, decode_png
 from .renders.worker import Failure
-from .sources import Source, Sources
+from .sources import Source, Sources, find_sources
 
 _MOST_NOTICES = 20
 
@@ -64,7 +64,9 @@ def build_catalogue(
             sources.usable, turns, settings, timeout=timeout, cache=encoder.cache, cluster=cluster
         )
     elif up or front or orientations is not None or settings != RenderSettings(grey=settings.grey):
-        raise InputError("The input holds pictures, not meshes, so only --grey can change them.")
+        raise InputError(
+            "The input holds pictures, not meshes, so only `grey=True` can change them."
+        )
     else:
         outcomes = read_pictures(sources.usable, grey=settings.grey)
     provenance = encoder.provenance  # missing weights are found out before the long work
@@ -100,6 +102,31 @@ def build_catalogue(
         warnings=warnings.frame(),
         settings=settings if sources.are_meshes else None,
     )
+
+
+def render_mesh(
+    path: str | Path,
+    settings: RenderSettings | None = None,
+    *,
+    up: str | None = None,
+    front: str | None = None,
+) -> np.ndarray:
+    """One mesh as uint8 RGB of shape (views, size, size, 3), for a look in a notebook.
+
+    path : the mesh's file
+    settings : the size, views and colour
+    up, front : axes in the file, such as "+Z" and "-Y"; by default, its format's usual ones
+    """
+    sources = find_sources(path)
+    if not sources.are_meshes or len(sources.usable) != 1:
+        raise InputError(f"{path} is not a single mesh. `make_stimuli` takes collections.")
+    turns = orient_sources(sources.usable, up, front)
+    [outcome] = render_sources(sources.usable, turns, settings or RenderSettings(), cache=False)
+    if isinstance(outcome, Failure):
+        raise InputError(f"Cannot render {path}: {outcome.reason}.")
+    for warning in outcome.warnings:
+        say(f"Warning for {path}: {warning}.")
+    return np.array([decode_png(png) for png in outcome.pngs])
 
 
 class _Notices:

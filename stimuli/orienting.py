@@ -8,7 +8,7 @@ import pandas as pd
 
 from plumbing import InputError, name_some, read_table
 
-from .orientation import Orientation
+from .layouts import Orientation
 from .sources import Source
 
 _MESH_COLUMNS = ("mesh", "file", "source", "path", "object")

@@ -1,16 +1,21 @@
 """The objects in a folder or zip: meshes, or failing those, ready-made pictures."""
 
+import hashlib
 import os
+import re
+import unicodedata
 import zipfile
-from collections.abc import Collection, Iterator
+from collections import Counter
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 
-from plumbing import InputError, name_some, say
+from plumbing import InputError, is_hidden, name_some, say, tidy_name, walk_folder
 
 from .layouts import CHAIRS, MESH_SUFFIXES, SYNSET, Layout, recognise_layout
-from .naming import name_objects
 
+_MAX_NAME_BYTES = 150
+_WINDOWS_DEVICES = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\..*)?", re.IGNORECASE)
 _OTHER_MESH_SUFFIXES = (".fbx", ".dae", ".blend", ".3ds", ".max", ".skp", ".usdz", ".3mf", ".wrl")
 
 
@@ -103,25 +108,20 @@ def _list_files(root: Path, wanted: list[str]) -> Iterator[_File]:
         is_zip = root.suffix.lower() == ".zip"
         yield from _list_zip(root, "") if is_zip else [_File(PurePosixPath(root.name), root)]
         return
-    visited = set()
-    for place, folders, names in os.walk(root, onerror=_raise, followlinks=True):
-        here = Path(place)
-        is_earlier_output = here != root and {"contexts.json", "objects.csv"} <= set(names)
-        if here.resolve() in visited or is_earlier_output:
-            folders.clear()
-            continue
-        visited.add(here.resolve())
+    zips: list[tuple[Path, str]] = []
+
+    def enter(prefix: str, folders: list[str], names: list[str]) -> list[str]:
         zipped = {name[:-4] for name in names if name.endswith(".zip")} - set(folders)
         synsets = set(filter(SYNSET.fullmatch, [*folders, *zipped]))
         # The whole of ShapeNet is slow to list, so other synsets are not entered.
         chosen = synsets.intersection(wanted or CHAIRS)
         passed_over = synsets - chosen if chosen and "all" not in wanted else set()
-        folders[:] = sorted(f for f in folders if _is_visible(f) and f not in passed_over)
-        prefix = here.relative_to(root).as_posix()
-        for name in filter(_is_visible, names):
-            yield _File(PurePosixPath(prefix, name), here / name)
-        for synset in (synsets & zipped) - passed_over:
-            yield from _list_zip(here / f"{synset}.zip", prefix)
+        zips.extend((root / f"{prefix}{s}.zip", prefix) for s in (synsets & zipped) - passed_over)
+        return [folder for folder in folders if folder not in passed_over]
+
+    yield from (_File(PurePosixPath(name), root / name) for name in walk_folder(root, enter))
+    for path, prefix in zips:
+        yield from _list_zip(path, prefix)
 
 
 def _list_zip(path: Path, prefix: str) -> Iterator[_File]:
@@ -131,16 +131,8 @@ def _list_zip(path: Path, prefix: str) -> Iterator[_File]:
     except zipfile.BadZipFile as error:
         raise InputError(f"{path} is not a whole zip file. Download it again.") from error
     for member in members:
-        if not member.endswith("/") and all(map(_is_visible, PurePosixPath(member).parts)):
+        if not member.endswith("/") and not any(map(is_hidden, PurePosixPath(member).parts)):
             yield _File(PurePosixPath(prefix, member.lstrip("/")), path, member)
-
-
-def _is_visible(name: str) -> bool:
-    return not name.startswith(".") and name != "__MACOSX"
-
-
-def _raise(error: OSError) -> None:
-    raise InputError(f"Cannot list {error.filename}: {error.strerror}.") from error
 
 
 def _in_categories(meshes: list[_File], wanted: list[str], root: Path) -> list[_File]:
@@ -153,10 +145,10 @@ def _in_categories(meshes: list[_File], wanted: list[str], root: Path) -> list[_
     if absent or not chosen:
         raise InputError(
             f"{root} has no {'synset ' + name_some(absent) if absent else 'chairs'}."
-            f" For --synset it offers: {name_some(present, 60) or 'nothing'}."
+            f" For `synsets=` it offers: {name_some(present, 60) or 'nothing'}."
         )
     if not wanted:
-        say(f"Taking the chairs among {len(present)} categories; --synset chooses others.")
+        say(f"Taking the chairs among {len(present)} categories; `synsets=` chooses others.")
     return [file for file, c in zip(meshes, categories, strict=True) if not c or c in chosen]
 
 
@@ -188,3 +180,35 @@ def _named(files: list[_File]) -> list[Source]:
         Source(name, str(file.relative), file.path, file.member, layout)
         for name, file, layout in zip(names, files, layouts, strict=True)
     ]
+
+
+def name_objects(stems: Sequence[str], paths: Sequence[str]) -> list[str]:
+    """Name each by its stem; where names clash, by its path; failing that, add the path's hash."""
+    names = [_safe(stem) for stem in stems]
+    for rename in (_safe, _hashed):
+        counts = Counter(name.casefold() for name in names)
+        names = [
+            name if counts[name.casefold()] == 1 else rename(path)
+            for name, path in zip(names, paths, strict=True)
+        ]
+    return names
+
+
+def _safe(text: str) -> str:
+    name = _plain(text)
+    is_usable = name and len(name.encode()) <= _MAX_NAME_BYTES
+    return name if is_usable and not _WINDOWS_DEVICES.fullmatch(name) else _hashed(text)
+
+
+def _hashed(text: str) -> str:
+    tail = _plain(text).encode()[-_MAX_NAME_BYTES // 2 :].decode(errors="ignore").replace(".", "_")
+    return f"{tail}_{hashlib.sha256(ascii(text).encode()).hexdigest()[:8]}".lstrip("-")
+
+
+def _plain(text: str) -> str:
+    # Vowel signs and joiners are parts of words in Hindi, Thai and Persian, but not of `\w`.
+    def keep_marks(found: re.Match[str]) -> str:
+        is_mark = unicodedata.category(found[0][0]).startswith("M") or found[0] in "\u200c\u200d"
+        return found[0] if is_mark and found.start() else "_"
+
+    return re.sub(r"[^\w.-]|\.{2,}", keep_marks, tidy_name(text)).strip(".-")

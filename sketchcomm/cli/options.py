@@ -130,6 +130,11 @@ _READING_OPTIONS = {
     "trials": click.option(
         "--trials", type=EXISTING_FILE, help="A trial table, joined on its `sketch` column."
     ),
+    "canvas": click.option(
+        "--canvas",
+        metavar="WxH",
+        help="The canvas that files without one were drawn on, or `each` to fit every drawing.",
+    ),
 }
 
 

@@ -17,7 +17,16 @@ def _parse_picks(_context: object, _option: object, texts: tuple[str, ...]) -> l
 
 @click.command()
 @click.argument("meshes", type=options.EXISTING)
-@options.out_folder
+@options.out_analysis(
+    "contexts.json",
+    "features.npz",
+    "objects.csv",
+    "clusters.csv",
+    "map.svg",
+    "set*_similarity.svg",
+    "images/*.png",
+    "views/*/*.png",
+)
 @click.option(
     "--synset",
     "synsets",

@@ -7,19 +7,19 @@ from typing import Any
 
 from plumbing import InputError
 
-from ..findings import Reading
+from ..canvas import Loose
 from ..labelling import typed
 from ..sketch import Sketch
-from ..sources import NotSketches, Source, located
+from ..sources import NotSketches, Reading, Source, located
 from . import ndjson
 from .table_rows import Record
-from .tables import read_records
+from .tables import read_records, unless_stray
 
 MAX_LINE_BYTES = 64_000_000
 
 
-def read_json(source: Source, reading: Reading) -> Iterator[Sketch]:
-    records = _records(source)
+def read_json(source: Source, reading: Reading) -> Iterator[Sketch | Loose]:
+    records = unless_stray(_records(source), source)
     first = next(records, None)
     if first is None:
         raise NotSketches(f"{source.name} holds no sketches.")
@@ -29,7 +29,9 @@ def read_json(source: Source, reading: Reading) -> Iterator[Sketch]:
         yield from read_records(chain([first], records), source, reading)
 
 
-def _read_drawings(records: Iterable[Record], source: Source, reading: Reading) -> Iterator[Sketch]:
+def _read_drawings(
+    records: Iterable[Record], source: Source, reading: Reading
+) -> Iterator[Sketch | Loose]:
     named = reading.name_labels(source, is_one_sketch=False)
     fields: Any = None
     columns: dict[str, str] = {}
@@ -39,10 +41,10 @@ def _read_drawings(records: Iterable[Record], source: Source, reading: Reading) 
                 raise InputError("the record has no `drawing`.")
             if record.keys() != fields:
                 fields, columns = record.keys(), ndjson.label_columns(record, reading)
-            ink = ndjson.from_record(record, reading)
-            labels = named | typed({label: record[name] for label, name in columns.items()})
+            labels = typed({label: record[name] for label, name in columns.items()}) | named
             identifier = labels.pop("id", None) or f"{source.id}_{number}"
-            sketch = Sketch(identifier, labels=labels, origin=place, **ink)
+            about = {"id": identifier, "labels": labels, "origin": place}
+            sketch = ndjson.from_record(record, about, reading)
         yield sketch
 
 

@@ -1,19 +1,19 @@
 """Quick, Draw!'s layout, one sketch a record, and ours, which adds fields to it."""
 
-import json
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from typing import Any
 
 import numpy as np
 import orjson
+from pydantic_core import from_json
 
 from plumbing import InputError
 
-from ..canvas import FITTED, fit_to_canvas
-from ..findings import Reading
+from ..canvas import Loose, Tool
 from ..labelling import typed
-from ..sketch import PEN_WIDTH, Sketch, Stroke, check_point_count
-from .raster import decode_picture, encode_picture
+from ..sketch import PEN_WIDTH, Sketch, Stroke, check_point_count, data_url
+from ..sources import Reading
+from .raster import decode_picture
 
 FORMAT_VERSION = 1
 
@@ -36,22 +36,22 @@ def label_columns(record: Mapping[str, Any], reading: Reading) -> dict[str, str]
     return others | chosen
 
 
-def from_record(record: Mapping[str, Any], reading: Reading) -> dict[str, Any]:
-    """A record's strokes and canvas, or its picture."""
+def from_record(
+    record: Mapping[str, Any], about: dict[str, Any], reading: Reading
+) -> Sketch | Loose:
+    """A record's sketch. `about` is its id, labels and origin."""
     _check_version(record)
     drawing = record["drawing"]
     if not drawing and isinstance(record.get("png"), str):
         reading.formats["sketchcomm NDJSON"] += 1
-        return {"image": decode_picture(record["png"])}
+        return Sketch(image=decode_picture(record["png"]), **about)
     tables = stroke_tables(drawing)
     lines = [table[:2].T for table in tables]
     times = [table[2] if len(table) == 3 else None for table in tables]
     if record.get("canvas") is None:
         timed = any(len(table) == 3 for table in tables)
         reading.formats[f"Quick, Draw! {'raw' if timed else 'simplified'}"] += 1
-        reading.note(FITTED)
-        strokes = zip(fit_to_canvas(lines), times, strict=True)
-        return {"strokes": [Stroke(line, PEN_WIDTH, time) for line, time in strokes]}
+        return Loose(quick_draw_tool(record), about, lines, times)
 
     reading.formats["sketchcomm NDJSON"] += 1
     canvas, widths = record["canvas"], record.get("pen_width", PEN_WIDTH)
@@ -61,10 +61,13 @@ def from_record(record: Mapping[str, Any], reading: Reading) -> dict[str, Any]:
         raise InputError("canvas should be [width, height], in whole pixels.")
     if len(widths) != len(lines) or not all(type(width) in (int, float) for width in widths):
         raise InputError("pen_width should be one number, or one for each stroke.")
-    return {
-        "strokes": list(map(Stroke, lines, map(float, widths), times)),
-        "canvas": (int(canvas[0]), int(canvas[1])),
-    }
+    strokes = tuple(map(Stroke, lines, map(float, widths), times))
+    return Sketch(strokes=strokes, canvas=(int(canvas[0]), int(canvas[1])), **about)
+
+
+def quick_draw_tool(fields: Container[str]) -> Tool:
+    """Google's own records name a country. Other programs only borrow their layout."""
+    return Tool(is_public="countrycode" in fields)
 
 
 def stroke_tables(drawing: Any) -> list[np.ndarray]:
@@ -100,7 +103,7 @@ def to_line(sketch: Sketch) -> bytes:
         [*np.ascontiguousarray(stroke.points.T), *_times(stroke)] for stroke in sketch.strokes
     ]
     if sketch.image is not None:
-        record["png"] = encode_picture(sketch.image)
+        record["png"] = data_url(sketch.image)
     return _dump(record, sketch) + b"\n"
 
 
@@ -130,12 +133,9 @@ def stored_labels(text: str, reading: Reading) -> dict[str, Any]:
 
 def parse_json(text: str | bytes) -> Any:
     try:
-        return orjson.loads(text)
-    except orjson.JSONDecodeError as error:
-        try:  # Python writes a missing number as NaN, which only its own parser takes
-            return orjson.loads(orjson.dumps(json.loads(text)))
-        except (ValueError, TypeError, RecursionError):
-            raise InputError(f"not valid JSON ({error}).") from error
+        return from_json(text)  # unlike orjson, it takes the NaN that Python writes
+    except ValueError as error:
+        raise InputError(f"not valid JSON ({error}).") from error
 
 
 def _header(sketch: Sketch) -> dict[str, Any]:

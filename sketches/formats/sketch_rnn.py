@@ -1,21 +1,21 @@
 """sketch-rnn's .npz: for each point a step in x, a step in y, and whether the pen then lifts."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
 from plumbing import InputError
 
-from ..canvas import FITTED, fit_to_canvas
-from ..findings import Reading
-from ..sketch import Sketch, Stroke, check_point_count
-from ..sources import MAX_FILE_BYTES, NotSketches, Source, located, open_zip
+from ..canvas import Loose, Tool
+from ..sketch import check_point_count
+from ..sources import MAX_FILE_BYTES, NotSketches, Reading, Source, located, open_zip
 from .object_arrays import read_items
 
 _MAX_MEMBER_BYTES = 4 * MAX_FILE_BYTES
 
 
-def read_npz(source: Source, reading: Reading) -> Iterator[Sketch]:
+def read_npz(source: Source, reading: Reading) -> Iterator[Loose]:
     with open_zip(source) as (archive, _):
         members = [member for member in archive.infolist() if member.filename.endswith(".npy")]
         if any(member.filename == "features.npy" for member in members):
@@ -34,15 +34,14 @@ def read_npz(source: Source, reading: Reading) -> Iterator[Sketch]:
             reading.credit("split", "array names")
             for index, steps in enumerate(items):
                 place = f"{source.name}, {split}[{index}]"
-                with located(place):
-                    lines = to_lines(steps())
-                    strokes = tuple(Stroke(line) for line in fit_to_canvas(lines))
-                reading.formats["sketch-rnn"] += 1
-                reading.note(FITTED)
-                count += 1
                 labels = {label: value for label, value in named.items() if label != "id"}
-                identifier = f"{source.id}_{split}_{index}"
-                yield Sketch(identifier, strokes, labels=labels | {"split": split}, origin=place)
+                about: dict[str, Any] = {"id": f"{source.id}_{split}_{index}", "origin": place}
+                about["labels"] = labels | {"split": split}
+                with located(place):
+                    loose = Loose(Tool(has_place=False), about, to_lines(steps()))
+                reading.formats["sketch-rnn"] += 1
+                count += 1
+                yield loose
     if not count:
         raise NotSketches(f"{source.name} holds no arrays of (dx, dy, pen lift) rows.")
 

@@ -12,10 +12,9 @@ from lxml import etree
 
 from plumbing import InputError
 
-from ..canvas import FITTED, fit_to_canvas
-from ..findings import Reading
+from ..canvas import Loose, Tool
 from ..sketch import CANVAS, DECIMALS, MAX_CANVAS_SIDE, PEN_WIDTH, Sketch, Stroke
-from ..sources import Source, located
+from ..sources import Reading, Source, located
 from . import svg_geometry as geometry
 from .ndjson import stored_labels
 from .paths import Outlines
@@ -34,25 +33,25 @@ _GROUPS = frozenset({"g", "a", "switch", "svg"})
 _KNOWN = geometry.SHAPES | _GROUPS | {"use", "text", "flowRoot", "image"}
 
 
-def read_svg(source: Source, reading: Reading) -> Iterator[Sketch]:
+def read_svg(source: Source, reading: Reading) -> Iterator[Sketch | Loose]:
     content = source.read()
     with located(source.name):
         root = _parse(content)
         stored = root.get("data-sketchcomm")
         labels = {} if stored is None else stored_labels(stored, reading)
     if reading.labelling.names or not labels.keys() & {"pair", "target", "repetition"}:
-        labels = reading.name_labels(source) | labels
-    identifier = labels.pop("id", source.id)
+        named = reading.name_labels(source)
+        labels = labels | named if reading.labelling.names else named | labels
+    about = {"id": labels.pop("id", source.id), "labels": labels, "origin": source.name}
     with located(source.name):
         try:
-            ink = _Document(root, source, reading).ink()
+            sketch = _Document(root, source, reading).sketch(about)
         except RecursionError as error:
             raise InputError("its styles are nested too deeply.") from error
         except InputError:
             raise
         except (ArithmeticError, ValueError) as error:
             raise InputError("a number in it is too large or too small.") from error
-        sketch = Sketch(identifier, labels=labels, origin=source.name, **ink)
     reading.formats["SVG"] += 1
     yield sketch
 
@@ -101,12 +100,12 @@ class _Document:
         self._pictures: list[str] = []
         self._n_elements = self._n_characters = 0
 
-    def ink(self) -> dict[str, Any]:
+    def sketch(self, about: dict[str, Any]) -> Sketch | Loose:
         """The strokes and the canvas or, if all that it shows is one picture, that picture."""
         page, matrix, size = self._page()
         self._visit(self._root, INITIAL, matrix, size, depth=0)
         if not self._shapes and [link[:5] for link in self._pictures] == ["data:"]:
-            return {"image": decode_picture(self._pictures[0])}
+            return Sketch(image=decode_picture(self._pictures[0]), **about)
         self._note(
             "SVG widths and opacities that are not numbers, ignored", self._cascade.n_ignored
         )
@@ -118,10 +117,9 @@ class _Document:
                 widths += [round(shape.width, DECIMALS)] * outlines.add(shape.data, shape.matrix)
         lines = outlines.flatten()
         if page is None:
-            self._note(FITTED)
-            return {"strokes": [Stroke(line) for line in fit_to_canvas(lines)]}
-        canvas = tuple(max(1, math.ceil(side - 0.001)) for side in page)
-        return {"strokes": list(map(Stroke, lines, widths)), "canvas": canvas}
+            return Loose(Tool(), about, lines)
+        width, height = (max(1, math.ceil(side - 0.001)) for side in page)
+        return Sketch(strokes=tuple(map(Stroke, lines, widths)), canvas=(width, height), **about)
 
     def _page(self) -> tuple[Size | None, Transform, Size]:
         """The page in pixels, if it has a size; the map to it; and its size in user units."""

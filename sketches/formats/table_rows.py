@@ -7,10 +7,12 @@ from typing import Any
 
 from plumbing import InputError, name_some
 
-from ..findings import Reading
-from ..labelling import USUAL_COLUMNS, typed
-from ..sources import NotSketches, Source, located
+from ..canvas import Tool
+from ..labelling import MISSING, USUAL_COLUMNS, typed
+from ..sketch import CANVAS
+from ..sources import NotSketches, Reading, Source, located
 from . import cells
+from .ndjson import quick_draw_tool
 from .raster import decode_picture
 
 # Columns that describe the ink, and so do not become labels.
@@ -25,8 +27,9 @@ _INK_COLUMNS = {
     "pen_width": ("penwidth", "strokewidth"),
     "trial_type": ("trialtype",),
 }
-_EMPTY = (None, "", "NA", "NaN", "nan", "None", "null", "NULL")
+_EMPTY = (None, "", *MISSING)
 _LOOKS = {"strokes": cells.looks_like_strokes, "picture": cells.looks_like_picture}
+_PAPER_JS, _SKETCHPAD = Tool(CANVAS), Tool((500, 500))
 
 Record = tuple[str, dict[str, Any]]
 
@@ -46,6 +49,7 @@ class Row:
     span: tuple[float, float] | None = None
     canvas: tuple[int, int] | None = None
     pen_width: float | None = None
+    tool: Tool = _PAPER_JS
 
 
 def read_rows(records: Iterable[Record], source: Source, reading: Reading) -> Iterator[Row]:
@@ -61,7 +65,9 @@ def read_rows(records: Iterable[Record], source: Source, reading: Reading) -> It
             all_names |= dict.fromkeys(names)
             columns = reading.labelling.choose_columns(names, USUAL_COLUMNS | _INK_COLUMNS)
         values = {
-            k: _bare(record[name]) for k, name in columns.items() if record[name] not in _EMPTY
+            key: _bare(cell)
+            for key, name in columns.items()
+            if (cell := record[name]) == cell and (key not in _INK_COLUMNS or cell not in _EMPTY)
         }
         for key, looks_right in _LOOKS.items():
             if key in values and not looks_right(values[key]):
@@ -79,6 +85,10 @@ def read_rows(records: Iterable[Record], source: Source, reading: Reading) -> It
             continue
         with located(place):
             row = _row(place, values, columns, source, reading)
+        if row.is_sketchpad:
+            row.tool = _SKETCHPAD
+        elif row.ink and row.ink.format == cells.COLUMNS:
+            row.tool = quick_draw_tool(names)
         n_rows += 1
         yield row
     if not all_names:
@@ -92,7 +102,7 @@ def read_rows(records: Iterable[Record], source: Source, reading: Reading) -> It
         raise NotSketches(
             f"{source.name} holds no sketches. Its columns are:"
             f" {name_some(filter(None, all_names), 20)}. If one holds drawings, name it"
-            " with --columns strokes=COLUMN or picture=COLUMN."
+            " with `columns=` strokes=COLUMN or picture=COLUMN."
         )
     with located(source.name):
         reading.labelling.check_columns(all_names)

@@ -1,6 +1,8 @@
 """Tables of drawings, from paper.js games and jsPsych, with a row for each stroke or sketch."""
 
+import gzip
 import pickle
+import re
 import sqlite3
 from collections.abc import Iterable, Iterator
 from contextlib import closing
@@ -9,36 +11,50 @@ from typing import Any
 
 import numpy as np
 
-from plumbing import InputError, open_table
+from plumbing import InputError, name_sketch, open_table
 
-from ..canvas import FITTED, fit_to_canvas
-from ..findings import Reading
-from ..sketch import CANVAS, PEN_WIDTH, Sketch, Stroke
-from ..sources import NotSketches, Source, located
+from ..canvas import Loose
+from ..sketch import PEN_WIDTH, Sketch, Stroke
+from ..sources import NotSketches, Reading, Source, located
 from . import cells
 from .raster import decode_picture
 from .table_rows import Record, Row, read_rows
 
 _HEADER_WORDS = ("gameID", "trialNum", "svgData", "svg", "pngString", "png", "strokes", "drawing")
-_SKETCHPAD_CANVAS, _SKETCHPAD_PEN = (500, 500), 2.0
-# A pen may wander off the canvas, but it comes down on it.
-_MOST_STARTS_OUTSIDE = 0.02
+_SKETCHPAD_PEN = 2.0
+_SIGNS_OF_INK = re.compile(
+    rb"[Mm] ?-?[\d.]+[ ,]-?[\d.]+ ?[cClLqQhv]|iVBORw0KGgo|/9j/|\[\s*\[\s*[\[{]"
+)
 
 
-def read_delimited(source: Source, reading: Reading) -> Iterator[Sketch]:
-    with source.open() as stream:
-        if not stream.read(100).strip():
-            raise NotSketches(f"{source.name} is empty.")
-    known = [*_HEADER_WORDS, *reading.labelling.mapped.values()]
-    with open_table(source.open(), known=known, name=source.name) as table:
-        records = (
-            (f"{source.name}, line {line}", dict(zip(table.columns, row, strict=True)))
-            for line, row in table
-        )
-        yield from read_records(records, source, reading)
+def read_delimited(source: Source, reading: Reading) -> Iterator[Sketch | Loose]:
+    def records() -> Iterator[Record]:
+        known = [*_HEADER_WORDS, *reading.labelling.mapped.values()]
+        with open_table(source.open(), known=known, name=source.name) as table:
+            for line, row in table:
+                yield f"{source.name}, line {line}", dict(zip(table.columns, row, strict=True))
+
+    return read_records(unless_stray(records(), source), source, reading)
 
 
-def read_records(records: Iterable[Record], source: Source, reading: Reading) -> Iterator[Sketch]:
+def unless_stray(records: Iterator[Record], source: Source) -> Iterator[Record]:
+    """A file that cannot be read as a table, and shows no sign of ink, is something else."""
+    try:
+        yield from records
+    except InputError as error:
+        if source.suffix in (".ndjson", ".jsonl"):
+            raise
+        with source.open() as stream:
+            start = (gzip.open(stream) if source.suffix.endswith(".gz") else stream).read(4_000_000)
+        # A workbook shows no signs either way. Excel's note that one is open is no workbook.
+        if start.startswith(b"PK") or _SIGNS_OF_INK.search(start.replace(b"\0", b"")):
+            raise
+        raise NotSketches(str(error)) from error
+
+
+def read_records(
+    records: Iterable[Record], source: Source, reading: Reading
+) -> Iterator[Sketch | Loose]:
     """The sketches in a table's rows, in the order in which each first appears."""
     # Games that ran at once interleave their strokes, so rows are sorted, on disk.
     with closing(sqlite3.connect("", check_same_thread=False)) as database:
@@ -47,11 +63,11 @@ def read_records(records: Iterable[Record], source: Source, reading: Reading) ->
             spool.add(row)
         named = reading.name_labels(source, is_one_sketch=False)
         for identifier, rows in spool.sketches():
-            labels = named | _shared_labels(rows)
+            labels = _shared_labels(rows) | named
             labels.pop("id", None)
+            about = {"id": identifier, "labels": labels, "origin": rows[0].place}
             with located(rows[0].place):
-                ink = _ink(rows, spool.is_on_usual_canvas, reading)
-                sketch = Sketch(identifier, labels=labels, origin=rows[0].place, **ink)
+                sketch = _sketch(rows, about, reading)
             yield sketch
 
 
@@ -60,30 +76,20 @@ class _Spool:
 
     def __init__(self, database: sqlite3.Connection, source: Source) -> None:
         self._database, self._source = database, source
-        self._n_rows = self._n_strokes = self._n_outside = 0
+        self._n_rows = 0
         database.execute("CREATE TABLE sketches (key PRIMARY KEY, own, by_target, by_trial)")
         database.execute("CREATE TABLE rows (sketch, stroke, row)")
-
-    @property
-    def is_on_usual_canvas(self) -> bool:
-        return self._n_outside <= _MOST_STARTS_OUTSIDE * self._n_strokes
 
     def add(self, row: Row) -> None:
         self._n_rows += 1
         key = _sketch_key(row) or self._n_rows
-        # The update changes nothing, but makes a known sketch return its number too.
-        (sketch,) = self._database.execute(
-            "INSERT INTO sketches VALUES (?, ?, ?, ?)"
-            " ON CONFLICT DO UPDATE SET own = own RETURNING rowid",
-            (key, *self._possible_ids(row)),
-        ).fetchone()
         self._database.execute(
-            "INSERT INTO rows VALUES (?, ?, ?)", (sketch, row.order, pickle.dumps(row))
+            "INSERT OR IGNORE INTO sketches VALUES (?, ?, ?, ?)", (key, *self._possible_ids(row))
         )
-        if row.ink and row.ink.lines and not row.canvas and row.ink.format != cells.COLUMNS:
-            starts = np.array([line[0] for line in row.ink.lines])
-            self._n_strokes += len(starts)
-            self._n_outside += ((starts < 0) | (starts > _usual_canvas(row))).any(axis=1).sum()
+        self._database.execute(
+            "INSERT INTO rows SELECT rowid, ?, ? FROM sketches WHERE key = ?",
+            (row.order, pickle.dumps(row), key),
+        )
 
     def sketches(self) -> Iterator[tuple[str, list[Row]]]:
         """Each sketch's id and rows. The id is of the first kind that tells all of them apart."""
@@ -108,7 +114,7 @@ class _Spool:
         has_series = "target" in labels and "repetition" in labels
         return (
             None if _is_stroke(row) and _id_is_the_rows(row) else labels.get("id"),
-            f"{maker}_{labels['target']}_{labels['repetition']:02d}" if has_series else None,
+            name_sketch(maker, labels["target"], labels["repetition"]) if has_series else None,
             f"{maker}_{labels['trial']}" if "trial" in labels else None,
         )
 
@@ -133,11 +139,12 @@ def _sketch_key(row: Row) -> str | None:
         raise InputError(f"{row.place}: {row.lacks} is empty, so which sketch is this stroke of?")
     if labels.keys() & {"trial", "repetition"} or ("target" in labels and row.order is not None):
         which = "trial" if "trial" in labels else "target"
-        return repr([labels.get(name) for name in ("pair", "participant", which, "repetition")])
+        makers = ("pair", "participant", "sender")
+        return repr([labels.get(name) for name in (*makers, which, "repetition")])
     if row.order is not None:
         raise InputError(
             f"{row.place}: nothing says which sketch this stroke belongs to."
-            " Name the column with --columns trial=COLUMN or id=COLUMN."
+            " Name the column with `columns=` trial=COLUMN or id=COLUMN."
         )
     return None
 
@@ -155,20 +162,16 @@ def _shared_labels(rows: list[Row]) -> dict[str, Any]:
         if row.order is not None and row.order == before.order:
             raise InputError(
                 f"{row.place}: this sketch already has a stroke {row.order:g} ({before.place})."
-                " If these are two sketches, tell them apart with --columns pair=COLUMN."
+                " If these are two sketches, tell them apart with `columns=` pair=COLUMN."
             )
     return labels
 
 
-def _usual_canvas(row: Row) -> tuple[int, int]:
-    return _SKETCHPAD_CANVAS if row.is_sketchpad else CANVAS
-
-
-def _ink(rows: list[Row], is_on_usual_canvas: bool, reading: Reading) -> dict[str, Any]:
+def _sketch(rows: list[Row], about: dict[str, Any], reading: Reading) -> Sketch | Loose:
     first = rows[0]
     if first.ink is None:
         reading.formats[f"{cells.EVENTS if first.is_sketchpad else 'table'}, base64 picture"] += 1
-        return {"image": decode_picture(first.picture or "")}
+        return Sketch(image=decode_picture(first.picture or ""), **about)
     reading.formats[
         cells.EVENTS if first.is_sketchpad else first.ink.format or cells.PATH_LIST
     ] += 1
@@ -176,18 +179,18 @@ def _ink(rows: list[Row], is_on_usual_canvas: bool, reading: Reading) -> dict[st
     lines: list[np.ndarray] = []
     times: list[Any] = []
     widths: list[float] = []
+    usual_pen = _SKETCHPAD_PEN if first.is_sketchpad else PEN_WIDTH
     began = min((row.span[0] for row in rows if row.span), default=0)
     for row in rows:
         assert row.ink is not None  # only rows of strokes are grouped
         lines += row.ink.lines
-        usual_pen = _SKETCHPAD_PEN if row.is_sketchpad else PEN_WIDTH
         widths += [row.pen_width or usual_pen] * len(row.ink.lines)
         if row.span:
             times += cells.spread_times(row.ink.lines, row.span[0] - began, row.span[1] - began)
         else:
             times += row.ink.times
-    if first.canvas or (is_on_usual_canvas and first.ink.format != cells.COLUMNS):
-        canvas = first.canvas or _usual_canvas(first)
-        return {"strokes": list(map(Stroke, lines, widths, times)), "canvas": canvas}
-    reading.note(FITTED)
-    return {"strokes": list(map(Stroke, fit_to_canvas(lines), [PEN_WIDTH] * len(lines), times))}
+    if first.canvas:
+        return Sketch(
+            strokes=tuple(map(Stroke, lines, widths, times)), canvas=first.canvas, **about
+        )
+    return Loose(first.tool, about, lines, times, widths if first.pen_width else None, usual_pen)

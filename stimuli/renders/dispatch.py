@@ -14,7 +14,7 @@ from typing import TypeVar
 
 from plumbing import Cache, Crashed, InputError, count_cores, run_tasks
 
-from ..orientation import Orientation
+from ..layouts import Orientation
 from ..sources import Source
 from .settings import Render, RenderSettings
 from .worker import Failure, Job, Worker

@@ -7,11 +7,11 @@ import cv2
 import numpy as np
 
 from plumbing import InputError, count_cores, run_tasks
-from vision import read_image
+from vision import encode_png, read_image
 
 from ..own_folder import OwnFolder
 from ..sources import Source
-from .settings import Render, encode_png, encode_relief, encode_thumbnail, shrink
+from .settings import Render, encode_relief, encode_thumbnail, shrink
 from .worker import Failure
 
 _KEPT_SIDE = 1024

@@ -20,7 +20,13 @@ _RELIEF_SIDE = 48
 
 @dataclass(frozen=True)
 class RenderSettings:
-    """`views` are spaced evenly round the object, starting from `azimuth` degrees off its front."""
+    """How meshes are drawn.
+
+    size : a picture's side, in pixels
+    views : how many, spaced evenly round the object
+    grey : one plain grey, in place of the mesh's colours
+    azimuth, elevation : the first view's degrees off the front, and above the horizon
+    """
 
     size: int = 448
     views: int = 1
@@ -64,12 +70,6 @@ class Render:
         fields = orjson.loads(stored)
         blobs = {name: base64.b64decode(fields[name]) for name in ("thumbnail", "relief")}
         return cls(**fields | blobs | {"pngs": [base64.b64decode(png) for png in fields["pngs"]]})
-
-
-def encode_png(pixels: np.ndarray) -> bytes:
-    """From uint8 grey or RGB."""
-    ordered = cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR) if pixels.ndim == 3 else pixels
-    return cv2.imencode(".png", ordered)[1].tobytes()
 
 
 def decode_png(png: bytes) -> np.ndarray:

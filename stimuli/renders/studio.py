@@ -11,8 +11,8 @@ from OpenGL import GL
 from plumbing import InputError
 
 from ..camera import DISTANCE, FIELD_OF_VIEW, frame_object
+from ..layouts import Orientation
 from ..meshes.loading import Surface
-from ..orientation import Orientation
 from .settings import RenderSettings, shrink
 from .shading import darken_creases, light_surfaces
 

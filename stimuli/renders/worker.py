@@ -13,11 +13,12 @@ from functools import cache
 from typing import TYPE_CHECKING
 
 from plumbing import InputError
+from vision import encode_png
 
-from ..orientation import Orientation
+from ..layouts import Orientation
 from ..own_folder import OwnFolder
 from ..sources import Source
-from .settings import Render, RenderSettings, encode_png, encode_relief, encode_thumbnail
+from .settings import Render, RenderSettings, encode_relief, encode_thumbnail
 
 if TYPE_CHECKING:
     from .studio import Studio

@@ -10,7 +10,7 @@ import pytest
 from PIL import Image
 
 from plumbing import InputError
-from sketches import Labelling, Sketch, read_sketches
+from sketches import Labelling, Sketch, read_sketches, to_svg
 
 SVG = b'<svg width="9" height="9"><path d="M1 1H5" stroke="black"/></svg>'
 
@@ -130,6 +130,14 @@ def test_labels_in_names(read_text, names, name, labels):
     assert read_text(f"{name}.svg", SVG, names=names)[0].labels == labels
 
 
+def test_a_pattern_that_is_given_wins_over_stored_labels(read_text):
+    stored = to_svg(Sketch("old", labels={"pair": "old", "target": "cat"}))
+    (sketch,) = read_text("new-2.svg", stored, names="{game}-{repetition}")
+    assert sketch.labels == {"pair": "new", "target": "cat", "repetition": 2}
+    assert read_text("new_dog_2.svg", stored)[0].labels["pair"] == "old"
+    assert next(read_sketches(Sketch("a", labels={"game": 7}))).labels == {"pair": "7"}
+
+
 def test_a_name_that_does_not_fit_is_refused_where_labels_matter(holding):
     source = holding({"p_cat_0.svg": SVG, "doodle.svg": SVG})
     with pytest.raises(InputError, match=r"doodle\.svg has no pair.*\{pair\}_\{target\}_"):
@@ -141,7 +149,8 @@ def test_a_name_that_does_not_fit_is_refused_where_labels_matter(holding):
 @pytest.mark.parametrize(
     "settings",
     [{"names": n} for n in ("plain", "{a}_{a}", "{a", "{1}", "{blank}")]
-    + [{"columns": c} for c in ("pair", "pair=", "pair=a,pair=b", "a b=c")],
+    + [{"columns": c} for c in ("pair", "pair=", "pair=a,pair=b", "a b=c")]
+    + [{"canvas": c} for c in (0, "wide", (300, 9000), 2.5)],
 )
 def test_bad_settings_are_refused_at_once(settings):
     with pytest.raises(InputError):

@@ -64,7 +64,15 @@ def test_sketch_rnn(samples, split, n_points, n_strokes, first_three, start, end
     assert sum(counts(sketches)) == n_strokes
     assert counts(sketches[:3]) == first_three
     with zipfile.ZipFile(path) as archive:
-        first = np.concatenate(to_lines(next(read_items(archive.read(f"{split}.npy")))()))
+        written = [
+            np.concatenate(to_lines(one())) for one in read_items(archive.read(f"{split}.npy"))
+        ]
+    scales = [
+        np.ptp(points(s)[:, 0]) / np.ptp(w[:, 0])
+        for s, w in zip(sketches[:9], written, strict=False)
+    ]
+    assert scales == pytest.approx([scales[0]] * 9, rel=1e-3)
+    first = written[0]
     assert first[:3].tolist() == start
     assert first[-1].tolist() == end
 

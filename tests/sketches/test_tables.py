@@ -83,17 +83,72 @@ def test_columns_can_be_mapped(read_text):
     columns = "pair=Team,target=thing,repetition=round,age=age,strokes=ink"
     (sketch,) = read_text("a.csv", text, columns=columns)
     assert sketch.labels == {"pair": "007", "target": "cat", "repetition": 2, "age": "31"}
-    with pytest.raises(InputError, match=r"--columns names teem, but the columns are team, game"):
+    with pytest.raises(InputError, match=r"`columns=` names teem, but the columns are team, game"):
         read_text("a.csv", text, columns="pair=teem,strokes=ink")
-    with pytest.raises(InputError, match=r"holds no sketches.*--columns strokes="):
+    with pytest.raises(InputError, match=r"holds no sketches.*`columns=` strokes="):
         read_text("a.csv", text)
 
 
-def test_a_table_from_a_larger_canvas_is_fitted_rather_than_cropped(read_text, capsys):
-    small, large = read_text("a.csv", "trial\tsvg\n1\tM10,10h10\n2\tM450,10h20\n")
-    assert small.strokes[0].points.tolist() == large.strokes[0].points.tolist()
-    assert large.strokes[0].points.tolist() == [[20, 150], [280, 150]]
-    assert "without a canvas" in capsys.readouterr().err
+def spans(sketches):
+    return [round(sketch.strokes[0].length, 3) for sketch in sketches]
+
+
+@pytest.mark.parametrize(
+    ("name", "row"),
+    [
+        ("{}.csv", "svg,n\nM{x} 10h{length},1"),
+        ("{}.csv", 'drawing,n\n"[[[{x}, {end}], [10, 10]]]",1'),
+        ("{}.ndjson", '{{"drawing": [[[{x}, {end}], [10, 10]]]}}'),
+        ("{}.json", '[{{"strokes": [[{{"x": {x}, "y": 10}}, {{"x": {end}, "y": 10}}]]}}]'),
+        ("{}.svg", '<svg><path d="M{x} 10h{length}" stroke="black"/></svg>'),
+    ],
+)
+def test_drawings_without_a_canvas_keep_their_relative_size_across_files(tmp_path, name, row):
+    for stem, x, length in (("a", 10, 20), ("b", 650, 400)):
+        (tmp_path / name.format(stem)).write_text(row.format(x=x, length=length, end=x + length))
+    small, large = read_sketches(tmp_path)
+    assert spans([small, large]) == [5, 100]
+    assert (small.strokes[0].points[0, 0], large.strokes[0].points[-1, 0]) == (20, 280)
+    stated = list(read_sketches(tmp_path, Labelling(canvas="1100x50")))
+    assert (spans(stated), stated[1].canvas) == ([20, 400], (1100, 50))
+    assert spans(read_sketches(tmp_path, Labelling(canvas="each"))) == [260, 260]
+
+
+def test_a_stated_canvas_that_is_too_small_is_reported(read_text, capsys):
+    read_text("a.csv", "trial\tsvg\n1\tM450,10h20\n", canvas=400)
+    assert "start outside the canvas" in capsys.readouterr().err
+
+
+def test_labels_are_text_in_one_spelling(read_text):
+    text = "game,sender,stage,target,rep,land,svg\n007,NA,1.10,cafe\u0301,NA,NA,M1 1h5\n"
+    labels = {"pair": "007", "sender": "NA", "stage": "1.10", "target": "caf\xe9", "land": "NA"}
+    assert read_text("a.csv", text, columns="land=land")[0].labels == labels
+    assert read_text("b.csv", text, columns="game=land")[0].labels["pair"] == "NA"
+
+
+@pytest.mark.parametrize("suffix", [".xlsx", ".csv.gz"])
+def test_workbooks_and_compressed_tables(read_text, tmp_path, suffix):
+    expected = read_text("a.csv", STROKES)
+    table = pd.read_csv(tmp_path / "a.csv", sep="\t")
+    trials = pd.DataFrame({"pair": ["g1", "g2"], "condition": ["NA", "far"]})
+    for frame, stem in ((table, "b"), (trials, "trials")):
+        save = frame.to_excel if suffix == ".xlsx" else frame.to_csv
+        save(tmp_path / f"{stem}{suffix}", index=False)
+    assert contents(read_sketches(tmp_path / f"b{suffix}")) == contents(expected)
+    joined = read_sketches(tmp_path / f"b{suffix}", Labelling(trials=tmp_path / f"trials{suffix}"))
+    assert [sketch.labels["condition"] for sketch in joined] == ["NA", "far", "NA"]
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])
+def test_an_unreadable_table_in_a_folder_is_passed_over_unless_it_holds_ink(tmp_path, encoding):
+    (tmp_path / "a.csv").write_text(STROKES)
+    (tmp_path / "people.csv").write_text("name,age\nZo\xeb,31\n", encoding)
+    (tmp_path / "notes.json").write_text("{oops}")
+    (tmp_path / "~$open.xlsx").write_text("\x05owner")
+    assert len(list(read_sketches(tmp_path))) == 3
+    (tmp_path / "b.csv").write_text(STROKES.replace("g", "\xe9"), encoding)
+    with pytest.raises(InputError, match=r"b\.csv.*UTF-8"):
+        list(read_sketches(tmp_path))
 
 
 def test_a_table_may_state_its_canvas_and_pen(read_text):

@@ -11,7 +11,7 @@ from PIL import Image
 
 from plumbing import InputError
 from stimuli import RenderSettings, find_sources, render_mesh
-from stimuli.orientation import Orientation
+from stimuli.layouts import Orientation
 from stimuli.renders import dispatch
 from stimuli.renders.settings import decode_png
 from stimuli.renders.worker import Failure, Worker

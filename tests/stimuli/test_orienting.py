@@ -5,7 +5,7 @@ import pytest
 
 from plumbing import InputError
 from stimuli import find_sources
-from stimuli.orientation import Orientation
+from stimuli.layouts import Orientation
 from stimuli.orienting import orient_sources
 
 AXES = {f"{s}{a}": int(f"{s}1") * np.eye(3)[i] for i, a in enumerate("XYZ") for s in "+-"}

@@ -8,8 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from plumbing import InputError
-from stimuli import Likeness, centre_contexts, choose_sets, close_and_far_contexts, cluster_objects
+from stimuli import Likeness, choose_sets, cluster_objects
 from stimuli.clusters import default_cluster_count
+from stimuli.proposal import centre_contexts, close_and_far_contexts
 
 
 def plant(groups, *, copies=(), seed=0):

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from plumbing import InputError
 from stimuli import find_sources
-from stimuli.naming import name_objects
+from stimuli.sources import name_objects
 
 
 def names(root, *synsets):
@@ -78,8 +78,19 @@ def test_textures_are_not_taken_for_pictures(tmp_path, write):
 def test_an_earlier_output_and_a_looping_link_are_not_entered(tmp_path, write):
     for path in ("a.png", "out/images/a.png", "out/contexts.json", "out/objects.csv"):
         write(tmp_path / path)
+    write(
+        tmp_path / "out/results.json",
+        '{"format_version": 1, "provenance": {"analysis": "stimuli"}}',
+    )
     (tmp_path / "loop").symlink_to(tmp_path)
     assert names(tmp_path) == ["a"]
+
+
+def test_names_in_any_script_are_kept(tmp_path, write):
+    words = ["NA", "caf\xe9", "कुर्सी", "เก้าอี้"]
+    for word in words:
+        write(tmp_path / f"{word}.obj".replace("\xe9", "e\u0301"))
+    assert names(tmp_path) == words
 
 
 def test_a_broken_zip_is_named(tmp_path, write):
@@ -92,4 +103,4 @@ def test_names_are_unique_and_safe(stems):
     found = name_objects(stems, [f"{stem}.obj" for stem in stems])
     assert len({name.casefold() for name in found}) == len(stems)
     for name in found:
-        assert re.fullmatch(r"\w[\w.-]*", name) and len(name.encode()) < 200
+        assert re.fullmatch(r"[^.-]([\w.-]|[^\0-\u02ff])*", name) and len(name.encode()) < 200

@@ -1,12 +1,16 @@
 """The sections of the stimuli report."""
 
+import io
 from collections.abc import Sequence
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import pandas as pd
+from PIL import Image
 
 from experiments.reporting import (
+    COLOURS,
     Block,
     Html,
     Methods,
@@ -15,27 +19,38 @@ from experiments.reporting import (
     Section,
     Tabulation,
     Text,
+    new_figure,
     plural,
     render_template,
 )
-
-from .figures import draw_map, draw_similarity
+from stimuli import Proposal
 
 if TYPE_CHECKING:
-    from .result import Stimuli
+    from matplotlib.figure import Figure
 
+_MOST_VECTOR_POINTS = 1000
+_MOST_LABELLED = 16
+_LABEL_ROOM = 0.04  # of the map's width and height
+_SET_MARKERS = "osD^vP"
 _MOST_CONTEXTS_SHOWN = 4
+_CHECK_FACING = (
+    "Check which way the objects face: a file does not say where its front is. One that is upside"
+    " down or turned away will seem unlike the rest. To turn it, run again with `orientations=` and"
+    " a table of mesh, up and front."
+)
 
 
-def build_sections(result: "Stimuli") -> list[Section]:
-    overview: list[Block] = [Tabulation(result.summary()), *map(Note, result.notes)]
+def build_sections(result: Proposal, summary: pd.DataFrame, notes: list[str]) -> list[Section]:
+    overview: list[Block] = [Tabulation(summary), *map(Note, notes)]
+    if result.catalogue.settings:
+        overview.append(Note(_CHECK_FACING))
     caption = "The first two principal components. Colours mark clusters, as do numbers that fit."
     return [
         Section(
             "Summary", [Html(render_template("analyses/stimuli/templates/style.html")), *overview]
         ),
         Section("Proposed sets", _sets(result)),
-        Section("Map", [Plot("map", partial(draw_map, result), caption)]),
+        Section("Map", [Plot("map", partial(_draw_map, result), caption)]),
         Section("Clusters", _clusters(result)),
         Section("Other contexts", _other_contexts(result)),
         Section("Left out", _troubles(result)),
@@ -43,7 +58,7 @@ def build_sections(result: "Stimuli") -> list[Section]:
     ]
 
 
-def _sheet(result: "Stimuli", title: str, rows: Sequence[int], *, large: bool = False) -> Html:
+def _sheet(result: Proposal, title: str, rows: Sequence[int], *, large: bool = False) -> Html:
     sets, twins = result.objects["set"].array, result.objects["duplicate_of"].array
     tiles = []
     for row in rows:
@@ -64,7 +79,7 @@ def _sheet(result: "Stimuli", title: str, rows: Sequence[int], *, large: bool = 
     return Html(render_template(template, title=title, tiles=tiles, large=large))
 
 
-def _sets(result: "Stimuli") -> list[Block]:
+def _sets(result: Proposal) -> list[Block]:
     if not result.chosen:
         return [Text("There are too few distinct objects for a set.")]
     caption = "Mean similarity within each set, and between it and the nearest other set."
@@ -74,19 +89,19 @@ def _sets(result: "Stimuli") -> list[Block]:
             _sheet(result, f"Set {number}", one.rows, large=True),
             Plot(
                 f"set{number}_similarity",
-                partial(draw_similarity, result, one.rows),
+                partial(_draw_similarity, result, one.rows),
                 f"Similarity within set {number}.",
             ),
         ]
     return blocks
 
 
-def _clusters(result: "Stimuli") -> list[Block]:
+def _clusters(result: Proposal) -> list[Block]:
     blocks: list[Block] = [
         Text(
             f"Clusters of at least {result.set_size} come first, the tightest at the top. Each"
             " sheet runs from the cluster's centre outward. To choose a set yourself, run again"
-            " with --pick and a cluster's number, or objects' names joined by commas."
+            " with `picks=` and a cluster's number, or objects' names joined by commas."
         )
     ]
     ranked = result.clusters.sort_values("rank", kind="stable")
@@ -99,7 +114,7 @@ def _clusters(result: "Stimuli") -> list[Block]:
     return blocks
 
 
-def _other_contexts(result: "Stimuli") -> list[Block]:
+def _other_contexts(result: Proposal) -> list[Block]:
     contexts = result.context_rows
     blocks: list[Block] = [
         Text(
@@ -119,7 +134,7 @@ def _other_contexts(result: "Stimuli") -> list[Block]:
     return blocks
 
 
-def _troubles(result: "Stimuli") -> list[Block]:
+def _troubles(result: Proposal) -> list[Block]:
     left_out, warnings = result.left_out, result.catalogue.warnings
     blocks: list[Block] = [Tabulation(left_out) if len(left_out) else Text("Nothing was left out.")]
     if len(warnings):
@@ -127,7 +142,7 @@ def _troubles(result: "Stimuli") -> list[Block]:
     return blocks
 
 
-def _methods(result: "Stimuli") -> str:
+def _methods(result: Proposal) -> str:
     settings, made = result.catalogue.settings, result.catalogue.features.provenance
     n, clustering = len(result.names), result.clustering
     if settings:
@@ -137,8 +152,8 @@ def _methods(result: "Stimuli") -> str:
         text = (
             f"We rendered {plural(n, 'mesh', 'meshes')} in {'grey' if settings.grey else 'colour'}"
             f" on white at {settings.size} × {settings.size} px, each centred and scaled to the"
-            f" same bounding sphere, from a view {settings.azimuth:g}° off its front and"
-            f" {settings.elevation:g}° above{views}."
+            f" same bounding sphere, from a view {settings.elevation:g}° above and"
+            f" {settings.azimuth:g}° round from the axis that we took as its front{views}."
         )
     else:
         text = f"We used {plural(n, 'picture')} of objects."
@@ -155,7 +170,85 @@ def _methods(result: "Stimuli") -> str:
     if len(result.chosen) > n_picked:
         text += (
             f" We chose {plural(len(result.chosen) - n_picked, 'set')} of {result.set_size}"
-            f" automatically, for Pearson similarity close to {result.likeness.ideal:g}"
-            " within a set and low between sets, with near-duplicates excluded."
+            " automatically, to be alike within a set and unlike between sets, with"
+            " near-duplicates excluded."
         )
+    if result.chosen:
+        table = result.set_table()
+        text += " Mean Pearson similarity was " + ", ".join(
+            f"{within:.2f} within set {n}" for n, within in enumerate(table["within"], 1)
+        )
+        nearest = table["between"].max()
+        text += f", and at most {nearest:.2f} between sets." if len(table) > 1 else "."
     return text
+
+
+def _draw_map(result: Proposal) -> "Figure":
+    from matplotlib import colormaps
+
+    clustering = result.clustering
+    points = np.pad(clustering.scores, ((0, 0), (0, 1)))[:, :2]
+    shares = np.pad(clustering.explained, (0, 1))
+    n_clusters, n = len(clustering.members), len(points)
+    palette = np.array(COLOURS) if n_clusters <= len(COLOURS) else colormaps["tab20"](range(20))
+    figure, axes = new_figure(size=(8.0, 5.6))
+    area = float(np.clip(6000 / n, 7, 36))
+    colours = palette[clustering.labels % len(palette)]
+    axes.scatter(*points.T, s=area, c=colours, linewidths=0, rasterized=n > _MOST_VECTOR_POINTS)
+    for number, one in enumerate(result.chosen):
+        marker = _SET_MARKERS[number % len(_SET_MARKERS)]
+        style = {"facecolors": "none", "edgecolors": "black", "linewidths": 0.8, "zorder": 4}
+        axes.scatter(
+            *points[one.rows].T, 2 * area + 20, marker=marker, **style, label=f"set {number + 1}"
+        )
+    labelled, room = np.empty((0, 2)), _LABEL_ROOM * np.ptp(points, axis=0)
+    for number, rows in enumerate(clustering.members):
+        centre = points[rows].mean(axis=0)
+        if (np.abs(labelled - centre) < room).all(axis=1).any():
+            continue
+        labelled = np.vstack([labelled, centre])
+        box = {"boxstyle": "round,pad=0.15", "facecolor": "white", "alpha": 0.75, "linewidth": 0}
+        axes.text(*centre, number, ha="center", va="center", fontsize=8, bbox=box)
+    axes.set(
+        xlabel=f"Component 1 ({shares[0]:.0%} of variance)",
+        ylabel=f"Component 2 ({shares[1]:.0%})",
+    )
+    if result.chosen:
+        figure.legend(loc="outside upper right", ncols=6)
+    return figure
+
+
+def _draw_similarity(result: Proposal, rows: list[int]) -> "Figure":
+    similarity = result.likeness.similarity(rows, rows)
+    lowest = min(result.likeness.similarity(one.rows, one.rows).min() for one in result.chosen)
+    floor, n = min(np.floor(10 * lowest) / 10, 0.9), len(rows)
+    figure, axes = new_figure(size=(5.8, 4.8))
+    cells = axes.pcolormesh(
+        *[np.arange(n)] * 2,
+        np.ma.masked_where(np.eye(n, dtype=bool), similarity),
+        cmap="Blues",
+        vmin=floor,
+        vmax=1,
+        edgecolors="white",
+        linewidth=0.5,
+    )
+    figure.colorbar(cells, label="Similarity (r)", shrink=0.7)
+    for at, row in enumerate(rows):
+        _place_thumbnail(axes, result.catalogue.renders[row].thumbnail, [(at, -1.05), (-1.05, at)])
+    if n <= _MOST_LABELLED:
+        for y, x in np.argwhere(~np.eye(n, dtype=bool)):
+            colour = "white" if similarity[y, x] > floor + 0.6 * (1 - floor) else "black"
+            text = f"{similarity[y, x]:.2f}".replace("0.", ".")
+            axes.text(x, y, text, ha="center", va="center", color=colour, fontsize=min(9, 72 / n))
+    axes.set(xlim=(-1.6, n - 0.5), ylim=(n - 0.5, -1.6), aspect="equal")
+    axes.set_axis_off()
+    return figure
+
+
+def _place_thumbnail(axes: Any, thumbnail: bytes, places: list[tuple[float, float]]) -> None:
+    image = Image.open(io.BytesIO(thumbnail)).convert("RGB")
+    across, down = np.array(image.size) / (2 * max(image.size))
+    for x, y in places:
+        axes.imshow(
+            image, extent=(x - across, x + across, y + down, y - down), interpolation="none"
+        )
