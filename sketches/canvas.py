@@ -141,7 +141,7 @@ def _place_together(found: Iterable[Sketch | Loose], reading: Reading) -> Iterat
                 yield one.kept(one.tool.canvas)
             else:
                 reading.note(
-                    "sketches without a canvas or `canvas=`, all scaled alike to 300 x 300"
+                    "sketches with no canvas and no `canvas=`, scaled alike to fit 300 x 300"
                 )
                 yield one.fitted(spread.box if one.lines else one.box)
 

@@ -1,7 +1,7 @@
 """Strokes to pixels."""
 
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import cv2
 import numpy as np
@@ -24,6 +24,8 @@ _kept = threading.local()
 
 def render_sketch(sketch: Sketch) -> np.ndarray:
     """Draw a sketch in black on white, with an antialiased round pen.
+
+    sketch : the drawing
 
     Returns (height, width) uint8, 255 where there is no ink. A raster-only sketch gives its own
     picture, which is (height, width, 3) if it has colour.
@@ -55,14 +57,13 @@ def render_sketch(sketch: Sketch) -> np.ndarray:
     return picture
 
 
-def render_lesions(sketch: Sketch) -> Iterator[np.ndarray]:
-    """The intact sketch, and then the sketch without each stroke in turn.
+def render_lesions(sketch: Sketch, strokes: Iterable[int] | None = None) -> Iterator[np.ndarray]:
+    """The intact sketch, and then the sketch without each of `strokes` (all) in turn.
 
     Each is drawn afresh rather than erased from, so ink under a removed stroke stays.
-    Yields n_strokes + 1 images, (height, width) uint8.
     """
     yield render_sketch(sketch)
-    for index in range(len(sketch.strokes)):
+    for index in range(len(sketch.strokes)) if strokes is None else strokes:
         yield render_sketch(sketch.without(index))
 
 

@@ -35,7 +35,10 @@ _NOT_XML = re.compile("[\ufffe\uffff]")
 
 
 def to_svg(sketch: Sketch) -> str:
-    """A sketch as a whole SVG document, with its id and labels in `data-sketchcomm`."""
+    """A sketch as a whole SVG document, with its id and labels in `data-sketchcomm`.
+
+    sketch : the drawing
+    """
     header = _NOT_XML.sub(lambda match: f"\\u{ord(match[0]):x}", header_json(sketch))
     return sketch._repr_svg_().replace(">", f' data-sketchcomm="{escape(header)}">', 1)
 

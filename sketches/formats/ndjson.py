@@ -133,7 +133,8 @@ def stored_labels(text: str, reading: Reading) -> dict[str, Any]:
 
 def parse_json(text: str | bytes) -> Any:
     try:
-        return from_json(text)  # unlike orjson, it takes the NaN that Python writes
+        # Unlike orjson, this takes the NaN that Python writes for a missing number.
+        return from_json(text, cache_strings="keys")
     except ValueError as error:
         raise InputError(f"not valid JSON ({error}).") from error
 

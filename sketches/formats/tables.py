@@ -1,6 +1,5 @@
 """Tables of drawings, from paper.js games and jsPsych, with a row for each stroke or sketch."""
 
-import gzip
 import pickle
 import re
 import sqlite3
@@ -45,9 +44,11 @@ def unless_stray(records: Iterator[Record], source: Source) -> Iterator[Record]:
         if source.suffix in (".ndjson", ".jsonl"):
             raise
         with source.open() as stream:
-            start = (gzip.open(stream) if source.suffix.endswith(".gz") else stream).read(4_000_000)
-        # A workbook shows no signs either way. Excel's note that one is open is no workbook.
-        if start.startswith(b"PK") or _SIGNS_OF_INK.search(start.replace(b"\0", b"")):
+            start = stream.read(4_000_000)
+        # A compressed table shows no signs either way.
+        if start.startswith((b"PK", b"\x1f\x8b")) or _SIGNS_OF_INK.search(
+            start.replace(b"\0", b"")
+        ):
             raise
         raise NotSketches(str(error)) from error
 

@@ -80,7 +80,7 @@ def test_an_earlier_output_and_a_looping_link_are_not_entered(tmp_path, write):
         write(tmp_path / path)
     write(
         tmp_path / "out/results.json",
-        '{"format_version": 1, "provenance": {"analysis": "stimuli"}}',
+        '{"format_version": 1, "provenance": {"analysis": "stimuli"}, "files": ["images/a.png"]}',
     )
     (tmp_path / "loop").symlink_to(tmp_path)
     assert names(tmp_path) == ["a"]
