@@ -229,7 +229,7 @@ def typed(labels: Mapping[str, Any]) -> dict[str, Any]:
         elif label in _TEXT:
             if isinstance(value, dict | list):
                 raise InputError(f"{label} is {str(value)[:40]}, not a name.")
-            value = normalize("NFC", str(value)) if label == "id" else tidy_name(str(value))
+            value = normalize("NFC", str(value))
             if label == "condition" and value.lower() in _CONDITIONS:
                 value = value.lower()
         elif label in _WHOLE and type(value) is not int:

@@ -33,7 +33,12 @@ class Chair:
 def generate_chairs(
     folder: str | Path, n: int, *, rng: int | np.random.Generator = 0
 ) -> list[Chair]:
-    """Write `n` chairs as `<name>.obj` and `<name>.mtl`, taking the families in turn."""
+    """Write `n` chairs as `<name>.obj` and `<name>.mtl`, taking the families in turn.
+
+    folder : where to write them
+    n : how many
+    rng : the seed
+    """
     rng = np.random.default_rng(rng)
     chairs = []
     with whole_folder(folder, "generate_chairs", tidy=False) as staged:

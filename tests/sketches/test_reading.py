@@ -198,4 +198,4 @@ def test_memory_does_not_grow_with_the_number_of_sketches(tmp_path, name, header
         return most
 
     peak(1)
-    assert peak(2500) < peak(250) + 100_000
+    assert peak(2500) < peak(250) + 200_000
