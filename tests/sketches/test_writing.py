@@ -1,4 +1,5 @@
 import json
+from unicodedata import normalize
 
 import numpy as np
 import pytest
@@ -17,9 +18,14 @@ from sketches import (
     render_sketches,
     write_ndjson,
 )
+from sketches.labelling import MISSING
 from vision import read_image
 
-names = st.text(min_size=1, max_size=8).filter(lambda text: text != "NA")
+names = (
+    st.text(min_size=1, max_size=8)
+    .map(lambda text: normalize("NFC", text))
+    .filter(lambda text: text not in MISSING)
+)
 positions = st.integers(-(10**6), 10**7).map(lambda value: value / 10**4)
 strokes = st.lists(st.tuples(positions, positions), min_size=1, max_size=4).flatmap(
     lambda points: st.builds(
