@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from experiments.study.trials import join_context
-from plumbing import InputError, write_table
+from plumbing import InputError, name_sketch, write_table
 
 MAX_TRIALS = 2_000_000
 
@@ -69,3 +69,23 @@ def describe_range(counts: Iterable[int]) -> str:
     listed = list(counts)
     low, high = min(listed), max(listed)
     return f"{low:,}" if low == high else f"{low:,} to {high:,}"
+
+
+def name_drawings(games: pd.DataFrame) -> "pd.Series[str]":
+    """Each row's drawing id, or "" for text. `games` has the columns `sender` and `medium`.
+
+    Where a game draws a target twice in one repetition, its ids name the sender too, and if need be
+    the trial.
+    """
+    drawn = games[games["medium"] == "drawing"]
+    messages = drawn.drop_duplicates(["participant", "trial", "sender"])
+    key = ["participant", "target", "repetition"]
+    by = pd.Series("", drawn.index)
+    for columns, mark in (
+        (key, drawn["sender"]),
+        ([*key, "sender"], drawn["sender"] + "-" + drawn["trial"].astype(str)),
+    ):
+        clashing = messages.loc[messages.duplicated(columns), "participant"]
+        by = by.mask(drawn["participant"].isin(clashing), mark)
+    names = map(name_sketch, *(drawn[column].tolist() for column in key), by.tolist())
+    return pd.Series(list(names), drawn.index, dtype=str).reindex(games.index, fill_value="")
