@@ -37,11 +37,6 @@ class Design:
         return "\n".join([self.title, *lines])
 
 
-def check_count(name: str, value: int, least: int) -> None:
-    if not isinstance(value, int | np.integer) or value < least:
-        raise InputError(f"{name} must be a whole number of at least {least}, not {value!r}.")
-
-
 def check_size(n_trials: int) -> None:
     if n_trials > MAX_TRIALS:
         raise InputError(f"This design has {n_trials:,} trials; the limit is {MAX_TRIALS:,}.")

@@ -12,9 +12,9 @@ import orjson
 import pandas as pd
 
 from experiments.study.trials import COLUMNS
-from plumbing import InputError, name_sketch, name_some
+from plumbing import InputError, check_count, name_sketch, name_some
 
-from .design import Design, arrange, check_count, check_size, describe_range, number_names
+from .design import Design, arrange, check_size, describe_range, number_names
 
 FORMAT_VERSION = 1
 MAX_BYTES = 64_000_000

@@ -9,9 +9,9 @@ import pandas as pd
 from experiments.reporting.formats import plural
 from experiments.study.exclusions import Exclude
 from experiments.study.trials import COLUMNS, TrialSource, read_trials, split_context
-from plumbing import InputError, name_some
+from plumbing import InputError, check_count, name_some
 
-from .design import Design, arrange, check_count, check_size, describe_range, number_names
+from .design import Design, arrange, check_size, describe_range, number_names
 from .played import AttentionChecks, Games, find_complete_games
 
 
