@@ -8,15 +8,17 @@ import pandas as pd
 
 from experiments.reporting import Analysis, Provenance, Section
 from experiments.reporting.formats import format_table
+from experiments.stats.bootstrap import Measure, bootstrap_curve
 from experiments.study.exclusions import Exclude, read_exclusions
-from experiments.study.trials import TrialSource, list_tables, read_trials
+from experiments.study.trials import GROUPS, TrialSource, list_tables, read_trials
 
-from .efficiency import score_trials
-from .models import Model, code_factors, fit_models
-from .report import list_notes, report_sections, tabulate_changes, tabulate_effects
+from .models import Model, fit_models, score_trials
+from .prose import list_notes
+from .report import report_sections, tabulate_changes, tabulate_effects
 from .screening import Sample, screen
-from .summaries import measure_changes, trace_curves
 
+_KEYS = ["group", "condition", "measure"]
+_BAND = ["mean", "low", "high"]
 _EFFICIENCY_COLUMNS = [
     *("group", "participant", "pair", "trial", "repetition", "phase", "condition", "target"),
     *(
@@ -36,7 +38,13 @@ _EFFICIENCY_COLUMNS = [
 
 @dataclass(repr=False)
 class Behavior(Analysis):
-    """The sample, its curves by repetition, its pre-to-post changes, and the mixed models."""
+    """What `behavior` found.
+
+    sample : the analysed `.trials`, and who was `.excluded` or is among the `.outliers`
+    curves : means by group, condition, measure and repetition, with 95% bands
+    changes : pre-test and post-test means, and their difference (for time, their ratio)
+    models : each comparison's `.fit`, or the `.reason` that it has none
+    """
 
     sample: Sample
     curves: pd.DataFrame
@@ -115,12 +123,15 @@ def behavior(
 ) -> Behavior:
     """Analyse one trial table or several, with whichever groups and measures they hold.
 
-    Dropouts and inattentive viewers are left out and listed. Outlying pairs are only named:
-    `exclude` drops them. `rng` seeds the bootstrap bands; the models do not depend on it.
+    Dropouts and inattentive viewers are left out and listed. Outlying pairs are only named.
+
+    trials : a trial table, as a file, a data frame or a played design; or a list of them
+    exclude : pairs or participants to leave out, as names or a file such as `outliers.csv`
+    rng : a seed or generator for the bootstrap bands. The models do not depend on it
     """
     tables = list_tables(trials)
     sample = screen(read_trials(tables, played=False), read_exclusions(exclude))
-    sample = replace(sample, trials=code_factors(score_trials(sample.trials)))
+    sample = replace(sample, trials=score_trials(sample.trials))
     generator = np.random.default_rng(rng)
     return Behavior(
         sample=sample,
@@ -131,3 +142,67 @@ def behavior(
         title="Accuracy, time and efficiency" + " (partly simulated)" * sample.is_mixed,
         simulated=sample.simulated == sample.groups,
     )
+
+
+def trace_curves(trials: pd.DataFrame, rng: np.random.Generator) -> pd.DataFrame:
+    """A row for each group, condition, measure and repetition: `n`, `mean`, `low` and `high`.
+
+    The measures are `accuracy`, `time` (a geometric mean, in seconds), `bis` and `bis_gain`.
+    """
+    curves = [
+        _bootstrap(values, rng).assign(**dict(zip(_KEYS, key, strict=True)))
+        for key, values in _split(trials).items()
+    ]
+    joined = pd.concat(curves, ignore_index=True)
+    is_time = joined["measure"] == "time"
+    joined.loc[is_time, _BAND] = np.exp(joined.loc[is_time, _BAND])
+    return joined[[*_KEYS, "repetition", "n", *_BAND]]
+
+
+def measure_changes(trials: pd.DataFrame, rng: np.random.Generator) -> pd.DataFrame:
+    """`first` and `last` means, and their `change` with its `low` and `high`; a ratio for time.
+
+    Only participants with both a pre-test and a post-test enter, `n` of them.
+    """
+    rows = []
+    for key, values in _split(trials).items():
+        means = values.groupby(["participant", "phase"])["value"].mean().unstack()
+        ends = means.reindex(columns=["pre", "post"]).dropna()
+        if len(ends):
+            changes = (ends["post"] - ends["pre"]).rename("value").reset_index()
+            band = _bootstrap(changes.assign(repetition=0), rng).loc[0, _BAND]
+            numbers = np.array([*ends.mean(), *band], float)
+            rows.append((*key, len(ends), *(np.exp(numbers) if key[2] == "time" else numbers)))
+    return pd.DataFrame(rows, columns=[*_KEYS, "n", "first", "last", "change", "low", "high"])
+
+
+def _split(trials: pd.DataFrame) -> dict[tuple[str, str, str], pd.DataFrame]:
+    trials = trials.assign(
+        participant=pd.factorize(trials["participant"])[0],
+        accuracy=trials["correct"].astype(float),
+        time=np.log(trials["rt"]),
+    )
+    cells = trials.groupby(["group", "condition"]).indices
+    parts = {}
+    for cell in sorted(
+        cells, key=lambda cell: (GROUPS.index(cell[0]), cell[1] != "repeated", cell[1])
+    ):
+        rows = trials.iloc[cells[cell]]
+        for measure in ("accuracy", "time", "bis", "bis_gain"):
+            values = rows[["participant", "repetition", "phase"]].assign(value=rows[measure])
+            if values["value"].notna().any():
+                parts[cell[0], cell[1], measure] = values.dropna(subset="value")
+    return parts
+
+
+def _bootstrap(values: pd.DataFrame, rng: np.random.Generator) -> pd.DataFrame:
+    participant, names = pd.factorize(values["participant"])
+    measure = Measure(
+        value=values["value"].to_numpy(),
+        repetition=values["repetition"].to_numpy(),
+        target=np.zeros(len(values), int),
+        pair=participant,
+    )
+    curve = bootstrap_curve(measure, np.ones(len(names), bool), rng)
+    # One participant has no spread to resample, and a band of no width would claim certainty.
+    return curve if len(names) > 1 else curve.assign(low=np.nan, high=np.nan)

@@ -1,8 +1,9 @@
-"""The study's mixed models, of efficiency and of accuracy, and which of them the data allow."""
+"""Efficiency, and the mixed models of it and of accuracy that the data allow."""
 
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from experiments.stats.logistic import LogisticFit, fit_logistic
@@ -85,14 +86,26 @@ COMPARISONS = (
 )
 
 
-def code_factors(trials: pd.DataFrame) -> pd.DataFrame:
-    """Add the models' predictors. Each is missing outside its own comparison.
+def score_trials(trials: pd.DataFrame) -> pd.DataFrame:
+    """Add efficiency, z(correct) - z(time) within a participant, and the models' predictors.
 
-    So a formula picks its own rows, and gives the same result when `fit` runs it on the table.
+    bis : over all of a participant's timed trials, from seconds, with the population SD
+    bis_gain : over repeated objects, from log seconds, with the sample SD, less the
+        participant's mean in the pre-test
+    post, repeated, shuffled, yoked : missing outside their own comparison. So a formula picks its
+        own rows, and gives the same result when `fit` runs it on the saved table.
     """
+    timed = trials[trials["rt"].notna()]
+    repeated = timed[timed["condition"] == "repeated"]
+    gain = _balance(repeated, np.log(repeated["rt"]), ddof=1)
+    start = (
+        gain.where(repeated["phase"] == "pre").groupby(repeated["participant"]).transform("mean")
+    )
     group = trials["group"].where(trials["condition"] == "repeated")
     phase = trials["phase"].where(trials["group"] == "communication")
     return trials.assign(
+        bis=_balance(timed, timed["rt"], ddof=0),
+        bis_gain=gain - start,
         post=phase.map({"pre": -0.5, "post": 0.5}),
         repeated=trials["condition"].map({"control": -0.5, "repeated": 0.5}),
         shuffled=group.map({"yoked": 0, "shuffled": 1}),
@@ -100,19 +113,36 @@ def code_factors(trials: pd.DataFrame) -> pd.DataFrame:
     )
 
 
+def _balance(trials: pd.DataFrame, time: "pd.Series[float]", ddof: int) -> "pd.Series[float]":
+    participant = pd.factorize(trials["participant"])[0]
+
+    def standardise(values: "pd.Series[float]") -> "pd.Series[float]":
+        own = values.groupby(participant)
+        # Compared exactly, since the SD of equal floats can be rounding noise rather than 0.
+        varies = own.transform("max") > own.transform("min")
+        return ((values - own.transform("mean")) / own.transform("std", ddof=ddof)).where(varies, 0)
+
+    return standardise(trials["correct"].astype(float)) - standardise(time)
+
+
 def fit_models(trials: pd.DataFrame) -> list[Model]:
-    """Every comparison, on efficiency and then on accuracy. `trials` comes from `code_factors`."""
+    """Every comparison, on efficiency and then on accuracy. `trials` comes from `score_trials`."""
     models = []
     for measure in ("efficiency", "accuracy"):
         for comparison in COMPARISONS:
             try:
-                models.append(Model(comparison, measure, _fit(trials, comparison, measure)))
+                models.append(
+                    Model(comparison, measure, fit_comparison(trials, comparison, measure))
+                )
             except InputError as error:
                 models.append(Model(comparison, measure, reason=str(error).rstrip(".")))
     return models
 
 
-def _fit(trials: pd.DataFrame, comparison: Comparison, measure: str) -> MixedFit | LogisticFit:
+def fit_comparison(
+    trials: pd.DataFrame, comparison: Comparison, measure: str
+) -> MixedFit | LogisticFit:
+    """One model, or an InputError with the reason that the trials allow none."""
     formula, factors = comparison.formulas[measure], list(comparison.factors)
     n_timed = trials.groupby("group")["rt"].count()
     if absent := [group for group in comparison.groups if group not in n_timed]:

@@ -1,4 +1,4 @@
-"""The results in sentences."""
+"""The findings, notes and methods paragraph, in sentences."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -7,9 +7,10 @@ import pandas as pd
 
 from experiments.reporting import format_effect, format_number, format_p, plural
 from experiments.study.trials import GROUPS
+from plumbing import name_some
 
 from .models import Model
-from .screening import ATTENTION_SHARE, OUTLIER_SDS, Sample
+from .screening import ATTENTION_SHARE, OUTLIER_SDS, Sample, count_reasons
 
 _MEMBERS = {"communication": "pair", "yoked": "yoked viewer", "shuffled": "shuffled viewer"}
 # The verdicts for a positive b, a negative b, and p of .05 or more.
@@ -59,11 +60,67 @@ def describe_outliers(sample: Sample) -> str:
     )
 
 
+def list_notes(sample: Sample, models: list[Model]) -> list[str]:
+    """What a reader of the numbers must know."""
+    notes = []
+    if sample.is_mixed:
+        real = [group for group in sample.groups if group not in sample.simulated]
+        notes.append(
+            f"Simulated: {', '.join(sample.simulated)}. Real: {', '.join(real)}."
+            " A comparison between these compares a model with people."
+        )
+    if len(sample.excluded):
+        notes.append(
+            f"Excluded {plural(len(sample.excluded), 'participant')}, listed in exclusions.csv"
+            f" ({count_reasons(sample.excluded)})."
+        )
+    if len(sample.gaps):
+        missing = int((sample.gaps["usual"] - sample.gaps["trials"]).sum())
+        notes.append(
+            f"Kept {plural(len(sample.gaps), 'participant')} with {plural(missing, 'trial')}"
+            " missing, unanswered or on an excluded pair's drawings."
+        )
+    if sample.n_interrupted:
+        notes.append(
+            f"Left out the times of {plural(sample.n_interrupted, 'interrupted trial')}, in which"
+            " a connection was lost."
+        )
+    notes += _note_unscored(sample)
+    if len(kept := sample.outliers[~sample.outliers["excluded"]]):
+        notes.append(
+            f"{describe_outliers(sample)} Still in: {name_some(kept['pair'])}. If this rule has not"
+            " yet been applied to the table, run again and exclude outliers.csv."
+        )
+    failed: dict[tuple[str, str], list[str]] = {}
+    for model in models:
+        if model.fit is None:
+            failed.setdefault((model.comparison.title, model.reason), []).append(model.measure)
+    unfitted = [
+        f"{title}: no model of {' or '.join(measures)}, as {reason}."
+        for (title, reason), measures in failed.items()
+    ]
+    return [*notes, "\n".join(unfitted)] if unfitted else notes
+
+
+def _note_unscored(sample: Sample) -> list[str]:
+    trials = sample.trials
+    timed = trials[trials["rt"].notna().groupby(trials["group"]).transform("any")]
+    notes = []
+    if (n_untimed := int(timed["rt"].isna().sum()) - sample.n_interrupted) > 0:
+        notes.append(f"Counted {plural(n_untimed, 'trial')} without a time towards accuracy only.")
+    repeated = timed[(timed["condition"] == "repeated") & timed["rt"].notna()]
+    if len(names := repeated.loc[repeated["bis_gain"].isna(), "participant"].unique()):
+        notes.append(
+            f"Left {plural(len(names), 'participant')} out of the group comparisons of efficiency,"
+            f" for lack of a timed pre-test on repeated objects: {name_some(names)}."
+        )
+    return notes
+
+
 def write_methods(sample: Sample, changes: pd.DataFrame, models: list[Model]) -> str:
     trials = sample.trials
     sizes = trials.groupby("group")["participant"].nunique()
     who = [plural(int(sizes[group]), _name_member(group, sample)) for group in sample.groups]
-    reasons = sample.excluded["reason"].value_counts()
     sentences = [f"We analysed {plural(len(trials), 'trial')} from {_join(who)}."]
     sentences.append("Participants had to reach the end of their design.")
     if sample.n_checked:
@@ -71,9 +128,9 @@ def write_methods(sample: Sample, changes: pd.DataFrame, models: list[Model]) ->
             f"Viewers had to answer at least {ATTENTION_SHARE:.0%} of their attention checks"
             " correctly; the checks entered no other analysis."
         )
-    if len(reasons):
-        listed = "; ".join(f"{reason}: {count:,}" for reason, count in reasons.items())
-        sentences.append(f"We excluded {plural(int(reasons.sum()), 'participant')} ({listed}).")
+    if len(sample.excluded):
+        left_out = plural(len(sample.excluded), "participant")
+        sentences.append(f"We excluded {left_out} ({count_reasons(sample.excluded)}).")
     else:
         sentences.append("Nobody was excluded.")
     if sample.n_interrupted:

@@ -1,10 +1,14 @@
-"""The tables and sections of the behaviour report."""
+"""The behaviour report: its sections, tables and figures."""
 
 from functools import partial
+from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import pandas as pd
 
 from experiments.reporting import (
+    COLOURS,
+    GREY,
     Block,
     Methods,
     Note,
@@ -12,15 +16,27 @@ from experiments.reporting import (
     Section,
     Tabulation,
     Text,
+    add_legend,
     model_tables,
+    new_figure,
     plural,
 )
-from plumbing import name_some
+from experiments.study.trials import GROUPS
 
-from .figures import draw_curves, draw_participants, draw_tests
 from .models import Model
-from .prose import describe_outliers, state_findings, write_methods
+from .prose import describe_outliers, list_notes, state_findings, write_methods
 from .screening import Sample
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_COLOUR = dict(zip(GROUPS, COLOURS, strict=False))
+_AXES = {
+    "accuracy": ("Accuracy", "Share correct"),
+    "time": ("Response time", "Seconds (geometric mean)"),
+    "bis_gain": ("Efficiency", "Gain over the pre-test (z)"),
+    "bis": ("Efficiency", "z(correct) − z(time)"),
+}
 
 
 def tabulate_effects(models: list[Model]) -> pd.DataFrame:
@@ -59,64 +75,6 @@ def tabulate_changes(changes: pd.DataFrame, sample: Sample) -> pd.DataFrame:
     return pd.DataFrame(rows)
 
 
-def list_notes(sample: Sample, models: list[Model]) -> list[str]:
-    """What a reader of the numbers must know."""
-    notes = []
-    if sample.is_mixed:
-        real = [group for group in sample.groups if group not in sample.simulated]
-        notes.append(
-            f"Simulated: {', '.join(sample.simulated)}. Real: {', '.join(real)}."
-            " A comparison between these compares a model with people."
-        )
-    if len(sample.excluded):
-        reasons = sample.excluded["reason"].value_counts()
-        notes.append(
-            f"Excluded {plural(len(sample.excluded), 'participant')}, listed in exclusions.csv"
-            f" ({name_some(f'{reason}: {count:,}' for reason, count in reasons.items())})."
-        )
-    if len(sample.gaps):
-        missing = int((sample.gaps["usual"] - sample.gaps["trials"]).sum())
-        notes.append(
-            f"Kept {plural(len(sample.gaps), 'participant')} with {plural(missing, 'trial')}"
-            " missing, unanswered or on an excluded pair's drawings."
-        )
-    if sample.n_interrupted:
-        notes.append(
-            f"Left out the times of {plural(sample.n_interrupted, 'interrupted trial')}, in which"
-            " a connection was lost."
-        )
-    notes += _note_unscored(sample)
-    if len(kept := sample.outliers[~sample.outliers["excluded"]]):
-        notes.append(
-            f"{describe_outliers(sample)} Still in: {name_some(kept['pair'])}. If this rule has not"
-            " yet been applied to the table, run again and exclude outliers.csv."
-        )
-    failed: dict[tuple[str, str], list[str]] = {}
-    for model in models:
-        if model.fit is None:
-            failed.setdefault((model.comparison.title, model.reason), []).append(model.measure)
-    unfitted = [
-        f"{title}: no model of {' or '.join(measures)}, as {reason}."
-        for (title, reason), measures in failed.items()
-    ]
-    return [*notes, "\n".join(unfitted)] if unfitted else notes
-
-
-def _note_unscored(sample: Sample) -> list[str]:
-    trials = sample.trials
-    timed = trials[trials["rt"].notna().groupby(trials["group"]).transform("any")]
-    notes = []
-    if (n_untimed := int(timed["rt"].isna().sum()) - sample.n_interrupted) > 0:
-        notes.append(f"Counted {plural(n_untimed, 'trial')} without a time towards accuracy only.")
-    repeated = timed[(timed["condition"] == "repeated") & timed["rt"].notna()]
-    if len(names := repeated.loc[repeated["bis_gain"].isna(), "participant"].unique()):
-        notes.append(
-            f"Left {plural(len(names), 'participant')} out of the group comparisons of efficiency,"
-            f" for lack of a timed pre-test on repeated objects: {name_some(names)}."
-        )
-    return notes
-
-
 def report_sections(
     sample: Sample, curves: pd.DataFrame, changes: pd.DataFrame, models: list[Model]
 ) -> list[Section]:
@@ -141,7 +99,7 @@ def _show_results(
     blocks: list[Block] = []
     if (curves["condition"] == "repeated").any():
         caption = "Repeated objects. Means with 95% bands from resampling whole participants."
-        blocks.append(Plot("repetitions", partial(draw_curves, curves, sample), caption))
+        blocks.append(Plot("repetitions", partial(_draw_curves, curves, sample), caption))
     for measure in ("efficiency", "accuracy"):
         chosen = [model for model in models if model.measure == measure]
         if findings := " ".join(state_findings(chosen, sample)):
@@ -156,7 +114,7 @@ def _show_results(
     game = changes[changes["group"] == "communication"]
     if game["condition"].nunique() == 2:
         caption = "The game's pre-test and post-test. Means with 95% intervals."
-        blocks.append(Plot("pre_post", partial(draw_tests, curves), caption))
+        blocks.append(Plot("pre_post", partial(_draw_tests, curves), caption))
     if len(changes):
         caption = "From pre-test to post-test. Times are geometric means."
         blocks.append(Tabulation(tabulate_changes(changes, sample), caption))
@@ -166,7 +124,7 @@ def _show_results(
 def _show_participants(sample: Sample) -> list[Block]:
     caption = "The participants who were analysed."
     caption += " The dotted line is the outlier threshold." * bool(len(sample.outliers))
-    blocks: list[Block] = [Plot("participants", partial(draw_participants, sample), caption)]
+    blocks: list[Block] = [Plot("participants", partial(_draw_participants, sample), caption)]
     if len(sample.excluded):
         blocks.append(Tabulation(sample.excluded, "Excluded participants"))
     else:
@@ -181,3 +139,65 @@ def _show_participants(sample: Sample) -> list[Block]:
     if len(sample.outliers):
         blocks.append(Tabulation(sample.outliers))
     return blocks
+
+
+def _draw_curves(curves: pd.DataFrame, sample: Sample) -> "Figure":
+    """Each group on repeated objects, over repetitions."""
+    repeated = curves[curves["condition"] == "repeated"]
+    figure, panels = _new_panels(repeated, ("accuracy", "time", "bis_gain"))
+    for measure, axes in panels.items():
+        for group, curve in repeated[repeated["measure"] == measure].groupby("group", sort=False):
+            x, colour = curve["repetition"], _COLOUR[str(group)]
+            axes.fill_between(x, curve["low"], curve["high"], color=colour, alpha=0.2, linewidth=0)
+            style = "o--" if group in sample.simulated else "o-"
+            axes.plot(x, curve["mean"], style, color=colour, ms=4, label=sample.label(str(group)))
+        axes.set_xlabel("Repetition")
+        axes.locator_params(axis="x", integer=True)
+    add_legend(panels["accuracy"], figure, loc="outside upper left", ncols=3)
+    return figure
+
+
+def _draw_tests(curves: pd.DataFrame) -> "Figure":
+    """Repeated against control objects, at the first and last repetition of the game."""
+    game = curves[curves["group"] == "communication"]
+    figure, panels = _new_panels(game, ("accuracy", "time", "bis"))
+    looks = {"repeated": (COLOURS[0], -0.03), "control": (GREY, 0.03)}
+    for measure, axes in panels.items():
+        for condition, curve in game[game["measure"] == measure].groupby("condition", sort=False):
+            ends = curve.iloc[[0, -1]]
+            colour, shift = looks[str(condition)]
+            x = np.array([0, 1]) + shift
+            axes.vlines(x, ends["low"], ends["high"], color=colour)
+            axes.plot(x, ends["mean"], "o-", color=colour, label=f"{condition} objects")
+        axes.set(xticks=[0, 1], xticklabels=["Pre-test", "Post-test"], xlim=(-0.35, 1.35))
+    add_legend(panels["accuracy"], figure, loc="outside upper left", ncols=3)
+    return figure
+
+
+def _draw_participants(sample: Sample) -> "Figure":
+    """How overall accuracy is spread within each group, with the outlier threshold."""
+    groups = sample.groups
+    figure, grid = new_figure(
+        1, len(groups), size=(1.2 + 2.9 * len(groups), 2.7), squeeze=False, sharex=True
+    )
+    for axes, group in zip(grid.flat, groups, strict=True):
+        correct = sample.trials[sample.trials["group"] == group].groupby("participant")["correct"]
+        # One bin for each possible score, since other edges comb the histogram.
+        steps = min(int(correct.size().median()), 60)
+        edges = (np.arange(steps + 2) - 0.5) / steps
+        axes.hist(correct.mean(), edges, color=_COLOUR[group], histtype="stepfilled")
+        if group == "communication" and len(sample.outliers):
+            axes.axvline(sample.outliers["threshold"].iloc[0], color="black", lw=1, ls=":")
+        axes.set(title=sample.label(group).capitalize(), xlabel="Share correct, all trials")
+        axes.locator_params(axis="y", integer=True, nbins=5)
+    grid[0, 0].set_ylabel("Participants")
+    return figure
+
+
+def _new_panels(curves: pd.DataFrame, measures: tuple[str, ...]) -> tuple["Figure", dict[str, Any]]:
+    shown = [measure for measure in measures if (curves["measure"] == measure).any()]
+    figure, grid = new_figure(1, len(shown), size=(max(5.6, 3.3 * len(shown)), 3.5), squeeze=False)
+    for axes, measure in zip(grid.flat, shown, strict=True):
+        axes.set(title=_AXES[measure][0], ylabel=_AXES[measure][1])
+        axes.locator_params(axis="y", nbins=6)
+    return figure, dict(zip(shown, grid.flat, strict=True))

@@ -89,9 +89,7 @@ def screen(trials: pd.DataFrame, names: frozenset[str]) -> Sample:
     ).drop_duplicates("participant", ignore_index=True)
     kept = left[~left["participant"].isin(excluded["participant"])].reset_index(drop=True)
     if kept.empty:
-        reasons = excluded["reason"].value_counts()
-        counts = name_some(f"{reason}: {count:,}" for reason, count in reasons.items())
-        raise InputError(f"No participant is left to analyse ({counts}).")
+        raise InputError(f"No participant is left to analyse ({count_reasons(excluded)}).")
     _refuse_mixtures(kept)
     n_timed = kept["rt"].count()
     if "interrupted" in kept:
@@ -109,6 +107,11 @@ def screen(trials: pd.DataFrame, names: frozenset[str]) -> Sample:
         unchecked=int((has_checks & is_model).sum()),
         n_interrupted=int(n_timed - kept["rt"].count()),
     )
+
+
+def count_reasons(excluded: pd.DataFrame) -> str:
+    """How many were left out for each reason, in words."""
+    return "; ".join(f"{why}: {n:,}" for why, n in excluded["reason"].value_counts().items())
 
 
 def _tally(trials: pd.DataFrame, answers: pd.DataFrame) -> pd.DataFrame:
