@@ -16,6 +16,8 @@ RUNS = (
     "conventions --full",
     "stimuli --full",
     "permutations --full",
+    "fit --full",
+    "fit --accuracy",
     "commands",
     "match --full",
     "power --accuracy",

@@ -1,6 +1,6 @@
-"""Simulated tables and formulas whose lme4 fits are kept in lme4_fits.json.
+"""Simulated tables and formulas whose lme4 fits are kept in lme4_fits.json and lme4_tests.json.
 
-`python -m tests.mixed.cases` writes that file afresh, and needs R with lmerTest.
+`python -m tests.mixed.cases` writes those files afresh, and needs R with lmerTest.
 """
 
 import json
@@ -34,6 +34,34 @@ FORMULAS = [
     "y ~ 1 + (1 | g) + (0 + x | g) + (f | h)",
     "y ~ f:k + (1 | g)",
 ]
+# Each has a model, another to test it against, and its contrasts.
+NESTED = [
+    ("x + (1 | g)", "(1 | g)", "treatment"),
+    ("x * f + (1 | g) + (1 | h)", "x + f + (1 | g) + (1 | h)", "sum"),
+    ("x + (1 + x | g) + (1 + x | h)", "(1 + x | g) + (1 + x | h)", "treatment"),
+    ("x + k + (x || g) + (1 | h)", "x + k + (1 | g)", "treatment"),
+    ("poly(x, 2) + (1 | h/g)", "x + (1 | h) + (1 | h:g)", "treatment"),
+    ("x * k + (k | g) + (0 + x | h)", "x * k + (1 | g) + (0 + x | h)", "sum"),
+    ("x + (x || g)", "x + (x | g)", "treatment"),
+    ("0 + f + f:x + (f | g)", "x + (f | g)", "sum"),
+    ("x * k + (x * k | g) + (1 | h)", "x + k + (x * k | g) + (1 | h)", "treatment"),
+    ("x + (1 | g) + (1 | f)", "0 + x + (1 | g) + (1 | f)", "treatment"),
+]
+
+
+def simulate_answers(seed, n_g=30, n_h=12, n=1200):
+    """A table with log odds plus noise as `y`, and their sign as `right`."""
+    rng = np.random.RandomState(seed)
+    g, h = (rng.choice(m, n, p=rng.dirichlet(np.full(m, 3.0))) for m in (n_g, n_h))
+    x, f, k = rng.normal(size=n), rng.randint(3, size=n), rng.randint(2, size=n)
+    y = 0.5 + 0.4 * x + 0.3 * k + rng.logistic(size=n)
+    for codes, count in ((g, n_g), (h, n_h)):
+        for column, spread in ((1, 0.9), (x, 0.5), (k, 0.6)):
+            y += spread * rng.normal(size=count)[codes] * column
+    labels = {"f": np.array(list("bac"))[f], "k": np.array(["on", "off"])[k]}
+    return pd.DataFrame(
+        {"y": y, "right": (y > 0) * 1, "x": 2 * x + 1, "g": [f"g{i}" for i in g], "h": h, **labels}
+    )
 
 
 def simulate(seed):
@@ -75,23 +103,25 @@ def simulate(seed):
     ).assign(twice=lambda frame: 2 * frame["x"])
 
 
-def fit_with_lme4(cases):
-    """lmerTest's fit of each (table, formula), or None where it refuses."""
+def keep_fits(name, make_table, cases):
+    """Run name.R on each case's seeded table, and keep what it prints in name.json."""
     with tempfile.TemporaryDirectory() as folder:
-        for index, (table, formula) in enumerate(cases):
-            table.to_csv(f"{folder}/{index}.csv", index=False)
-            Path(f"{folder}/{index}.txt").write_text(formula + "\n")
-        command = ["Rscript", str(HERE / "lme4_fits.R"), folder, str(len(cases))]
+        for seed, case in enumerate(cases):
+            make_table(seed).to_csv(f"{folder}/{seed}.csv", index=False)
+            Path(f"{folder}/{seed}.txt").write_text("\n".join(case.values()) + "\n")
+        command = ["Rscript", str(HERE / f"{name}.R"), folder, str(len(cases))]
         printed = subprocess.run(command, capture_output=True, text=True, check=True).stdout
-    return [json.loads(line) for line in printed.splitlines()]
+    fits = enumerate(map(json.loads, printed.splitlines()))
+    lines = [json.dumps({"seed": seed, **cases[seed], **fit}) for seed, fit in fits if fit]
+    (HERE / f"{name}.json").write_text("[\n" + ",\n".join(lines) + "\n]\n")
 
+
+TESTS = [
+    {"formula": f"{y} ~ {one}", "against": f"{y} ~ {other}", "family": family, "contrasts": kind}
+    for y, family in (("right", "binomial"), ("y", "gaussian"))
+    for one, other, kind in NESTED
+]
 
 if __name__ == "__main__":
-    keys = [(seed, FORMULAS[seed % len(FORMULAS)]) for seed in range(2 * len(FORMULAS))]
-    fits = fit_with_lme4([(simulate(seed), formula) for seed, formula in keys])
-    lines = [
-        json.dumps({"seed": seed, "formula": formula, **fit})
-        for (seed, formula), fit in zip(keys, fits, strict=True)
-        if fit
-    ]
-    (HERE / "lme4_fits.json").write_text("[\n" + ",\n".join(lines) + "\n]\n")
+    keep_fits("lme4_fits", simulate, [{"formula": formula} for formula in 2 * FORMULAS])
+    keep_fits("lme4_tests", simulate_answers, TESTS)

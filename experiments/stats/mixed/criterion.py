@@ -1,4 +1,4 @@
-"""The profiled REML criterion and its exact derivatives, for a batch of responses.
+"""The profiled REML criterion, or the deviance, and exact derivatives, for a batch of responses.
 
 The parameters are the entries of each term's covariance G, relative to the residual variance.
 With V = I + Z G Z', V_i its derivative in entry i, and P the REML projection, the derivatives
@@ -27,14 +27,19 @@ class Derivatives:
 
 
 class Criterion:
-    """The model solved at the covariance `entries`, (batch, n_parameters)."""
+    """The model solved at the covariance `entries`, (batch, n_parameters).
 
-    def __init__(self, products: Products, blocks: list[Block], entries: np.ndarray) -> None:
+    Without `fixed`, the fixed effects are held at zero.
+    """
+
+    def __init__(
+        self, products: Products, blocks: list[Block], entries: np.ndarray, fixed: bool = True
+    ) -> None:
         self._products, self._first, self._others = products, blocks[0], blocks[1:]
         self._n_parameters = entries.shape[1]
         own, *self._covariances = (block.covariance(entries) for block in blocks)
-        width = products.gram.shape[-1]
-        self._fixed = slice(blocks[-1].columns.stop, width - 1)
+        width, n_random = products.gram.shape[-1], blocks[-1].columns.stop
+        self._fixed = slice(n_random, width - 1 if fixed else n_random)
         self.df = products.n_rows - (self._fixed.stop - self._fixed.start)
 
         within = np.eye(own.shape[-1]) + product(own[:, None], products.patterns)
@@ -46,7 +51,7 @@ class Criterion:
 
         # The mixed-model equations in a form that needs no inverse of G, which may be singular.
         system = self._weigh(schur)
-        ones = np.r_[: self._fixed.start, width - 1]
+        ones = np.r_[:n_random, self._fixed.stop : width]
         system[:, ones, ones] += 1
         sign, log_determinant = np.linalg.slogdet(system)
         system[sign == 0] = np.eye(width)
@@ -58,13 +63,16 @@ class Criterion:
         self._scores = self._projected[..., -1:]
         self._residual = -self._weigh(self._scores)
         self._residual[:, -1] = 1
-        penalty = -(self._residual * self._scores)[:, : self._fixed.start, 0].sum(axis=1)
+        penalty = -(self._residual * self._scores)[:, :n_random, 0].sum(axis=1)
         self.rss = (self._residual.mT @ schur @ self._residual)[:, 0, 0] + penalty
         log_determinant += (products.counts * log_within).sum(axis=1)
         valid = (sign > 0) & (self.rss > 0)
         self.rss[~valid] = 1
-        value = log_determinant + self.df * (1 + np.log(2 * np.pi * self.rss / self.df))
-        self.value = np.where(valid, value, np.inf)
+        self._log_determinant = np.where(valid, log_determinant, np.inf)
+
+    @property
+    def value(self) -> np.ndarray:
+        return self._log_determinant + self.df * (1 + np.log(2 * np.pi * self.rss / self.df))
 
     @property
     def coefficients(self) -> np.ndarray:
@@ -109,13 +117,13 @@ class Criterion:
         return np.concatenate([(stacked @ own).reshape(batch, 1, -1, size, size), moved], axis=1)
 
     def _weigh(self, rows: np.ndarray) -> np.ndarray:
-        """Multiply (batch, ..., d, m) by G in random rows, 1 in fixed rows and 0 in the last."""
+        """Multiply (batch, ..., d, m) by G in random rows, 1 in fixed rows and 0 in the rest."""
         weighed = np.empty(rows.shape)
         for block, covariance in zip(self._others, self._covariances, strict=True):
             covariance = np.expand_dims(covariance, tuple(range(1, rows.ndim - 2)))
             np.matmul(covariance, block.by_effect(rows), out=block.by_effect(weighed))
         weighed[..., self._fixed, :] = rows[..., self._fixed, :]
-        weighed[..., -1, :] = 0
+        weighed[..., self._fixed.stop :, :] = 0
         return weighed
 
     @cached_property
@@ -182,6 +190,21 @@ class Criterion:
         return part.reshape(len(part), k, part.shape[1] // k, m, -1)
 
 
+class Deviance(Criterion):
+    """The criterion of maximum likelihood, whose determinant and traces have V⁻¹ in place of P."""
+
+    def __init__(self, products: Products, blocks: list[Block], entries: np.ndarray) -> None:
+        super().__init__(products, blocks, entries)
+        self._plain = plain = Criterion(products, blocks, entries, fixed=False)
+        self.df = plain.df
+        self._log_determinant = np.where(self.value < np.inf, plain._log_determinant, np.inf)
+
+    @cached_property
+    def _moments(self) -> tuple[np.ndarray, ...]:
+        (trace, _, trace_2, _), (_, form, _, form_2) = self._plain._moments, super()._moments
+        return trace, form, trace_2, form_2
+
+
 def _outer(vectors: np.ndarray) -> np.ndarray:
     return vectors[:, :, None] * vectors[:, None, :]
 
@@ -206,6 +229,8 @@ def product(left: np.ndarray, right: np.ndarray) -> np.ndarray:
 
 def invert(matrices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Inverses, and the logs of the determinants' sizes."""
+    if matrices.shape[-1] == 1:
+        return 1 / matrices, np.log(np.abs(matrices[..., 0, 0]))
     if matrices.shape[-1] != 2:
         return np.linalg.inv(matrices), np.linalg.slogdet(matrices)[1]
     (a, b), (c, d) = np.moveaxis(matrices, (-2, -1), (0, 1))

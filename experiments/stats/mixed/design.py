@@ -1,13 +1,15 @@
 """A model's matrices, with R's names for their columns, in well-scaled coordinates."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from itertools import product
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from plumbing import InputError
+from plumbing import InputError, check_choice
 
 from .formula import RandomTerm, Terms, parse_formula
 from .variables import Column, Columns, Variable, level_name
@@ -41,6 +43,11 @@ class Effects:
     def kept_names(self) -> list[str]:
         return [self.names[index] for index in self.kept]
 
+    def contains(self, other: "Effects") -> bool:
+        """Whether the other's columns are combinations of these."""
+        shared = self.values.T @ other.values / len(self.values)
+        return bool(np.sum(shared**2) > other.size - _RANK_TOLERANCE)
+
 
 @dataclass(frozen=True, eq=False)
 class Grouping:
@@ -60,26 +67,62 @@ class Grouping:
     def n_effects(self) -> int:
         return self.size * self.n_levels
 
+    def has_levels_of(self, other: "Grouping") -> bool:
+        """Whether the two divide the rows alike, under whatever names."""
+        return np.array_equal(pd.factorize(self.codes)[0], pd.factorize(other.codes)[0])
+
 
 @dataclass(frozen=True)
 class Design:
-    """`rows` marks the table's rows that are complete, and the matrices hold only those."""
+    """`rows` marks the table's rows that are complete, and the matrices hold only those.
 
+    `contrasts` gives the level that each sum contrast's name stands for.
+    """
+
+    formula: str
     rows: np.ndarray
     response: np.ndarray
     fixed: Effects
     groupings: list[Grouping]
+    contrasts: dict[str, str]
+
+    @property
+    def n_parameters(self) -> int:
+        sizes = [term.size for grouping in self.groupings for term in grouping.terms]
+        return self.fixed.size + sum(size * (size + 1) // 2 for size in sizes)
+
+    def contains(self, other: "Design") -> bool:
+        """Whether another model of the same rows is a special case of this one."""
+        return self.fixed.contains(other.fixed) and all(
+            any(
+                own.contains(term)
+                for grouping in self.groupings
+                if grouping.has_levels_of(theirs)
+                for own in grouping.terms
+            )
+            for theirs in other.groupings
+            for term in theirs.terms
+        )
 
 
-def build_design(text: str, table: str | Path | pd.DataFrame) -> Design:
+def build_design(
+    text: str, table: str | Path | pd.DataFrame, contrasts: str = "treatment", binary: bool = False
+) -> Design:
     """Evaluate a formula on a table, and then, as R does, leave out rows with a missing value."""
-    formula = parse_formula(text)
+    check_choice("contrasts", contrasts, ("treatment", "sum"))
+    formula, sums = parse_formula(text), contrasts == "sum"
     names = [formula.response, *formula.predictors, *formula.groupings]
     variables = {name: Variable(name) for name in names}
     columns = Columns.read(table, dict.fromkeys(c for v in variables.values() for c in v.columns))
     if not len(columns):
         raise InputError(f"{columns.text.name} has no rows.")
     response = variables[formula.response].numbers(columns)
+    for row in np.flatnonzero(
+        binary & (np.abs(response - 0.5) != 0.5) & ~np.isnan(response)
+    ).tolist():
+        columns.refuse(
+            row, f"{formula.response} is {response[row]:g}; a logistic model needs 0 or 1."
+        )
     values = {name: variables[name].value(columns) for name in formula.predictors}
     labels = {name: variables[name].names(columns) for name in formula.groupings}
     rows = np.ones(len(columns), bool)
@@ -93,7 +136,8 @@ def build_design(text: str, table: str | Path | pd.DataFrame) -> Design:
         raise InputError(f"{columns.text.name} has no row with all of the formula's variables.")
     values = {variable: _take(variable, value, rows) for variable, value in values.items()}
 
-    fixed = _effects(formula.fixed, values, n_rows, MAX_FIXED_COLUMNS, "The fixed effects")
+    effects = partial(_effects, values, sums, n_rows)
+    fixed = effects(formula.fixed, MAX_FIXED_COLUMNS, "The fixed effects")
     if n_rows <= fixed.size:
         raise InputError(f"{n_rows:,} complete rows are too few for these fixed effects.")
     groupings: dict[frozenset[str], Grouping] = {}
@@ -101,8 +145,15 @@ def build_design(text: str, table: str | Path | pd.DataFrame) -> Design:
         key = frozenset(term.grouping)
         if key not in groupings:
             groupings[key] = _grouping(term, [labels[v].codes[rows] for v in term.grouping])
-        _add_term(groupings[key], term, values)
-    return Design(rows, response[rows], fixed, list(groupings.values()))
+        what = f"The random effects of {term.group}"
+        _add_term(groupings[key], effects(term.effects, MAX_TERM_EFFECTS, what), what)
+    levels = {
+        f"{variable}{number}": level_name(level)
+        for variable, value in values.items()
+        if sums and isinstance(value, pd.Categorical)
+        for number, level in enumerate(value.categories[:-1], 1)
+    }
+    return Design(text, rows, response[rows], fixed, list(groupings.values()), levels)
 
 
 def _take(variable: str, value: Column, rows: np.ndarray) -> Column:
@@ -125,9 +176,8 @@ def _grouping(term: RandomTerm, parts: list[np.ndarray]) -> Grouping:
     return Grouping(term.group, codes, len(levels), [])
 
 
-def _add_term(grouping: Grouping, term: RandomTerm, values: dict[str, Column]) -> None:
-    n_rows, what = len(grouping.codes), f"The random effects of {term.group}"
-    effects = _effects(term.effects, values, n_rows, MAX_TERM_EFFECTS, what)
+def _add_term(grouping: Grouping, effects: Effects, what: str) -> None:
+    n_rows = len(grouping.codes)
     if not effects.size:
         raise InputError(f"{what} include {effects.names[0]}, which is 0 in every row.")
     if n_rows <= grouping.n_levels * effects.size:
@@ -138,9 +188,11 @@ def _add_term(grouping: Grouping, term: RandomTerm, values: dict[str, Column]) -
     grouping.terms.append(effects)
 
 
-def _effects(side: Terms, values: dict[str, Column], n_rows: int, most: int, what: str) -> Effects:
+def _effects(
+    values: dict[str, Column], sums: bool, n_rows: int, side: Terms, most: int, what: str
+) -> Effects:
     blocks = [
-        [_code(variable, values[variable], full) for variable, full in term]
+        [_code(variable, values[variable], full, sums) for variable, full in term]
         for term in _choose_coding(side, values)
     ]
     width = side.intercept + sum(int(np.prod([float(len(v)) for v in term])) for term in blocks)
@@ -155,9 +207,9 @@ def _effects(side: Terms, values: dict[str, Column], n_rows: int, most: int, wha
     for term in blocks:
         # In R the first variable of an interaction varies fastest.
         for parts in product(*reversed(term)):
-            for _, source, level in parts:
-                matrix[:, len(names)] *= source if level is None else source == level
-            names.append(":".join(name for name, _, _ in reversed(parts)))
+            for _, column in parts:
+                matrix[:, len(names)] *= column()
+            names.append(":".join(name for name, _ in reversed(parts)))
     return _orthogonalize(names, matrix)
 
 
@@ -177,14 +229,28 @@ def _choose_coding(side: Terms, values: dict[str, Column]) -> list[list[tuple[st
     return coding
 
 
-def _code(variable: str, value: Column, full: bool) -> list[tuple[str, np.ndarray, int | None]]:
-    """Each column's name, and either its values or the codes and the level that it marks."""
-    if isinstance(value, pd.Categorical):
-        levels = list(enumerate(value.categories))[0 if full else 1 :]
-        return [(f"{variable}{level_name(level)}", value.codes, code) for code, level in levels]
-    if value.size == len(value):
-        return [(variable, value.ravel(), None)]
-    return [(f"{variable}{index}", column, None) for index, column in enumerate(value.T, 1)]
+def _code(
+    variable: str, value: Column, full: bool, sums: bool
+) -> list[tuple[str, Callable[[], np.ndarray]]]:
+    """Each column's name, and a function that makes it, so that too many are refused unmade."""
+    if isinstance(value, np.ndarray):
+        columns = value.reshape(len(value), -1).T
+        return [
+            (f"{variable}{i if len(columns) > 1 else ''}", x.view) for i, x in enumerate(columns, 1)
+        ]
+    codes, last = value.codes, len(value.categories) - 1
+    if sums and not full:
+        return [
+            (f"{variable}{code + 1}", partial(_oppose, codes, code, last)) for code in range(last)
+        ]
+    levels = list(enumerate(value.categories))[0 if full else 1 :]
+    return [
+        (f"{variable}{level_name(level)}", partial(np.equal, codes, code)) for code, level in levels
+    ]
+
+
+def _oppose(codes: np.ndarray, code: int, last: int) -> np.ndarray:
+    return (codes == code).astype(float) - (codes == last)
 
 
 def _orthogonalize(names: list[str], matrix: np.ndarray) -> Effects:

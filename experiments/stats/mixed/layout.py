@@ -12,8 +12,11 @@ import numpy as np
 import pandas as pd
 from scipy.linalg import block_diag
 
+from plumbing import InputError
+
 from .design import Grouping
 
+MAX_DENSE_COLUMNS = 8000
 # Fewer effects than this are quick to solve for densely.
 _FEW_EFFECTS = 300
 _MAX_NESTED_SIZE = 48
@@ -67,6 +70,16 @@ class Factor:
         )
 
     @property
+    def places(self) -> np.ndarray:
+        """The effects that each row has, for its terms' columns in turn, counted level by level."""
+        places, start = [], self.codes * self.size
+        for grouping, slots, count in self._parts:
+            for term in grouping.terms:
+                places.append((start + slots * term.size)[:, None] + np.arange(term.size))
+                start = start + count * term.size
+        return np.hstack(places)
+
+    @property
     def basis(self) -> np.ndarray:
         """(n_parameters, size, size): a level's covariance is its parameters times these."""
         terms = [(term.size, count) for g, _, count in self._parts for term in g.terms]
@@ -89,7 +102,13 @@ def arrange(groupings: list[Grouping]) -> list[Factor]:
     choices = [Factor.around(grouping, []) for grouping in groupings]
     choices += [nest for nest in nests if nest.size <= _MAX_NESTED_SIZE]
     first = max(choices, key=lambda factor: sum(g.n_effects for g in factor.groupings))
-    return [first, *(Factor.around(g, []) for g in groupings if g not in first.groupings)]
+    others = [grouping for grouping in groupings if grouping not in first.groupings]
+    if (n_others := sum(grouping.n_effects for grouping in others)) > MAX_DENSE_COLUMNS:
+        raise InputError(
+            f"Beside those of {first.groupings[0].name}, the model has {n_others:,} random"
+            f" effects, and the limit is {MAX_DENSE_COLUMNS:,}."
+        )
+    return [first, *(Factor.around(grouping, []) for grouping in others)]
 
 
 @dataclass(frozen=True)

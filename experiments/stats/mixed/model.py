@@ -1,22 +1,24 @@
-"""A linear mixed model on one table: fit it, or refit it to many other responses."""
+"""Fitting a formula, testing it against another, and refitting it to many responses."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import stdtr
+from scipy.special import chdtrc, stdtr
 
-from plumbing import InputError, name_some
+from plumbing import InputError, check_choice, name_some, say
 
-from .criterion import Criterion
-from .design import Effects, Grouping, build_design
+from .criterion import Criterion, Deviance
+from .design import Design, Effects, build_design
 from .layout import arrange, lay_out
+from .logistic import fit_logistic
 from .optimizer import Point, Roots, minimize
 from .products import Reduced, Reduction
-from .results import MixedFit, Refits
+from .results import MixedFit, Refits, describe_fit
 
-_SINGULAR = 1e-4  # lme4's threshold for a relative standard deviation
 _ARBITRARY = 0.05
 # With this few levels in a factor, an unbalanced design can have a second optimum.
 _FEW_LEVELS = 10
@@ -24,13 +26,74 @@ _FEW_LEVELS = 10
 _QUICK_BATCH = 4
 
 
-def fit(table: str | Path | pd.DataFrame, formula: str) -> MixedFit:
-    """Fit a linear mixed model by REML, as lme4 and lmerTest do.
+def fit(
+    table: str | Path | pd.DataFrame,
+    formula: str,
+    *,
+    family: str | None = None,
+    contrasts: str = "treatment",
+    against: str | None = None,
+) -> MixedFit:
+    """Fit a linear mixed model as lme4 and lmerTest do, or a logistic one as glmer does.
 
     table : a data frame, or the path of a table
     formula : in lme4's notation, such as `y ~ x + (1 + x | pair)`
+    family : "binomial" for a logistic model of 0 and 1; otherwise "gaussian", a linear model
+    contrasts : "treatment" sets each level of a factor against the first, and "sum" against the
+        mean of all levels
+    against : a second formula, for a likelihood-ratio test. One must be nested in the other
     """
-    return MixedModel(formula, table).fit()
+    check_choice("family", family or "gaussian", ("gaussian", "binomial"))
+    formulas = [formula] if against is None else [formula, against]
+    if family == "binomial":
+        designs = [build_design(text, table, contrasts, binary=True) for text in formulas]
+    else:
+        models = [MixedModel(text, table, contrasts=contrasts) for text in formulas]
+        designs = [model._design for model in models]
+    if not family and set(np.unique(designs[0].response)) == {0, 1}:
+        say(
+            "The response is 0 or 1, and this is a linear model of it. For a logistic model, give"
+            ' `family="binomial"`.'
+        )
+    nesting = None if against is None else _nesting(*designs)
+    if family == "binomial":
+        result, *others = map(fit_logistic, designs)
+        deviances = [one.deviance for one in (result, *others)]
+    else:
+        result, deviances = models[0].fit(), [model._deviance() for model in models if nesting]
+    if not nesting:
+        return result
+    deviance = dict(zip(formulas, deviances, strict=True))
+    chi2 = max(deviance[nesting["smaller"]] - deviance[nesting["larger"]], 0.0)
+    return replace(
+        result, comparison=nesting | {"chi2": chi2, "p": float(chdtrc(nesting["df"], chi2))}
+    )
+
+
+def _nesting(*designs: Design) -> dict[str, Any]:
+    """Which of two models is a case of the other, or the reason that they cannot be compared."""
+    smaller, larger = sorted(designs, key=lambda design: design.n_parameters)
+    both = f"{larger.formula} and {smaller.formula}"
+    if (smaller.rows != larger.rows).any():
+        raise InputError(
+            f"{both} are fitted to different rows ({larger.rows.sum():,} and"
+            f" {smaller.rows.sum():,}), because of missing values. Remove incomplete rows first."
+        )
+    if (smaller.response != larger.response).any():
+        raise InputError(f"{both} have different responses, so cannot be compared.")
+    df = larger.n_parameters - smaller.n_parameters
+    if not df or not larger.contains(smaller):
+        raise InputError(
+            f"{both} are not nested: one must have all of the other's fixed and random effects,"
+            " and more."
+        )
+    conservative = df != larger.fixed.size - smaller.fixed.size
+    return {
+        "smaller": smaller.formula,
+        "larger": larger.formula,
+        "df": df,
+        "conservative": conservative,
+    }
 
 
 class MixedModel:
@@ -38,11 +101,14 @@ class MixedModel:
 
     formula : in lme4's notation, such as `y ~ x + (1 + x | pair)`
     frame : a data frame, or the path of a table
+    contrasts : "treatment" or "sum", as for `fit`
     """
 
-    def __init__(self, formula: str, frame: str | Path | pd.DataFrame) -> None:
+    def __init__(
+        self, formula: str, frame: str | Path | pd.DataFrame, *, contrasts: str = "treatment"
+    ) -> None:
         self.formula = formula
-        self._design = design = build_design(formula, frame)
+        self._design = design = build_design(formula, frame, contrasts)
         factors = arrange(design.groupings)
         self._groupings = [grouping for factor in factors for grouping in factor.groupings]
         self._blocks = lay_out(factors)
@@ -52,36 +118,21 @@ class MixedModel:
 
     def fit(self) -> MixedFit:
         """The REML fit to the table's own response."""
-        design, fixed = self._design, self._design.fixed
-        reduced = self._reduction.reduce(design.response[None])
-        if np.isnan(reduced.scale[0]):
-            raise InputError(
-                f"There is nothing to fit in {self.formula}: the response is constant, or the"
-                " fixed effects give it exactly."
-            )
-        thorough = self._has_few_levels or self._reduction.batch_size >= _QUICK_BATCH
-        optimum = minimize(reduced.products, self._blocks, thorough)
-        if not optimum.is_optimum[0]:
-            raise InputError(
-                f"{self.formula} has no REML estimate: the fixed and random effects leave next to"
-                " no residual variation. Is the response the same in all rows of a group?"
-            )
+        fixed = self._design.fixed
+        reduced, optimum = self._minimize(Criterion)
         criterion = Criterion(reduced.products, self._blocks, optimum.entries)
         roots = Roots(self._blocks, optimum.entries)
-        b, se = self._estimates(reduced, optimum)
-        scale, df = reduced.scale[0], criterion.df[0]
-        units = df * np.log(scale) - np.linalg.slogdet(fixed.back[fixed.kept])[1]
-        by_levels = sorted(self._groupings, key=lambda grouping: -grouping.n_levels)
-        return MixedFit(
-            formula=self.formula,
-            fixed=tabulate_fixed(fixed, b[0], se[0], criterion, roots),
-            random=tabulate_random(self._groupings, roots, scale**2 * criterion.rss[0] / df),
-            reml=float(optimum.value[0] + 2 * units),
-            singular=is_singular(self._groupings, roots),
-            n=len(design.response),
-            n_missing=len(design.rows) - len(design.response),
-            groups={grouping.name: grouping.n_levels for grouping in by_levels},
-            dropped=[name for index, name in enumerate(fixed.names) if index not in fixed.kept],
+        b, se = self._estimates(reduced, optimum)[:, 0]
+        scale, residual_df = reduced.scale[0], criterion.df[0]
+        units = residual_df * np.log(scale) - np.linalg.slogdet(fixed.back[fixed.kept])[1]
+        df = _satterthwaite(fixed, criterion, roots)
+        terms = [(grouping, term) for grouping in self._groupings for term in grouping.terms]
+        return describe_fit(
+            self._design,
+            {"b": b, "se": se, "t": b / se, "df": df, "p": 2 * stdtr(df, -np.abs(b / se))},
+            [(*t, a[0], s[0]) for t, a, s in zip(terms, roots.axes, roots.deviations, strict=True)],
+            variance=scale**2 * criterion.rss[0] / residual_df,
+            reml=optimum.value[0] + 2 * units,
         )
 
     def refit(self, responses: np.ndarray | Iterable[np.ndarray]) -> Refits:
@@ -96,6 +147,27 @@ class MixedModel:
         ]
         b, se = np.concatenate([np.empty((2, 0, len(self.terms))), *parts], axis=1)
         return Refits(self.terms, b, se)
+
+    def _deviance(self) -> float:
+        """-2 times the highest log likelihood. REML's cannot compare fixed effects."""
+        reduced, optimum = self._minimize(Deviance)
+        return float(optimum.value[0] + 2 * len(self._design.response) * np.log(reduced.scale[0]))
+
+    def _minimize(self, kind: type[Criterion]) -> tuple[Reduced, Point]:
+        reduced = self._reduction.reduce(self._design.response[None])
+        if np.isnan(reduced.scale[0]):
+            raise InputError(
+                f"There is nothing to fit in {self.formula}: the response is constant, or the"
+                " fixed effects give it exactly."
+            )
+        thorough = self._has_few_levels or self._reduction.batch_size >= _QUICK_BATCH
+        optimum = minimize(reduced.products, self._blocks, thorough, kind)
+        if not optimum.is_optimum[0]:
+            raise InputError(
+                f"{self.formula} has no estimate: the fixed and random effects leave next to no"
+                " residual variation. Is the response the same in all rows of a group?"
+            )
+        return reduced, optimum
 
     def _batches(self, responses: np.ndarray | Iterable[np.ndarray]) -> Iterator[np.ndarray]:
         rows, size = self._design.rows, self._reduction.batch_size
@@ -123,10 +195,8 @@ def estimate_contrasts(contrasts: np.ndarray, reduced: Reduced, optimum: Point) 
     return np.stack([b[..., 0], np.sqrt(variances)])
 
 
-def tabulate_fixed(
-    fixed: Effects, b: np.ndarray, se: np.ndarray, criterion: Criterion, roots: Roots
-) -> pd.DataFrame:
-    """Each coefficient's test. Its df are 2 / var(log se²), by the delta method."""
+def _satterthwaite(fixed: Effects, criterion: Criterion, roots: Roots) -> np.ndarray:
+    """Each coefficient's df, which are 2 / var(log se²), by the delta method."""
     curvature = roots.curvature(criterion.derivatives())
     gradient = criterion.log_variance_gradient(fixed.back[fixed.kept])[0]
     along = gradient @ (curvature.directions[0] @ curvature.jacobian[0]).T
@@ -139,35 +209,4 @@ def tabulate_fixed(
         )
     curved = (curvature.values[0] > 0) & ~curvature.is_flat[0]
     of_variances = (along[:, curved] ** 2 / curvature.values[0, curved]).sum(axis=1)
-    df = 1 / (1 / criterion.df[0] + of_variances)
-    p = 2 * stdtr(df, -np.abs(b / se))
-    return pd.DataFrame({"term": fixed.kept_names, "b": b, "se": se, "t": b / se, "df": df, "p": p})
-
-
-def tabulate_random(groupings: list[Grouping], roots: Roots, variance: float) -> pd.DataFrame:
-    """The components in the formula's own units, given the residual `variance`."""
-    terms = [(grouping, term) for grouping in groupings for term in grouping.terms]
-    fitted = zip(terms, roots.axes, roots.deviations, strict=True)
-    rows: list[tuple[str, str | None, str | None, float, float, float]] = []
-    for (grouping, term), axes, deviations in sorted(fitted, key=lambda f: -f[0][0].n_levels):
-        root = term.back @ (axes[0] * np.where(_vanishes(deviations[0]), 0, deviations[0]))
-        covariance = variance * root @ root.T
-        sd = np.sqrt(np.diag(covariance))
-        for index, name in enumerate(term.names):
-            rows.append((grouping.name, name, None, sd[index] ** 2, sd[index], np.nan))
-        for a, c in zip(*np.triu_indices(len(sd), 1), strict=True):
-            r = np.clip(covariance[a, c] / (sd[a] * sd[c]), -1, 1) if sd[a] * sd[c] else np.nan
-            rows.append((grouping.name, term.names[a], term.names[c], covariance[a, c], np.nan, r))
-    rows.append(("Residual", None, None, variance, np.sqrt(variance), np.nan))
-    return pd.DataFrame(rows, columns=["group", "term", "other", "variance", "sd", "correlation"])
-
-
-def is_singular(groupings: list[Grouping], roots: Roots) -> bool:
-    """Judged in scaled coordinates, so that a predictor's units do not matter."""
-    redundant = any(term.size < len(term.names) for g in groupings for term in g.terms)
-    return redundant or any(deviations.min() < _SINGULAR for deviations in roots.deviations)
-
-
-def _vanishes(deviations: np.ndarray) -> np.ndarray:
-    """Newton's method nears a boundary without landing on it."""
-    return deviations < _SINGULAR / 20
+    return 1 / (1 / criterion.df[0] + of_variances)

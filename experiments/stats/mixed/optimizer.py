@@ -120,11 +120,13 @@ class Point:
             getattr(self, field.name)[members[chosen]] = getattr(other, field.name)[chosen]
 
 
-def minimize(products: Products, blocks: list[Block], thorough: bool) -> Point:
-    """The REML estimates. A `thorough` search also starts from small and from large variances."""
-    best = _descend(products, blocks, _guess(products, blocks))
+def minimize(
+    products: Products, blocks: list[Block], thorough: bool, kind: type[Criterion] = Criterion
+) -> Point:
+    """The optimum of a `kind` of criterion. A `thorough` search starts from three places."""
+    best = _descend(products, blocks, _guess(products, blocks), kind)
     for variance in _FURTHER_STARTS if thorough else ():
-        other = _descend(products, blocks, _spherical(blocks, variance, len(products)))
+        other = _descend(products, blocks, _spherical(blocks, variance, len(products)), kind)
         lower = other.value < best.value - other.rounding
         best.update(np.arange(len(products)), other, lower & other.is_optimum)
     return best
@@ -159,9 +161,11 @@ def _guess(products: Products, blocks: list[Block]) -> np.ndarray:
     return entries
 
 
-def _descend(products: Products, blocks: list[Block], start: np.ndarray) -> Point:
+def _descend(
+    products: Products, blocks: list[Block], start: np.ndarray, kind: type[Criterion]
+) -> Point:
     """The local optimum below each of the (batch, n_parameters) starting points."""
-    best = _evaluate(products, blocks, start)
+    best = _evaluate(products, blocks, start, kind)
     members = np.arange(len(products))
     shares = np.ones(len(products))
     for _ in range(_MAX_STEPS):
@@ -171,7 +175,7 @@ def _descend(products: Products, blocks: list[Block], start: np.ndarray) -> Poin
         if not going.all():
             members, products = members[going], products.take(np.flatnonzero(going))
         steps = best.step[members] * shares[members, None]
-        trial = _evaluate(products, blocks, Roots(blocks, best.entries[members]).move(steps))
+        trial = _evaluate(products, blocks, Roots(blocks, best.entries[members]).move(steps), kind)
         rise = trial.value - best.value[members]
         # Near the optimum the criterion's rounding hides progress that the gradient still shows.
         closer = (rise < best.rounding[members]) & (trial.remaining < best.remaining[members] / 4)
@@ -181,8 +185,10 @@ def _descend(products: Products, blocks: list[Block], start: np.ndarray) -> Poin
     return best
 
 
-def _evaluate(products: Products, blocks: list[Block], entries: np.ndarray) -> Point:
-    criterion, roots = Criterion(products, blocks, entries), Roots(blocks, entries)
+def _evaluate(
+    products: Products, blocks: list[Block], entries: np.ndarray, kind: type[Criterion]
+) -> Point:
+    criterion, roots = kind(products, blocks, entries), Roots(blocks, entries)
     curvature = roots.curvature(criterion.derivatives())
     lengths, remaining = _newton_lengths(curvature)
     step = (lengths[:, None] @ curvature.directions)[:, 0]

@@ -15,12 +15,9 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from plumbing import InputError
-
 from .design import Effects
 from .layout import Factor, entry_numbers, from_traces, pack
 
-MAX_DENSE_COLUMNS = 8000
 _MAX_TABLE_VALUES = 5_000_000
 _MAX_TABLE_WORK = 200_000_000
 _DENSE_SHARE = 0.05
@@ -171,11 +168,6 @@ class Reduction:
     def __init__(self, fixed: Effects, factors: list[Factor]) -> None:
         self._first, *others = factors
         n_random = sum(factor.size * factor.n_levels for factor in others)
-        if n_random > MAX_DENSE_COLUMNS:
-            raise InputError(
-                f"Beside those of {self._first.groupings[0].name}, the model has {n_random:,}"
-                f" random effects, and the limit is {MAX_DENSE_COLUMNS:,}."
-            )
         size, n_levels = self._first.size, self._first.n_levels
         self.width = n_random + fixed.size + 1
         self._fixed = fixed.values
