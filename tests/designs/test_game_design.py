@@ -114,8 +114,8 @@ def test_unusable_stimuli_say_what_is_needed(tmp_path, content, message):
 @pytest.mark.parametrize(
     ("settings", "message"),
     [
-        ({"pairs": 0}, "pairs must be"),
-        ({"pairs": 2, "context_size": 1}, "context_size must be"),
+        ({"pairs": 0}, "`pairs=` must be"),
+        ({"pairs": 2, "context_size": 1}, "`context_size=` must be"),
         ({"pairs": 10**9}, "the limit is"),
     ],
 )
