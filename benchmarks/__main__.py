@@ -21,6 +21,7 @@ RUNS = (
     "commands",
     "match --full",
     "power --accuracy",
+    "calibration",
 )
 
 if not SHARED_DATA.is_dir():

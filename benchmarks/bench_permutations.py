@@ -1,7 +1,7 @@
 """1,000 permutations of the three similarity tests on study 1, beside lme4's `refit`.
 
-Our time includes building the rows and the model, and every scramble. lme4's is its refits alone,
-measured on a sample of the scrambles and scaled up; `--full` gives it all 1,000.
+Our time includes the rows, the model, every scramble and the test by pair. lme4's is its refits
+alone, measured on a sample of the scrambles and scaled up; `--full` gives it all 1,000.
 """
 
 import subprocess
@@ -11,11 +11,13 @@ from pathlib import Path
 
 import numpy as np
 
-from experiments.analyses.dynamics.nulls import permute, scramble
-from experiments.analyses.dynamics.rows import Comparisons, Similarities, build_comparisons
+from experiments.analyses.dynamics.trends import Comparisons, refit_scrambles
 from experiments.stats.mixed import MixedModel
+from experiments.stats.permutation import flip_test, scramble
+from experiments.stats.trends import SIMILARITY_TESTS, Series
 from experiments.study.messages import load_messages
-from vision import Encoder, Features
+from experiments.study.series import number_series
+from vision import Encoder, Features, standardize
 
 from .measuring import SHARED_DATA, record, seconds
 
@@ -23,18 +25,23 @@ PERMUTATIONS = 1000
 SAMPLE = 20
 
 
+def arrange(features: Features) -> Series:
+    return Series(features.labels, number_series(features.labels), features.matrix, standardize)
+
+
 def permute_all(features: Features) -> None:
-    similarities = Similarities(features.matrix, features.labels["target"])
-    for test in build_comparisons(features.labels).values():
-        model = MixedModel(test.formula, test.table(similarities))
-        permute(test, similarities, model, PERMUTATIONS, rng=np.random.default_rng(0))
+    series, rng = arrange(features), np.random.default_rng(0)
+    for name, scores in series.similarity_scores(np.ones(len(features), bool)).items():
+        flip_test(scores, PERMUTATIONS, rng)
+        test = Comparisons.of(name, series)
+        refit_scrambles(test, series, MixedModel(test.formula, test.rows), PERMUTATIONS, rng)
 
 
-def refit_in_lme4(test: Comparisons, similarities: Similarities, count: int) -> dict[str, float]:
+def refit_in_lme4(test: Comparisons, series: Series, count: int) -> dict[str, float]:
     """lme4's seconds for 1,000 refits, and how far its t values are from ours."""
-    rows = test.table(similarities)
+    rows = test.rows
     orders = scramble(test.cells, count, np.random.default_rng(0))
-    responses = np.array([similarities.between(test.first, test.second, o) for o in orders], float)
+    responses = np.array([series.similarity(test.first, test.second, o) for o in orders], float)
     with tempfile.TemporaryDirectory() as folder:
         files = [f"{folder}/rows.csv", f"{folder}/responses"]
         rows.to_csv(files[0], index=False)
@@ -56,9 +63,8 @@ def main() -> None:
         SHARED_DATA / "study1" / "svg", Encoder("vgg16"), repeated=True
     ).embed()
     ours = seconds(lambda: permute_all(features), repeats=3)
-    similarities = Similarities(features.matrix, features.labels["target"])
-    tests = build_comparisons(features.labels)
-    lme4 = {name: refit_in_lme4(test, similarities, count) for name, test in tests.items()}
+    series = arrange(features)
+    lme4 = {n: refit_in_lme4(Comparisons.of(n, series), series, count) for n in SIMILARITY_TESTS}
     theirs = sum(figures["seconds"] for figures in lme4.values())
     record(
         "permutations",

@@ -1,6 +1,7 @@
 """`power` at five sizes with 1,000 simulations each, beside `dynamics`, from study 1's features.
 
-`--accuracy` instead compares its estimates with the share of new simulated studies that reject.
+`--accuracy` instead compares its estimates with the share of new simulated studies that reject,
+and with the share of samples of study 1's pairs that do.
 """
 
 import sys
@@ -10,17 +11,14 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from experiments import MixedModel, power
-from experiments.analyses.dynamics.nulls import permutation_p, scramble
-from experiments.analyses.dynamics.rows import Similarities, build_comparisons
-from sketches import embed_sketches
-from tests.power.pilots import simulate_pilot
-from vision import Encoder
+from experiments.study.messages import load_messages
+from sketchcomm import Encoder, embed_sketches, power
+from tests.power.pilots import rejects, simulate_pilot
 
 from .measuring import SHARED_DATA, measure_command, record
 
 SIZES = (10, 20, 30, 45, 60)
-PILOT_PAIRS, N_PILOTS, N_NEW_STUDIES = 30, 20, 200
+PILOT_PAIRS, N_PILOTS, N_NEW_STUDIES = 30, 40, 300
 ACCURACY_SIZES = (15, 30, 60)
 
 
@@ -41,25 +39,15 @@ def measure_speed() -> None:
     )
 
 
-def rejects(name: str, size: int, habit: float, seed: int) -> bool:
-    """Whether a new simulated study rejects its own null, of 199 scrambles."""
-    study = simulate_pilot(size, seed, habit=habit)
-    similarities = Similarities(study.matrix, study.labels["target"])
-    test = build_comparisons(study.labels)[name]
-    orders = [None, *scramble(test.cells, 199, np.random.default_rng(seed))]
-    responses = np.array([similarities.between(test.first, test.second, o) for o in orders])
-    t = MixedModel(test.formula, test.table(similarities)).refit(responses).t[:, 1]
-    return bool(permutation_p(t[0], t[1:]) <= 0.05)
-
-
 def measure_accuracy() -> None:
-    figures = {}
+    figures, rng = {}, np.random.default_rng(0)
     for name, habit in (("no effect", 0.0), ("convergence", 0.22), ("divergence", 0.55)):
         pilots = (simulate_pilot(PILOT_PAIRS, seed, habit=habit) for seed in range(N_PILOTS))
-        table = pd.concat(power(pilot, ACCURACY_SIZES, simulations=500).table for pilot in pilots)
+        table = pd.concat(power(pilot, ACCURACY_SIZES, simulations=200).table for pilot in pilots)
         for size, rows in (table[table["test"] == name] if habit else table).groupby("pairs"):
             seeds = range(N_PILOTS, N_PILOTS + N_NEW_STUDIES)
-            true = np.mean([rejects(name, size, habit, seed) for seed in seeds]) if habit else 0.05
+            studies = (simulate_pilot(size, seed, habit=habit) for seed in seeds)
+            true = np.mean([rejects(study, rng)[name] for study in studies]) if habit else 0.05
             figures[f"{name}, {size} pairs"] = {
                 "true": true,
                 "median": rows["power"].median(),
@@ -70,5 +58,20 @@ def measure_accuracy() -> None:
     record("power_accuracy", simulated=True, **figures)
 
 
+def measure_samples() -> None:
+    study = load_messages(SHARED_DATA / "study1" / "svg", Encoder("vgg16"), repeated=True).embed()
+    pairs, rng, figures = study.labels["pair"], np.random.default_rng(0), {}
+    for size, rows in power(study, [10, 16, 24]).table.groupby("pairs"):
+        samples = (rng.choice(pairs.unique(), size, replace=False) for _ in range(N_NEW_STUDIES))
+        found = pd.DataFrame(rejects(study.take(pairs.isin(s).to_numpy()), rng) for s in samples)
+        rows = rows.set_index("test").assign(samples=found.mean())
+        figures[f"{size} pairs"] = rows[["power", "samples"]].to_dict()
+    record("power_samples", **figures)
+
+
 if __name__ == "__main__":
-    measure_accuracy() if "--accuracy" in sys.argv else measure_speed()
+    if "--accuracy" in sys.argv:
+        measure_accuracy()
+        measure_samples()
+    else:
+        measure_speed()

@@ -3,7 +3,7 @@
 from .analysis import Analysis, Provenance
 from .blocks import Block, Html, Methods, Note, Plot, Section, Tabulation, Text
 from .formats import format_effect, format_number, format_p, plural
-from .models import model_tables
+from .models import describe_features, model_tables
 from .page import image_url, render_template, thumbnail_url
 from .style import COLOURS, GREY, add_legend, new_figure
 
@@ -21,6 +21,7 @@ __all__ = [
     "Tabulation",
     "Text",
     "add_legend",
+    "describe_features",
     "format_effect",
     "format_number",
     "format_p",

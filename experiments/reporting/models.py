@@ -1,6 +1,7 @@
-"""A fitted mixed model, as a report shows it."""
+"""Fitted mixed models and embedding networks, as a report describes them."""
 
-from typing import Protocol
+from collections.abc import Mapping
+from typing import Any, Protocol
 
 import pandas as pd
 
@@ -30,3 +31,17 @@ def model_tables(title: str, fit: Fitted, remark: str = "") -> list[Block]:
         caption += " The fit is singular: a variance is zero or a correlation is ±1."
     random = fit.random.loc[:, (fit.random.notna() & (fit.random != "")).any()]
     return [Tabulation(fit.fixed, f"{caption} {remark}".strip()), Tabulation(random)]
+
+
+def describe_features(noun: str, width: int, provenance: Mapping[str, Any]) -> str:
+    """A methods sentence on how each message became a vector of `width` values."""
+    if not {"model", "layer"} <= set(provenance):
+        return f"Each {noun} was represented by {width:,} features."
+    prepared = {
+        "whole": "laid over white and resized whole, then ",
+        "authors": "padded and cropped to its centre, without normalisation, then ",
+    }.get(str(provenance.get("preprocessing")), "")
+    return (
+        f"Each {noun} was {prepared}represented by the {width:,} activations of layer"
+        f" {provenance['layer']} of {str(provenance['model']).replace('vgg', 'VGG-')}."
+    )

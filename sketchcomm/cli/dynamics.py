@@ -11,7 +11,11 @@ from . import options
 
 @click.command()
 @click.argument("source", metavar="INPUT", type=options.EXISTING)
-@options.out_folder
+@options.out_analysis(
+    *(f"{name}.csv" for name in ("strokes", "drift", "convergence", "divergence", "curves")),
+    *(f"{name}.csv" for name in ("left_out", "missing", "by_curves", "by_contrasts")),
+    *(f"{name}.svg" for name in ("curves", "changes", "nulls", "paths", "by_curves")),
+)
 @click.option("--by", metavar="LABEL", help="Compare conditions that whole pairs were assigned to.")
 @options.permutations
 @options.seed
@@ -55,13 +59,13 @@ class _TakesManySizes(click.Command):
     metavar="N...",
     help="The sizes of study to consider, such as 10 20 40.",
 )
-@options.out_folder
+@options.out_analysis("power.csv", "left_out.csv", "power.svg")
 @click.option(
     "--simulations",
     "--permutations",
     type=int,
     default=1000,
-    help="Simulated studies for each size, and scrambles in its null.",
+    help="Simulated studies for each size.",
 )
 @click.option("--alpha", type=float, default=0.05, help="The significance level.")
 @options.seed

@@ -93,7 +93,7 @@ def test_stroke_counts_that_fit_no_model_do_not_stop_the_other_tests(simulate_st
 
 
 def test_copies_are_refused_rather_than_fitted_on_rounding(simulate_study):
-    with pytest.raises(ValueError, match=r"drift test.*all equal"):
+    with pytest.raises(ValueError, match="are these copies"):
         dynamics(simulate_study(hand=1, noise=0), permutations=9)
 
 

@@ -6,6 +6,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from experiments.study.messages import load_messages
+from tests.dynamics import calibration
+
 REFERENCE = {
     "strokes": (2079, -5.86),
     "drift": (1813, -4.89),
@@ -30,7 +33,7 @@ def results(out):
 def test_n_and_t_are_the_references(results, name):
     n, t = REFERENCE[name]
     assert results[name]["n"] == n
-    assert results[name]["t"] == pytest.approx(t, abs=0.005 if name == "strokes" else 0.5)
+    assert results[name]["t"] == pytest.approx(t, abs=0.005 if name == "strokes" else 0.1)
 
 
 def test_the_nulls_are_the_references(results):
@@ -40,8 +43,25 @@ def test_the_nulls_are_the_references(results):
     assert convergence["null_t"] == pytest.approx([-2.2, 0.7], abs=0.4)
     assert divergence["null_t"] == pytest.approx([-2.2, 2.2], abs=0.4)
     assert divergence["null_b"] == pytest.approx([-0.5, 0.5], abs=0.12)
+    assert drift["p"] == convergence["p"] == 2 / 1001
     assert results["counts"]["read"] == 2599
     assert results["counts"]["missing"] == 1
+
+
+@pytest.fixture(scope="module")
+def real(study1_features):
+    return calibration.RealStudy(load_messages(study1_features, repeated=True).embed())
+
+
+@pytest.mark.parametrize("design", ["complete", "dropouts", "half stop early"])
+def test_shuffled_drawings_seldom_show_a_trend(real, design):
+    shares = calibration.false_trends(real, 16, design, 150)
+    assert max(shares.values()) <= 0.1  # 5%, and 2.8 standard errors
+    assert 0.02 < np.mean(list(shares.values())) <= 0.065
+
+
+def test_bands_hold_the_true_mean(real):
+    assert np.mean(list(calibration.band_misses(real, 16, 150).values())) <= 0.065
 
 
 def test_the_tables_follow_those_from_the_authors_rasters(out, shared_data):

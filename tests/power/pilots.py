@@ -3,7 +3,10 @@
 import numpy as np
 import pandas as pd
 
-from vision import Features
+from experiments.stats.permutation import flip_test
+from experiments.stats.trends import Series
+from experiments.study.series import number_series
+from vision import Features, standardize
 
 _WIDTH = 60
 
@@ -30,3 +33,10 @@ def simulate_pilot(n_pairs, seed, *, habit=0.0, n_targets=12, n_repetitions=6):
                 )
     labels = pd.DataFrame(rows, columns=["id", "pair", "target", "repetition"])
     return Features(np.array(vectors, np.float32), labels.assign(simulated=True), {"model": "none"})
+
+
+def rejects(study, rng):
+    """Whether each similarity test of `dynamics` gives p < .05."""
+    series = Series(study.labels, number_series(study.labels), study.matrix, standardize)
+    scores = series.similarity_scores(np.ones(len(study), bool))
+    return {name: flip_test(found, 1000, rng).p < 0.05 for name, found in scores.items()}

@@ -1,4 +1,4 @@
-"""The `dynamics` analysis: from drawings to the four tests."""
+"""The `dynamics` analysis: from a study's messages to the four tests."""
 
 from dataclasses import dataclass, replace
 from typing import Any
@@ -7,49 +7,49 @@ import numpy as np
 import pandas as pd
 
 from experiments.reporting import Analysis, Provenance, Section
+from experiments.stats.trends import SIMILARITY_TESTS, Series
 from experiments.study.exclusions import Exclude
 from experiments.study.messages import Messages, load_messages
-from plumbing import InputError
+from experiments.study.series import number_series
+from plumbing import InputError, check_count
 from sketches import Labelling
-from vision import Encoder, Features
+from vision import Encoder
 
-from .groups import GroupComparison, compare_groups, levels_by_pair
-from .report import GALLERY_PAIRS, report_sections, summarise
-from .rows import SIMILARITY_TESTS, Similarities, build_comparisons, check_size
-from .trends import StrokesUntestable, Trend, similarity_trend, stroke_trend
+from .groups import GroupComparison, check_levels, compare_groups
+from .report import GALLERY_PAIRS, Report, summarise
+from .trends import FEWEST_POINTS, Comparisons, Trend, similarity_trend, size_trend
+
+_FEWEST_PAIRS = 3
 
 
 @dataclass(repr=False, eq=False)
 class Dynamics(Analysis):
-    """How drawings change. `trends` has each test's rows, model, curve and null.
+    """How messages change. `trends` has each test's rows, change, curve, model and null."""
 
-    note : why strokes were not tested, or empty
-    """
-
-    messages: Messages
-    features: Features
-    similarities: Similarities
     trends: dict[str, Trend]
     groups: GroupComparison | None
-    note: str
+    messages: Messages
+    report: Report
     provenance: Provenance
-    simulated: bool = False
-    title: str = "How the drawings changed"
+
+    def __post_init__(self) -> None:
+        self.simulated = self.messages.simulated
+        self.title = f"How the {self.messages.medium.noun}s changed"
 
     def summary(self) -> pd.DataFrame:
         return summarise(self.trends)
 
     def results(self) -> dict[str, Any]:
-        labels = self.messages.labels
-        fields: dict[str, Any] = {"strokes": None}
+        labels, left_out = self.messages.labels, self.messages.left_out
+        fields: dict[str, Any] = {f"{self.messages.medium.part}s": None}
         fields |= {name: trend.results() for name, trend in self.trends.items()}
         fields["counts"] = {
-            "read": len(labels) + len(self.messages.left_out),
+            "read": len(labels) + len(left_out),
             "analysed": len(labels),
             "pairs": labels["pair"].nunique(),
             "targets": labels["target"].nunique(),
             "missing": len(self.messages.missing),
-            "left_out": self.messages.left_out["reason"].value_counts().to_dict(),
+            "left_out": left_out["reason"].value_counts().to_dict(),
         }
         if self.groups:
             fields["by"] = {
@@ -72,23 +72,10 @@ class Dynamics(Analysis):
         return tables
 
     def sections(self) -> list[Section]:
-        return report_sections(
-            self.messages, self.features, self.similarities, self.trends, self.groups, self.note
-        )
+        return self.report.sections()
 
     def __str__(self) -> str:
-        counts = self.results()["counts"]
-        left_out = "".join(f"; left out, {why}: {n:,}" for why, n in counts["left_out"].items())
-        text = (
-            f"{super().__str__()}\nDrawings read: {counts['read']:,}; analysed:"
-            f" {counts['analysed']:,}{left_out}; missing: {counts['missing']:,}"
-        )
-        if self.note:
-            text += f"\n{self.note}"
-        if self.groups:
-            contrasts = self.groups.contrasts.to_string(index=False, float_format="%.4f")
-            text += f"\n\nDifferences in trend by {self.groups.label}\n{contrasts}"
-        return text
+        return "\n".join([super().__str__(), *self.report.remarks()])
 
 
 def dynamics(
@@ -104,51 +91,62 @@ def dynamics(
 ) -> Dynamics:
     """Test whether drawings simplify, drift, converge within pairs and diverge between them.
 
-    source : sketches in any format, `Features`, or a features file
+    source : sketches in any format, their `Features` or a features file, or a tuple of both
+    encoder : the network and layer that embed sketches
+    labelling : where the labels `pair`, `target` and `repetition` come from
+    permutations : how many in each test, and in each of the published scrambles
     by : a label that whole pairs were assigned to; adds curves by level and tests of the difference
     exclude : pairs to leave out, as names or a file
+    rng : the seed, or a generator
+    cluster : a Dask scheduler's address, or "local", to share the work
     """
-    if permutations < 1:
-        raise InputError(f"permutations must be at least 1, not {permutations}.")
+    check_count("permutations", permutations, 1)
     if by:
         labelling = replace(labelling or Labelling(), keep=(by,))
     messages = load_messages(
         source, encoder, labelling, repeated=True, exclude=exclude, cluster=cluster
     )
-    labels = messages.labels
-    try:
-        check_size(labels)
-    except InputError as error:
-        raise InputError(" ".join([str(error), *messages.describe_left_out()])) from error
-    features = messages.embed(
-        labels["id"][labels["pair"].isin(sorted(set(labels["pair"]))[:GALLERY_PAIRS])]
-    )
-    levels = levels_by_pair(labels, by) if by else None
-    tests = build_comparisons(labels)
-    similarities = Similarities(features.matrix, labels["target"])
-    names = ("strokes", *SIMILARITY_TESTS, "by")
-    streams = dict(zip(names, np.random.default_rng(rng).spawn(len(names)), strict=True))
-    trends, note = {}, ""
-    try:
-        trends["strokes"] = stroke_trend(labels, streams["strokes"])
-    except StrokesUntestable as reason:
-        note = f"Strokes were not tested: {reason}."
-    for name, test in tests.items():
-        trends[name] = similarity_trend(
-            test, labels, similarities, permutations, streams[name], cluster
+    labels, medium = messages.labels, messages.medium
+    _check_size(messages)
+    label = check_levels(labels, by) if by else None
+    shown = labels["pair"].isin(sorted(set(labels["pair"]))[:GALLERY_PAIRS])
+    features = messages.embed(show=labels["id"][shown])
+    series = Series(labels, number_series(labels), features.matrix, medium.normalise)
+    width, embedding = features.matrix.shape[1], features.provenance
+    del features  # larger than the similarities, and no longer needed
+    tests = [Comparisons.of(name, series) for name in SIMILARITY_TESTS]
+    scores = series.similarity_scores(np.ones(len(labels), bool))
+    for_sizes, *streams, for_groups = np.random.default_rng(rng).spawn(len(tests) + 2)
+
+    trends, name, why = {}, f"{medium.part}s", ""
+    sizes = series.labels.reindex(columns=[medium.size_label]).iloc[:, 0].astype(float).to_numpy()
+    if unknown := int((~(sizes >= 0)).sum()):
+        why = f"their number is unknown for {unknown:,} of the {medium.noun}s, as in pictures"
+    else:
+        try:
+            trends[name] = size_trend(name, sizes, series, permutations, for_sizes)
+        except InputError:
+            why = "their number varies too little within pairs to fit"
+    for test, stream in zip(tests, streams, strict=True):
+        trends[test.name] = similarity_trend(
+            test, series, scores[test.name], permutations, stream, cluster
         )
-    groups = None
-    if levels is not None:
-        measures = {name: trend.measure for name, trend in trends.items()}
-        groups = compare_groups(measures, levels, permutations, streams["by"])
+    groups = compare_groups(trends, series, label, permutations, for_groups) if label else None
     provenance = Provenance.record(
         "dynamics",
         drawings=source,
         inputs=[exclude, labelling and labelling.trials],
         seed=rng,
         permutations=permutations,
-        features=features.provenance,
+        features=embedding,
     )
-    return Dynamics(
-        messages, features, similarities, trends, groups, note, provenance, messages.simulated
-    )
+    note = why and f"{name.capitalize()} were not tested: {why}."
+    report = Report(messages, series, trends, groups, note, width, provenance.settings)
+    return Dynamics(trends, groups, messages, report, provenance)
+
+
+def _check_size(messages: Messages) -> None:
+    for label, fewest in (("pair", _FEWEST_PAIRS), ("repetition", FEWEST_POINTS + 1)):
+        if (found := messages.labels[label].nunique()) < fewest:
+            problem = f"Too few {label}s: the tests need {fewest}, and the series have {found}."
+            raise InputError(" ".join([problem, *messages.describe_left_out()]))

@@ -6,14 +6,15 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 
-from experiments.stats.bootstrap import Measure, bootstrap_curve, central_95
+from experiments.stats.bootstrap import bootstrap_curve
+from experiments.stats.permutation import Scores, difference_test, ratio
+from experiments.stats.trends import Series
 from plumbing import InputError, name_some
 
-from .nulls import permutation_p, scramble
+from .trends import Trend
 
 MAX_LEVELS = 12
 _FEWEST_PAIRS = 2
-_PERMUTATIONS_PER_BATCH = 2000
 
 
 @dataclass(frozen=True)
@@ -26,102 +27,76 @@ class GroupComparison:
     contrasts: pd.DataFrame
 
 
-def levels_by_pair(labels: pd.DataFrame, by: str) -> "pd.Series[str]":
-    """Each pair's level of the label `by`, with the pairs in sorted order."""
-    by = {name.casefold(): name for name in labels.columns}.get(by.casefold(), by)
-    if by not in labels:
-        others = [name for name in labels if name not in ("id", "pair", "blank", "n_strokes")]
-        raise InputError(f"--by {by}: no such label. The drawings have: {name_some(others, 20)}.")
-    absent = labels[by].isna() | (labels[by] == "")
-    if absent.any():
-        raise InputError(f"--by {by}: no such label on {name_some(labels['id'][absent])}.")
-    found = labels[by].astype(str).groupby(labels["pair"]).unique()
+def check_levels(labels: pd.DataFrame, by: str) -> str:
+    """The label that `by` names, once it is known to divide the pairs into conditions."""
+    label = by if by in labels else {n.casefold(): n for n in labels.columns}.get(by.casefold())
+    asked = f'`by="{by}"`'
+    if label is None:
+        others = name_some(labels.columns.drop(["id", "pair", "blank", "simulated"]), 20)
+        raise InputError(f"{asked}: no such label. There are: {others}.")
+    if (absent := labels[label].isna() | (labels[label] == "")).any():
+        raise InputError(f"{asked}: no such label on {name_some(labels['id'][absent])}.")
+    found = labels[label].astype(str).groupby(labels["pair"]).unique()
     for pair, values in found[found.map(len) > 1].items():
         raise InputError(
-            f"--by {by}: pair {pair} has several values ({name_some(values)}), but the label must"
+            f"{asked}: pair {pair} has several values ({name_some(values)}), but the label must"
             " be one that whole pairs were assigned to."
         )
-    levels = found.map(lambda values: values[0]).rename(by)
-    sizes = levels.value_counts()
+    sizes = found.explode().value_counts()
     if not 2 <= len(sizes) <= MAX_LEVELS or sizes.min() < _FEWEST_PAIRS:
         raise InputError(
-            f"--by {by} needs 2 to {MAX_LEVELS} values with at least {_FEWEST_PAIRS} pairs each."
+            f"{asked} needs 2 to {MAX_LEVELS} values with at least {_FEWEST_PAIRS} pairs each."
             f" Pairs by value: {name_some(f'{level} {n}' for level, n in sizes.items())}."
         )
-    return levels
+    return label
 
 
 def compare_groups(
-    measures: dict[str, Measure],
-    levels: "pd.Series[str]",
+    trends: dict[str, Trend],
+    series: Series,
+    label: str,
     permutations: int,
     rng: np.random.Generator,
 ) -> GroupComparison:
-    """Curves for each level, and each difference in trend against relabellings of the pairs."""
-    members = {level: (levels == level).to_numpy() for level in sorted(levels.unique())}
+    """Score each level as a study of its own, and test the difference between each two."""
+    levels = series.labels[label].astype(str).to_numpy()
+    kept = {level: levels == level for level in sorted(set(levels))}
+    games = {level: np.bincount(series.game, keep) > 0 for level, keep in kept.items()}
+    similarities = {level: series.similarity_scores(keep) for level, keep in kept.items()}
     curves, contrasts = [], []
-    for test, measure in measures.items():
-        for level, inside in members.items():
-            curves.append(bootstrap_curve(measure, inside, rng).assign(test=test, level=level))
-        slopes = series_slopes(measure)
+    for test, trend in trends.items():
+        scores = {}
+        for level, keep in kept.items():
+            curve = bootstrap_curve(trend.measure, games[level], rng)
+            curves.append(pd.DataFrame({"test": test, "level": level, **curve}))
+            found = similarities[level].get(test)
+            scores[level] = found or series.value_scores(trend.measure.value, keep)
         rows = pd.DataFrame(
             {"test": test, "level": b, "baseline": a}
-            | _contrast(slopes, members[a], members[b], permutations, rng)
-            for a, b in combinations(members, 2)
+            | _contrast(scores[b], scores[a], permutations, rng)
+            for a, b in combinations(kept, 2)
         )
         contrasts.append(rows.assign(p_holm=_holm(rows["p"].to_numpy())))
-    every_curve = pd.concat(curves, ignore_index=True)
+    n_pairs = {level: int(inside.sum()) for level, inside in games.items()}
     return GroupComparison(
-        str(levels.name),
-        {level: int(inside.sum()) for level, inside in members.items()},
-        every_curve[["test", "level", "repetition", "n", "mean", "low", "high"]],
-        pd.concat(contrasts, ignore_index=True),
+        label, n_pairs, *(pd.concat(parts, ignore_index=True) for parts in (curves, contrasts))
     )
 
 
-def series_slopes(measure: Measure) -> Measure:
-    """The least-squares change per repetition in each series that has two or more values."""
-    other = measure.pair if measure.other is None else measure.other
-    keys = np.array([measure.pair, other, measure.target])
-    flat = np.ravel_multi_index(tuple(keys), tuple(keys.max(axis=1) + 1))
-    _, first, series = np.unique(flat, return_index=True, return_inverse=True)
-    x = measure.repetition - (np.bincount(series, measure.repetition) / np.bincount(series))[series]
-    spread = np.bincount(series, x * x)
-    usable = spread > 0
-    slopes = np.bincount(series, x * measure.value)[usable] / spread[usable]
-    head = measure.take(first[usable])
-    return Measure(slopes, head.repetition, head.target, head.pair, head.other)
-
-
 def _contrast(
-    slopes: Measure,
-    baseline: np.ndarray,
-    level: np.ndarray,
-    permutations: int,
-    rng: np.random.Generator,
+    level: Scores, baseline: Scores, permutations: int, rng: np.random.Generator
 ) -> dict[str, float]:
-    def differences(orders: np.ndarray) -> np.ndarray:
-        return slopes.weighted_means(level[orders] * 1.0) - slopes.weighted_means(
-            baseline[orders] * 1.0
-        )
-
-    baseline_trend, trend = slopes.weighted_means(np.array([baseline, level], float))
-    result = {
-        "trend": trend,
-        "baseline_trend": baseline_trend,
-        "difference": trend - baseline_trend,
+    found = difference_test(level, baseline, permutations, rng)
+    return {
+        "trend": float(ratio(level.total, level.weight)[0]),
+        "baseline_trend": float(ratio(baseline.total, baseline.weight)[0]),
+        "difference": found.estimate,
+        "low": found.low,
+        "high": found.high,
+        "null_low": found.estimate - found.high,
+        "null_high": found.estimate - found.low,
+        "p": found.p,
     }
-    if np.isnan(result["difference"]):  # no two pairs of a level share a target
-        return result | dict.fromkeys(("null_low", "null_high", "p"), np.nan)
-    cells = (baseline | level).astype(int)
-    starts = range(0, permutations, _PERMUTATIONS_PER_BATCH)
-    counts = (min(_PERMUTATIONS_PER_BATCH, permutations - start) for start in starts)
-    null = np.concatenate([differences(scramble(cells, count, rng)) for count in counts])
-    # Relabellings that leave a level without rows say nothing, so the test conditions on the rest.
-    null = null[~np.isnan(null)]
-    low, high = central_95(null) if len(null) else (np.nan, np.nan)
-    p = float(permutation_p(result["difference"], null, tie=1e-12))
-    return result | {"null_low": low, "null_high": high, "p": p}
 
 
 def _holm(p: np.ndarray) -> np.ndarray:

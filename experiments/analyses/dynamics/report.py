@@ -1,6 +1,9 @@
-"""The sections of the dynamics report."""
+"""The dynamics report: its sentences, tables and sections."""
 
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,140 +17,246 @@ from experiments.reporting import (
     Section,
     Tabulation,
     Text,
+    describe_features,
+    format_number,
+    format_p,
     model_tables,
     plural,
     render_template,
 )
+from experiments.stats.permutation import FEWEST_GAMES
+from experiments.stats.trends import Series
 from experiments.study.messages import Messages
-from vision import Features
 
-from .figures import MAP_PAIRS, MAP_TARGETS, draw_curves, draw_group_curves, draw_nulls, draw_paths
+from . import figures
 from .groups import GroupComparison
-from .prose import finding, methods_paragraph
-from .rows import Similarities
 from .trends import Trend
 
 GALLERY_PAIRS = 150
 
+_MEASURES = {
+    "drift": "Similarity to the pair's first {noun} (drift)",
+    "convergence": "Similarity to the pair's previous {noun} (convergence)",
+    "divergence": "Similarity between pairs (divergence)",
+}
+_WORDS = {"below": "fell", "above": "rose", "inside": "showed no clear trend"}
+
 
 def summarise(trends: dict[str, Trend]) -> pd.DataFrame:
-    """A row for each test's linear term."""
-    rows = []
-    for name, trend in trends.items():
-        row = {"test": name, "n": len(trend.rows), **trend.effect}
-        if permutation := trend.permutation:
-            row |= {
-                "null t (95%)": "{:.2f} to {:.2f}".format(*permutation["null_t"]),
-                "permutation p": permutation["p"],
-                "against null": permutation["side"],
-            }
-        rows.append(row)
-    return pd.DataFrame(rows)
-
-
-def report_sections(
-    messages: Messages,
-    features: Features,
-    similarities: Similarities,
-    trends: dict[str, Trend],
-    groups: GroupComparison | None,
-    note: str,
-) -> list[Section]:
-    labels = messages.labels
-    permuted = [trend for trend in trends.values() if trend.null is not None]
-    nulls = Plot(
-        "nulls",
-        partial(draw_nulls, permuted),
-        "Each histogram is the linear term in models refitted to scrambled drawings, with its"
-        " central 95% shaded; the orange line is the observed value. p is that of t. The nulls"
-        " need not be centred on zero, because rows share drawings.",
+    """A row for each test: its change per repetition, and its model's rows, b and t."""
+    return pd.DataFrame(
+        {
+            "test": name,
+            "trend": _WORDS[trend.change.side].removeprefix("showed "),
+            "per repetition": trend.change.estimate,
+            "95% interval": _interval(trend.change.low, trend.change.high),
+            "permutation p": trend.change.p,
+            "n": len(trend.rows),
+            "b": trend.effect["b"],
+            "t": trend.effect["t"],
+        }
+        for name, trend in trends.items()
     )
-    paths = Plot(
-        "paths",
-        partial(draw_paths, labels, similarities),
-        "Each line is one pair's drawings of one target, from the first (hollow) to the last"
-        " (filled), on that panel's first two principal components. Shown are the first"
-        f" {MAP_PAIRS} pairs by name, for up to {MAP_TARGETS} of the most drawn targets.",
-    )
-    return [
-        Section("Results", _results(trends, note)),
-        *([_groups(groups)] if groups else []),
-        Section("Drawings", _gallery(messages)),
-        Section("Permutation tests", [nulls]),
-        Section("Paths through feature space", [paths]),
-        Section("What was read", _account(messages)),
-        Section("Models", [block for trend in trends.values() for block in _model(trend)]),
-        Section(
-            "Methods paragraph", [Methods(methods_paragraph(messages, features, trends, groups))]
-        ),
-    ]
 
 
-def _results(trends: dict[str, Trend], note: str) -> list[Block]:
-    blocks: list[Block] = [Text(finding(trend)) for trend in trends.values()]
-    if note:
-        blocks.append(Note(note))
-    caption = (
-        "Means with 95% bands from resampling whole pairs, over the mean and central 95% of"
-        " scrambled data. Drift and convergence scramble drawings across pairs; strokes and"
-        " divergence scramble repetitions within a series."
-    )
-    return [
-        *blocks,
-        Plot("curves", partial(draw_curves, list(trends.values())), caption),
-        Tabulation(summarise(trends), "The linear term of each model."),
-    ]
+def _interval(low: float, high: float) -> str:
+    return f"{format_number(low)} to {format_number(high)}" if np.isfinite(low) else "unbounded"
 
 
-def _groups(groups: GroupComparison) -> Section:
-    caption = (
-        "A trend is the mean least-squares change per repetition over a level's series; for"
-        f" divergence, both pairs belong to the level. The null permutes {groups.label} across"
-        " pairs. p_holm corrects for the contrasts within one test."
-    )
-    plot = Plot("by_curves", partial(draw_group_curves, groups), "Means with 95% bands.")
-    return Section(f"By {groups.label}", [plot, Tabulation(groups.contrasts, caption)])
+@dataclass(frozen=True)
+class Report:
+    """What the report is made from.
 
+    note : why strokes or words were not tested, or empty
+    width, settings : the length of a message's vector, and the settings of the run
+    """
 
-def _gallery(messages: Messages) -> list[Block]:
-    labels = messages.labels
-    if not messages.views:
-        return [Text("The input was features, which hold no pictures. Sketches give a gallery.")]
-    shown = labels.assign(view=labels["id"].map(messages.views)).dropna(subset="view")
-    views = shown.pivot(index=["pair", "target"], columns="repetition", values="view").fillna("")
-    blocks: list[Block] = [Html(render_template("analyses/dynamics/gallery.html", views=views))]
-    if labels["pair"].nunique() > GALLERY_PAIRS:
-        blocks.append(Text(f"To keep this file small, it shows the first {GALLERY_PAIRS} pairs."))
-    return blocks
+    messages: Messages
+    series: Series
+    trends: dict[str, Trend]
+    groups: GroupComparison | None
+    note: str
+    width: int
+    settings: Mapping[str, Any]
 
+    @property
+    def _noun(self) -> str:
+        return self.messages.medium.noun
 
-def _account(messages: Messages) -> list[Block]:
-    labels, left_out = messages.labels, messages.left_out
-    lengths = labels.groupby(["pair", "target"]).size()
-    counts = {
-        "Drawings read": len(labels) + len(left_out),
-        **{f"Left out: {why}": n for why, n in left_out["reason"].value_counts().items()},
-        "Drawings analysed": len(labels),
-        "Missing from a series": len(messages.missing),
-        "Pairs": labels["pair"].nunique(),
-        "Targets": labels["target"].nunique(),
-        **{f"Series of {plural(k, 'drawing')}": n for k, n in lengths.value_counts().items()},
-    }
-    blocks: list[Block] = [
-        Tabulation(pd.DataFrame({"What": list(counts), "Count": list(counts.values())})),
-        Text(
-            "A blank or missing drawing removes the comparisons that need it, and no other drawing"
-            " stands in. Without condition labels, a series of at most two drawings is a control"
-            " series. left_out.csv and missing.csv name each drawing."
-        ),
-    ]
-    if len(messages.missing):
-        blocks.append(Tabulation(messages.missing, "Missing drawings"))
-    return blocks
+    def remarks(self) -> list[str]:
+        """The lines that follow the summary in a terminal."""
+        counts = "; ".join(f"{what.lower()}: {n:,}" for what, n in self._counts().items())
+        return [counts[0].upper() + counts[1:], *filter(None, [self.note]), *self._contrasts()]
 
+    def sections(self) -> list[Section]:
+        noun, trends = self._noun, list(self.trends.values())
+        curves = Plot(
+            "curves",
+            partial(figures.draw_curves, trends, noun),
+            "Means with 95% bands from resampling whole pairs. Grey is the mean and central 95% of"
+            f" scrambled {noun}s, as published: across pairs for drift and convergence, and"
+            " otherwise across repetitions. It is a guide for the eye, and no test.",
+        )
+        changes = Plot(
+            "changes",
+            partial(figures.draw_changes, trends),
+            "Each dot is one pair's change per repetition, and the bar is the 95% interval of"
+            " their weighted mean. The test asks whether a pair is as likely to lie on either side"
+            f" of zero. Drift and convergence are net of the change between other pairs' {noun}s.",
+        )
+        nulls = Plot(
+            "nulls",
+            partial(figures.draw_nulls, [trend for trend in trends if trend.null]),
+            "For comparison with the literature: the linear term of models refitted to scrambled"
+            f" {noun}s, with its central 95% shaded, and its observed value in orange. These"
+            " scrambles ignore that pairs differ, so no finding rests on them.",
+        )
+        paths = Plot(
+            "paths",
+            partial(figures.draw_paths, self.series),
+            f"Each line is one pair's {noun}s of one target, from the first (hollow) to the"
+            " last (filled), on that panel's first two principal components."
+            f" Shown are the first {figures.MAP_PAIRS} series, for up to"
+            f" {figures.MAP_TARGETS} of the most common targets.",
+        )
+        results: list[Block] = [Text(self._finding(trend)) for trend in trends]
+        results += [Note(self.note)] * bool(self.note)
+        caption = "n, b and t are those of the published mixed model and its linear term."
+        return [
+            Section("Results", [*results, curves, Tabulation(summarise(self.trends), caption)]),
+            *([self._by(self.groups)] if self.groups else []),
+            Section(f"{noun.capitalize()}s", self._gallery()),
+            Section("Permutation tests", [changes]),
+            Section("Paths through feature space", [paths]),
+            Section("What was read", self._account()),
+            Section("Published models and scrambles", [nulls, *self._models()]),
+            Section("Methods paragraph", [Methods(self._methods())]),
+        ]
 
-def _model(trend: Trend) -> list[Block]:
-    remark = f"REML criterion {trend.fit.reml:.1f}."
-    if trend.null is not None and (failed := int(np.isnan(trend.null.t).sum())):
-        remark += f" {plural(failed, 'scramble')} had no fit, and count against the effect."
-    return model_tables(trend.name.capitalize(), trend.fit, remark)
+    def _finding(self, trend: Trend) -> str:
+        change = trend.change
+        subject = _MEASURES.get(trend.name, f"The number of {trend.name}").format(noun=self._noun)
+        if not change.pairs:
+            return f"{subject} could not be tested: no two pairs share a target and repetitions."
+        net = f", relative to other pairs' {self._noun}s" * (trend.name in ("drift", "convergence"))
+        amount = f"{format_number(change.estimate)} per repetition"
+        if np.isfinite(change.low):
+            numbers = f"95% CI {_interval(change.low, change.high)}, {format_p(change.p)}"
+            return f"{subject} {_WORDS[change.side]}{net}: {amount} ({numbers})."
+        few = f"{FEWEST_GAMES} pairs, and had {change.pairs}"
+        return (
+            f"{subject} changed by {amount}{net} ({format_p(change.p)}). To reach significance,"
+            f" the test needs {few if change.pairs < FEWEST_GAMES else 'more permutations'}."
+        )
+
+    def _contrasts(self) -> list[str]:
+        """A sentence for each difference. Intervals are not corrected, so they go without Holm."""
+        sentences = []
+        for row in self.groups.contrasts.to_dict("records") if self.groups else []:
+            numbers = f"95% CI {_interval(row['low'], row['high'])}, {format_p(row['p'])}"
+            if self.groups and len(self.groups.n_pairs) > 2:
+                numbers = f"{format_p(row['p_holm'])} after Holm's correction"
+            outcome = f"was {format_number(row['difference'])} per repetition ({numbers})"
+            if np.isnan(row["difference"]):
+                outcome = "could not be tested, as no two pairs of one level share a target"
+            sentences.append(
+                f"For {row['test']}, {row['level']} minus {row['baseline']} {outcome}."
+            )
+        return sentences
+
+    def _by(self, groups: GroupComparison) -> Section:
+        caption = (
+            "A trend is a level's change per repetition, as a study of its own. Low and high are"
+            f" the 95% interval of the difference, from permuting {groups.label} across pairs."
+            " Holm's correction is for the contrasts within one test."
+        )
+        table = groups.contrasts.drop(columns=["null_low", "null_high"])
+        table = table.rename(columns={"baseline_trend": "its trend", "p_holm": "p (Holm)"})
+        draw = partial(figures.draw_group_curves, groups, self._noun)
+        plot = Plot("by_curves", draw, "Means with 95% bands.")
+        return Section(f"By {groups.label}", [plot, Tabulation(table, caption)])
+
+    def _gallery(self) -> list[Block]:
+        labels, views = self.series.labels, self.messages.views
+        if not views:
+            return [Text(f"The input was features. The {self._noun}s themselves give a gallery.")]
+        shown = labels.assign(view=labels["id"].map(views), series=self.series.series)
+        shown = shown.dropna(subset="view")
+        table = shown.pivot(index=["pair", "target", "series"], columns="repetition", values="view")
+        gallery = Html(render_template("analyses/dynamics/gallery.html", views=table.fillna("")))
+        cut = Text(f"To keep this file small, it shows the first {GALLERY_PAIRS} pairs.")
+        return [gallery, cut] if len(shown) < len(labels) else [gallery]
+
+    def _counts(self) -> dict[str, int]:
+        left_out = self.messages.left_out
+        return {
+            f"{self._noun.capitalize()}s read": len(self.messages) + len(left_out),
+            **{f"Left out, {why}": n for why, n in left_out["reason"].value_counts().items()},
+            "Analysed": len(self.messages),
+            "Missing from a series": len(self.messages.missing),
+            "Pairs": len(self.series.games),
+            "Targets": self.series.labels["target"].nunique(),
+        }
+
+    def _account(self) -> list[Block]:
+        lengths = pd.Series(np.bincount(self.series.series)).value_counts().to_dict()
+        counts = self._counts() | {f"Series of {k}": n for k, n in lengths.items()}
+        blocks: list[Block] = [
+            Tabulation(pd.DataFrame({"What": list(counts), "Count": list(counts.values())})),
+            Text(
+                f"A blank or missing {self._noun} removes the comparisons that need it, and no"
+                " other stands in. left_out.csv and missing.csv name each one."
+            ),
+        ]
+        missing = self.messages.missing
+        return [*blocks, Tabulation(missing, "Missing")] if len(missing) else blocks
+
+    def _models(self) -> list[Block]:
+        blocks = []
+        for trend in self.trends.values():
+            remark = f"REML criterion {trend.fit.reml:.1f}."
+            if trend.null and (failed := int(np.isnan(trend.null.t).sum())):
+                remark += f" {plural(failed, 'scramble')} had no fit."
+            # The rows of a similarity model share messages, so its own p would mislead.
+            fit = replace(trend.fit, fixed=trend.fit.fixed.drop(columns=["df", "p"]))
+            blocks += model_tables(trend.name.capitalize(), fit, remark)
+        return blocks
+
+    def _methods(self) -> str:
+        messages, labels, noun = self.messages, self.messages.labels, self._noun
+        left_out = messages.left_out["reason"].value_counts()
+        reasons = "; ".join(f"{why}, {n:,}" for why, n in left_out.items())
+        sentences = [
+            f"We analysed {len(labels):,} {'simulated ' * messages.simulated}{noun}s of"
+            f" {plural(labels['target'].nunique(), 'repeated target')}, made by"
+            f" {plural(labels['pair'].nunique(), 'pair')} over {labels['repetition'].nunique()}"
+            " repetitions.",
+            f"We left out {plural(len(messages.left_out), f'other {noun}')} ({reasons})."
+            * bool(reasons),
+            f"The series lacked {plural(len(messages.missing), noun)}." * len(messages.missing[:1]),
+            describe_features(noun, self.width, self.settings["features"]),
+            f"Similarity was the {messages.medium.similarity} of two such vectors.",
+            "In sketchcomm, we estimated each pair's change per repetition within its series. For"
+            " drift and convergence we subtracted the same change between different pairs'"
+            f" {noun}s of that target. Two-sided p values and intervals come from up to"
+            f" {plural(self.settings['permutations'], 'permutation')}, each of which reversed the"
+            " sign of a random set of pairs' changes.",
+            *(self._finding(trend) for trend in self.trends.values()),
+        ]
+        if self.groups:
+            sentences += [
+                f"We compared changes between levels of {self.groups.label} by permuting that"
+                " label across pairs, with Welch's t as the statistic.",
+                *self._contrasts(),
+            ]
+        sentences += [
+            "For comparison with earlier work, we fitted linear mixed models by REML, and give"
+            " the linear term of each.",
+            *(
+                f"For {name}, {trend.fit.formula} gave b = {format_number(trend.effect['b'])},"
+                f" t = {trend.effect['t']:.2f} ({plural(len(trend.rows), 'row')}"
+                f"{'; singular fit' * trend.fit.singular})."
+                for name, trend in self.trends.items()
+            ),
+        ]
+        return " ".join(filter(None, sentences))

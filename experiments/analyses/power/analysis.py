@@ -1,34 +1,35 @@
-"""The `power` analysis: from a pilot's drawings to each test's power by number of pairs."""
+"""The `power` analysis: from a pilot to each test's power by number of pairs."""
 
-from collections.abc import Iterable, Iterator
-from dataclasses import asdict, astuple, dataclass
-from functools import partial
-from numbers import Integral
+from collections.abc import Iterable
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from threadpoolctl import threadpool_limits
+from scipy.special import stdtrit
 
-from experiments.analyses.dynamics.rows import Similarities, build_comparisons
 from experiments.reporting import Analysis, Provenance, Section
+from experiments.stats.permutation import (
+    FEWEST_GAMES,
+    Scores,
+    flipped_effects,
+    permutation_p,
+    ratio,
+)
+from experiments.stats.trends import SIMILARITY_TESTS, Series
 from experiments.study.exclusions import Exclude
 from experiments.study.messages import Messages, load_messages
-from plumbing import InputError, count_cores, progress, run_tasks
+from experiments.study.series import number_series
+from plumbing import InputError, check_count, check_number, progress
 from sketches import Labelling
-from vision import Encoder, Features
+from vision import Encoder
 
-from .estimates import Effect, Scores, estimate_power
-from .report import report_sections, summarise
-from .studies import Pilot, Studies, draw_halves, draw_pairs
+from .report import INTERVAL, report_sections, summarise
 
-FEWEST_PILOT_PAIRS = 6
 MAX_SIZES = 100
-_SIZES = range(3, 1_000_001)
-_SIMULATIONS = range(100, 100_001)
-# Fixed, with a generator for each task, so that the result does not depend on the workers.
-_STUDIES_PER_TASK = 500
-_HALVES = 0
+_POOL = 1000  # scores that the simulated studies of one size draw on
+_MOST_SIMULATED = 200  # pairs; a larger study is one of this size with less noise
+_STUDIES_PER_CHUNK = 50  # they share their permutations
 
 
 @dataclass(repr=False, eq=False)
@@ -36,12 +37,13 @@ class Power(Analysis):
     """Power by number of pairs.
 
     table : test, pairs, power, low, high, face_value, too_small, extrapolated
-    effects : what the pilot says about each test
+    effects : by test, the pilot's `n_pairs`, `change`, `se` and `score`, and the score `assumed`
     """
 
     table: pd.DataFrame
-    effects: dict[str, Effect]
+    effects: dict[str, dict[str, float]]
     messages: Messages
+    width: int
     provenance: Provenance
     simulated: bool = False
     title: str = "Power by number of pairs"
@@ -53,15 +55,15 @@ class Power(Analysis):
         fields: dict[str, Any] = {"pilot_pairs": self.messages.labels["pair"].nunique()}
         for name, effect in self.effects.items():
             rows = self.table[self.table["test"] == name].drop(columns="test")
-            pilot = asdict(effect) | {"assumed": effect.assumed}
-            fields[name] = {**rows.to_dict("list"), "pilot": pilot}
+            fields[name] = {**rows.to_dict("list"), "pilot": effect}
         return fields
 
     def tables(self) -> dict[str, pd.DataFrame]:
         return {"power": self.table.round(4), "left_out": self.messages.left_out}
 
     def sections(self) -> list[Section]:
-        return report_sections(self.table, self.effects, self.messages, self.provenance.settings)
+        settings = self.provenance.settings
+        return report_sections(self.table, self.effects, self.messages, self.width, settings)
 
 
 def power(
@@ -78,32 +80,44 @@ def power(
 ) -> Power:
     """The chance that each permutation test of `dynamics` gives p < `alpha` in a new study.
 
-    source : a pilot's sketches in any format, `Features`, or a features file
+    source : a pilot's sketches in any format, their `Features`, or a features file
     pairs : the sizes of study to consider
-    simulations : studies for each size, and scrambles in that size's null
+    encoder : the network and layer that embed sketches
+    labelling : where the labels `pair`, `target` and `repetition` come from
+    simulations : simulated studies for each size
+    alpha : the two-sided significance level
+    exclude : pairs to leave out, as names or a file
+    rng : the seed, or a generator
+    cluster : a Dask scheduler's address, or "local", to share the embedding
     """
-    sizes = _check_settings(pairs, simulations, alpha)
+    sizes = list(pairs) if isinstance(pairs, Iterable) else [pairs]
+    if not 0 < len(sizes) <= MAX_SIZES:
+        raise InputError(f"Give from 1 to {MAX_SIZES} numbers of pairs, not {len(sizes):,}.")
+    for size in sizes:
+        check_count("pairs", size, 3, 1_000_000)
+    check_count("simulations", simulations, 100, 100_000)
+    check_number("alpha", alpha, 0.00005, 0.5)
     messages = load_messages(
         source, encoder, labelling, repeated=True, exclude=exclude, cluster=cluster
     )
+    labels, n_pairs = messages.labels, messages.labels["pair"].nunique()
+    if n_pairs < FEWEST_GAMES:
+        problem = f"Too few pairs: a pilot needs {FEWEST_GAMES}, and the series have {n_pairs}."
+        raise InputError(" ".join([problem, *messages.describe_left_out()]))
     features = messages.embed()
-    pilots = _prepare(features)
-    n_pairs = messages.labels["pair"].nunique()
-    entropy = int(np.random.default_rng(rng).integers(2**63))
-    drawn = sorted({_HALVES, n_pairs, *(size for size in sizes if size < n_pairs)})
-    scores = _simulate(pilots, n_pairs, drawn, simulations, entropy, cluster)
-    effects, rows = {}, []
-    for name in pilots:
-        if not scores[name, n_pairs].fitted.any():
-            raise InputError(f"The pilot's similarities vary too little for the {name} test.")
-        effect = effects[name] = Effect.of(n_pairs, scores[name, n_pairs], scores[name, _HALVES])
-        for size in sizes:
-            nearest = min(size, n_pairs)
-            stream = np.random.default_rng([entropy, nearest, 1])
-            estimate = estimate_power(effect, size, scores[name, nearest], alpha, stream)
-            rows.append(
-                {"test": name, "pairs": size, **asdict(estimate), "extrapolated": size > n_pairs}
-            )
+    series = Series(labels, number_series(labels), features.matrix, messages.medium.normalise)
+    pilot = series.similarity_scores(np.ones(len(labels), bool))
+    effects = {name: _describe(name, scores) for name, scores in pilot.items()}
+
+    entropy, rows = int(np.random.default_rng(rng).integers(2**63)), []
+    for size in progress(sorted(set(map(int, sizes))), "Simulating studies", unit="sizes"):
+        # Seeded by size, so that asking for other sizes too changes nothing.
+        stream = np.random.default_rng([entropy, size])
+        pools = pilot if size >= n_pairs else _score_samples(series, size, stream)
+        for name, effect in effects.items():
+            estimate = _estimate(effect, pools[name], size, simulations, alpha, stream)
+            rows.append({"test": name, "pairs": size, **estimate, "extrapolated": size > n_pairs})
+    table = pd.DataFrame([row for name in pilot for row in rows if row["test"] == name])
     provenance = Provenance.record(
         "power",
         drawings=source,
@@ -113,89 +127,65 @@ def power(
         alpha=alpha,
         features=features.provenance,
     )
-    return Power(pd.DataFrame(rows), effects, messages, provenance, messages.simulated)
+    return Power(table, effects, messages, features.matrix.shape[1], provenance, messages.simulated)
 
 
-def _check_settings(pairs: int | Iterable[int], simulations: int, alpha: float) -> list[int]:
-    sizes = list(pairs) if isinstance(pairs, Iterable) else [pairs]
-    if not 0 < len(sizes) <= MAX_SIZES:
-        raise InputError(f"Give from 1 to {MAX_SIZES} numbers of pairs, not {len(sizes):,}.")
-    checks = [*(("pairs", n, _SIZES) for n in sizes), ("simulations", simulations, _SIMULATIONS)]
-    for name, value, allowed in checks:
-        if not isinstance(value, Integral) or int(value) not in allowed:
-            raise InputError(
-                f"{name} must be a whole number from {allowed[0]} to {allowed[-1]:,},"
-                f" not {value!r}."
-            )
-    if not 0 < alpha < 1:
-        raise InputError(f"alpha must be between 0 and 1, not {alpha}.")
-    if alpha * simulations < 5:
+def _describe(name: str, scores: Scores) -> dict[str, float]:
+    scores = scores.usable()
+    n_pairs, (change, se) = len(scores.total), map(float, ratio(scores.total, scores.weight))
+    if n_pairs < 3 or not se > 0:
         raise InputError(
-            f"An alpha of {alpha} needs {np.ceil(5 / alpha):,.0f} simulations or more."
+            f"The pilot cannot support the {name} test: {n_pairs} pairs share a target and"
+            " enough repetitions with another, and their changes must differ."
         )
-    return sorted(set(map(int, sizes)))
+    # At face value, a pilot with no true effect would show 17% power on average. So its effect
+    # counts for nothing while its interval holds zero, and in full once it is significant.
+    doubtful, clear = stdtrit(n_pairs - 1, [(1 + INTERVAL) / 2, 0.975])
+    score = change / se
+    assumed = score * float(np.interp(abs(score), [doubtful, clear], [0, 1]))
+    return {"n_pairs": n_pairs, "change": change, "se": se, "score": score, "assumed": assumed}
 
 
-def _prepare(features: Features) -> dict[str, Pilot]:
-    labels = features.labels
-    if labels["pair"].nunique() < FEWEST_PILOT_PAIRS:
-        raise InputError(
-            f"Too few pairs: a pilot needs {FEWEST_PILOT_PAIRS} with repeated drawings,"
-            f" and there are {labels['pair'].nunique()}."
-        )
-    similarities = Similarities(features.matrix, labels["target"])
-    pilots = {}
-    for name, test in build_comparisons(labels).items():
-        try:
-            pilots[name] = Pilot(test, labels, similarities)
-        except InputError as error:
-            raise InputError(f"These drawings cannot support the {name} test. {error}") from error
-    return pilots
+def _score_samples(series: Series, size: int, rng: np.random.Generator) -> dict[str, Scores]:
+    """Pairs' scores within samples of this size, where each has fewer others to compare with."""
+    parts: dict[str, list[np.ndarray]] = {name: [] for name in SIMILARITY_TESTS}
+    for _ in range(-(-_POOL // max(size, 10))):
+        chosen = rng.choice(len(series.games), size, replace=False)
+        for name, scores in series.similarity_scores(np.isin(series.game, chosen)).items():
+            parts[name].append(np.array([scores.total[chosen], scores.weight[chosen]]))
+    return {name: Scores(*np.hstack(part)) for name, part in parts.items()}
 
 
-@dataclass(frozen=True)
-class _Task:
-    test: str
-    size: int
-    chosen: np.ndarray
-    rng: np.random.Generator
-
-
-def _simulate(
-    pilots: dict[str, Pilot],
-    n_pairs: int,
-    sizes: list[int],
+def _estimate(
+    effect: dict[str, float],
+    pool: Scores,
+    size: int,
     simulations: int,
-    entropy: int,
-    cluster: str | None,
-) -> dict[tuple[str, int], Scores]:
-    """The scores of each test at each size, where the size `_HALVES` means split pilots."""
-
-    def tasks() -> Iterator[_Task]:
-        for size in sizes:
-            # Seeded by size, so that asking for other sizes too changes nothing.
-            rng = np.random.default_rng([entropy, size])
-            for start in range(0, simulations, _STUDIES_PER_TASK):
-                count = min(_STUDIES_PER_TASK, simulations - start)
-                if size == _HALVES:
-                    chosen = draw_halves(n_pairs, count // 2, rng)
-                else:
-                    chosen = draw_pairs(n_pairs, size, count, rng)
-                for name, stream in zip(pilots, rng.spawn(len(pilots)), strict=True):
-                    if len(chosen):
-                        yield _Task(name, size, chosen, stream)
-
-    parts: dict[tuple[str, int], list[Any]] = {}
-    total = len(sizes) * len(pilots) * simulations
-    bar = progress(None, "Simulating studies", total=total, unit="tests")
-    # The matrices are small, so a core is better spent on a task of its own.
-    with bar, threadpool_limits(1):
-        work = partial(_run, pilots)
-        for key, studies in run_tasks(work, tasks(), threads=count_cores(), cluster=cluster):
-            parts.setdefault(key, []).append(astuple(studies))
-            bar.update(len(studies.observed))
-    return {key: Scores.of(Studies(*np.hstack(part))) for key, part in parts.items()}
-
-
-def _run(pilots: dict[str, Pilot], task: _Task) -> tuple[tuple[str, int], Studies]:
-    return (task.test, task.size), pilots[task.test].simulate(task.chosen, task.rng)
+    alpha: float,
+    rng: np.random.Generator,
+) -> dict[str, float]:
+    """Run the test on studies whose pairs scatter as the pool's do, about each possible effect."""
+    n_pairs, score, n_drawn = effect["n_pairs"], abs(effect["score"]), min(size, _MOST_SIMULATED)
+    # The pilot's standard error is uncertain too, which widens the interval of a large score.
+    margin = stdtrit(np.inf, (1 + INTERVAL) / 2) * np.sqrt(1 + score**2 / (2 * n_pairs - 2))
+    scores = np.array([abs(effect["assumed"]), score, max(0, score - margin), score + margin])
+    changes = scores * np.sign(effect["score"]) * effect["se"] * np.sqrt(size / n_drawn)
+    centre = np.nan_to_num(ratio(pool.total, pool.weight)[0])
+    scatter = (pool.total - centre * pool.weight) * np.sqrt(n_pairs / (n_pairs - 1))
+    found, too_small = np.zeros(len(changes)), 0
+    for start in range(0, simulations, _STUDIES_PER_CHUNK):
+        count = min(_STUDIES_PER_CHUNK, simulations - start)
+        drawn = rng.integers(len(scatter), size=(n_drawn, count))
+        studies = Scores(scatter[drawn], pool.weight[drawn])
+        null = flipped_effects(studies, max(1000, int(20 / alpha)), rng)
+        possible = 2 * 0.5 ** (studies.weight > 0).sum(axis=0) < alpha
+        found += [(possible & (permutation_p(-change, null) < alpha)).sum() for change in changes]
+        too_small += int((~possible).sum())
+    shares = found / simulations
+    return {
+        "power": shares[0],
+        "low": shares.min(),
+        "high": shares.max(),
+        "face_value": shares[1],
+        "too_small": too_small / simulations,
+    }

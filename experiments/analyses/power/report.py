@@ -16,16 +16,16 @@ from experiments.reporting import (
     Section,
     Tabulation,
     Text,
+    describe_features,
     new_figure,
     plural,
 )
 from experiments.study.messages import Messages
 
-from .estimates import INTERVAL, Effect
-
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+INTERVAL = 0.8
 _GOAL = 0.8
 
 
@@ -39,7 +39,11 @@ def summarise(table: pd.DataFrame) -> pd.DataFrame:
 
 
 def report_sections(
-    table: pd.DataFrame, effects: dict[str, Effect], messages: Messages, settings: Mapping[str, Any]
+    table: pd.DataFrame,
+    effects: dict[str, dict[str, float]],
+    messages: Messages,
+    width: int,
+    settings: Mapping[str, Any],
 ) -> list[Section]:
     labels, alpha = messages.labels, settings["alpha"]
     n_pairs, n_targets = labels["pair"].nunique(), labels["target"].nunique()
@@ -57,23 +61,37 @@ def report_sections(
         Tabulation(summarise(table), f"Power, with its {INTERVAL:.0%} interval."),
         *_cautions(table, effects),
     ]
+    noun, table_of_effects = messages.medium.noun, pd.DataFrame.from_dict(effects, orient="index")
+    account = [
+        f"The pilot had {len(labels):,} {'simulated ' * messages.simulated}{noun}s of"
+        f" {plural(n_targets, 'repeated target')} by {n_pairs:,} pairs.",
+        *(f"We left out {count:,} ({why})." for why, count in left_out.items()),
+    ]
     pilot: list[Block] = [
-        Text(
-            f"The pilot has {len(labels):,} repeated drawings of {plural(n_targets, 'target')}"
-            f" by {n_pairs:,} pairs."
-            + "".join(f" Left out, {why}: {count:,}." for why, count in left_out.items())
-        ),
+        Text(" ".join(account)),
         Tabulation(
-            _effects_table(effects),
-            "A score is t less the centre of its null, in the null's standard deviations. New"
-            " studies are given the assumed score: the pilot's, less what chance may have added.",
+            table_of_effects.rename(columns={"n_pairs": "pairs"}).reset_index(names="test"),
+            "The change in similarity per repetition, its standard error, and their ratio (the"
+            " score). New studies are given the assumed score, which is the pilot's own where that"
+            " is significant, and falls to zero as it becomes doubtful.",
         ),
+    ]
+    methods = [
+        f"We estimated the power of two-sided permutation tests (α = {alpha:g}) of drift,"
+        " convergence and divergence in sketchcomm.",
+        *account,
+        describe_features(noun, width, settings["features"]),
+        f"Similarity was the {messages.medium.similarity} of two such vectors.",
+        "We found how pairs' changes per repetition scatter, within samples of each size from the"
+        " pilot or, for larger studies, within the whole pilot. For each size we then tested"
+        f" {settings['simulations']:,} simulated studies with that scatter about the pilot's"
+        " effect. An effect that was not significant in the pilot was shrunk, reaching zero where"
+        f" its {INTERVAL:.0%} interval included zero.",
     ]
     return [
         Section("Power", results),
         Section("The pilot", pilot),
-        Section("Beyond the pilot's size", [Text(_extrapolation(n_pairs, n_targets))]),
-        Section("Methods", [Methods(_methods(table, n_pairs, settings))]),
+        Section("Methods", [Methods(" ".join(methods))]),
     ]
 
 
@@ -86,14 +104,14 @@ def _verdict(name: str, rows: pd.DataFrame) -> str:
     return f"{name.capitalize()} stays under {_GOAL:.0%}, with {row['power']:.0%} at {size}."
 
 
-def _cautions(table: pd.DataFrame, effects: dict[str, Effect]) -> list[Note]:
+def _cautions(table: pd.DataFrame, effects: dict[str, dict[str, float]]) -> list[Note]:
     notes = [
         Note(
             f"The pilot's {name} effect cannot be told from its noise, so its power is that of no"
             " effect. The band shows what a small effect that the pilot missed could give."
         )
         for name, effect in effects.items()
-        if not effect.assumed
+        if not effect["assumed"]
     ]
     small = table[table["too_small"] >= 0.005]
     if len(small):
@@ -102,52 +120,11 @@ def _cautions(table: pd.DataFrame, effects: dict[str, Effect]) -> list[Note]:
         )
         notes.append(
             Note(
-                "Some simulated studies were too small for the model, as when few pairs share a"
-                f" target. They count as not significant: {cases}."
+                "Some simulated studies were too small for the test to reach significance, as when"
+                f" few pairs share a target. They count as not significant: {cases}."
             )
         )
     return notes
-
-
-def _effects_table(effects: dict[str, Effect]) -> pd.DataFrame:
-    return pd.DataFrame(
-        {
-            "test": name,
-            "pilot's score": effect.score,
-            "SD between studies": effect.spread,
-            "assumed score": effect.assumed,
-            "error that more pairs reduce": f"{effect.by_pairs:.0%}",
-        }
-        for name, effect in effects.items()
-    )
-
-
-def _extrapolation(n_pairs: int, n_targets: int) -> str:
-    return (
-        f"Up to {n_pairs:,} pairs, studies are drawn from the pilot. Larger ones cannot be, and"
-        " a pair entered twice would be perfectly similar to itself. So they keep the pilot's null"
-        " and spread, and only the score grows. Its squared error is split into a part that falls"
-        f" as 1/pairs and a part that stays, as with the same {plural(n_targets, 'target')}. The"
-        " split comes from how the score grew from half of the pilot to all of it. The score"
-        " therefore grows at most as the square root of the number of pairs."
-    )
-
-
-def _methods(table: pd.DataFrame, n_pairs: int, settings: Mapping[str, Any]) -> str:
-    beyond = (
-        f" Power beyond {n_pairs:,} pairs was extrapolated from the growth of the standardised"
-        " effect between half of the pilot and the whole."
-    )
-    return (
-        f"We estimated the power of two-sided permutation tests (α = {settings['alpha']:g}) of"
-        f" drift, convergence and divergence from a pilot of {n_pairs:,} pairs. For each study size"
-        f" we drew {settings['simulations']:,} samples of whole pairs without replacement, refitted"
-        " the mixed models by REML, and compared each linear term's t with a null distribution from"
-        " as many scrambled samples of that size. Samples from one pilot overlap, so their variance"
-        " was raised to that between independent studies, as estimated from disjoint halves of the"
-        " pilot. The pilot's squared standardised effect was reduced by twice its sampling"
-        " variance." + beyond * bool(table["extrapolated"].any())
-    )
 
 
 def _draw(table: pd.DataFrame, n_pairs: int, alpha: float) -> "Figure":

@@ -1,0 +1,143 @@
+"""Permutation tests whose unit is the game, each with the interval that agrees with its p."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import stdtr, stdtrit
+
+ALPHA = 0.05
+FEWEST_GAMES = 6  # five have 32 arrangements of signs, so their least p is 2/32
+_VALUES_PER_CHUNK = 2_000_000
+
+
+@dataclass(frozen=True)
+class Scores:
+    """What each game says of an effect, which is `total.sum() / weight.sum()`.
+
+    total, weight : (n_games,); a game that says nothing has no weight
+    """
+
+    total: np.ndarray
+    weight: np.ndarray
+
+    def usable(self) -> "Scores":
+        return Scores(self.total[self.weight > 0], self.weight[self.weight > 0])
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """An effect, its 95% interval and its two-sided p, from `pairs` games.
+
+    The interval is infinite where there are too few games or permutations for p < .05.
+    """
+
+    estimate: float
+    low: float
+    high: float
+    p: float
+    pairs: int
+
+    @property
+    def side(self) -> str:
+        """Where the effect lies against its null: `below`, `above` or `inside`."""
+        return "above" if self.low > 0 else "below" if self.high < 0 else "inside"
+
+
+def scramble(cells: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
+    """`count` uniform permutations, (count, n), that move each place only within its cell."""
+    orders = np.empty((count, len(cells)), np.intp)
+    places = np.argsort(cells, kind="stable")
+    sizes = np.bincount(cells)[cells[places]]
+    for size in np.unique(sizes):
+        alike = places[sizes == size].reshape(-1, size)
+        orders[:, alike] = rng.permuted(np.broadcast_to(alike, (count, *alike.shape)), axis=2)
+    return orders
+
+
+def permutation_p(observed: float, null: np.ndarray) -> np.ndarray:
+    """Twice the smaller tail along the first axis, at most 1. A tail is (1 + count) / (1 + n).
+
+    Ties, and null values that could not be computed, count in both tails.
+    """
+    beyond = np.maximum((null > observed).sum(axis=0), (null < observed).sum(axis=0))
+    return np.minimum(1.0, 2 * (1 + len(null) - beyond) / (1 + len(null)))
+
+
+def null_band(null: np.ndarray) -> tuple[float, float]:
+    """The ends of the values for which `permutation_p` is .05 or more."""
+    rank = int((2 * (1 + np.arange(len(null))) / (1 + len(null)) < ALPHA).sum())
+    rank -= int(np.isnan(null).sum())
+    ordered = np.sort(null[~np.isnan(null)])
+    return (float(ordered[rank - 1]), float(ordered[-rank])) if rank > 0 else (-np.inf, np.inf)
+
+
+def chunk_sizes(count: int, width: int) -> list[int]:
+    """`count` rows of `width` values, in chunks that are small in memory."""
+    step = max(1, _VALUES_PER_CHUNK // max(1, width))
+    return [min(step, count - start) for start in range(0, count, step)]
+
+
+def flipped_effects(scores: Scores, permutations: int, rng: np.random.Generator) -> np.ndarray:
+    """The effect among the games whose sign each permutation flips, (n_permutations, ...).
+
+    Flipping those games lowers the whole study's effect exactly when theirs is positive. So these
+    values test an effect of zero, or of any other size. Few games are flipped in every way.
+    """
+    n_games = len(scores.total)
+    if 2**n_games <= permutations + 1:
+        flips = iter([np.arange(1, 2**n_games)[:, None] >> np.arange(n_games) & 1])
+    else:
+        flips = (rng.integers(2, size=(n, n_games)) for n in chunk_sizes(permutations, n_games))
+    with np.errstate(invalid="ignore"):
+        return np.concatenate([flip @ scores.total / (flip @ scores.weight) for flip in flips])
+
+
+def flip_test(scores: Scores, permutations: int, rng: np.random.Generator) -> Verdict:
+    """Test an effect whose score, without it, is as likely to have either sign in each game."""
+    scores = scores.usable()
+    effects = flipped_effects(scores, permutations, rng)
+    estimate, p = float(ratio(scores.total, scores.weight)[0]), float(permutation_p(0, effects))
+    return Verdict(estimate, *null_band(effects), p, len(scores.total))
+
+
+def difference_test(
+    scores: Scores, baseline: Scores, permutations: int, rng: np.random.Generator
+) -> Verdict:
+    """Test a difference between two sets of games, by dealing the games to the sets afresh.
+
+    The statistic is Welch's, so a set that is only more variable does not pass for different.
+    """
+    scores, baseline = scores.usable(), baseline.usable()
+    total, weight = np.r_[scores.total, baseline.total], np.r_[scores.weight, baseline.weight]
+    split, n_games = len(scores.total), len(total)
+
+    def welch(orders: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        # Sorted, so that the same deal gives the same rounding and counts as a tie.
+        sets = (np.sort(part) for part in np.split(orders, [split], axis=-1))
+        (one, one_se), (other, other_se) = (ratio(total[s], weight[s]) for s in sets)
+        one_var, other_var = one_se**2 + 1e-24, other_se**2 + 1e-24
+        variance = one_var + other_var
+        df = variance**2 / (one_var**2 / (split - 1) + other_var**2 / (n_games - split - 1))
+        return one - other, np.sqrt(variance), df
+
+    def statistic(orders: np.ndarray) -> np.ndarray:
+        """The t that is as rare with the observed df as this deal's is with its own."""
+        gap, error, own_df = welch(orders)
+        return -np.sign(gap) * stdtrit(df, stdtr(own_df, -abs(gap) / error).clip(1e-30))
+
+    difference, se, df = map(float, welch(np.arange(n_games)))
+    t, cells = float(statistic(np.arange(n_games))), np.zeros(n_games, int)
+    deals = (scramble(cells, count, rng) for count in chunk_sizes(permutations, n_games))
+    null = np.concatenate([statistic(orders) for orders in deals])
+    low, high = null_band(null)
+    interval = ((t - high) * se, (t - low) * se) if np.isfinite(t) else (-np.inf, np.inf)
+    return Verdict(difference, *interval, float(permutation_p(t, null)), n_games)
+
+
+def ratio(total: np.ndarray, weight: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The effect along the last axis, and its standard error from leaving out each game."""
+    n_games, totals, weights = total.shape[-1], total.sum(axis=-1), weight.sum(axis=-1)
+    with np.errstate(invalid="ignore", divide="ignore"):
+        without = (totals[..., None] - total) / (weights[..., None] - weight)
+        se = np.sqrt((n_games - 1) * without.var(axis=-1)) if n_games else totals * np.nan
+        return totals / weights, se

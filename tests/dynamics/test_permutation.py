@@ -1,0 +1,102 @@
+import itertools
+from collections import Counter
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import stats
+
+from experiments.stats.bootstrap import Measure, bootstrap_curve
+from experiments.stats.permutation import (
+    Scores,
+    difference_test,
+    flip_test,
+    permutation_p,
+    scramble,
+)
+
+
+def equally_weighted(values):
+    return Scores(np.asarray(values, float), np.ones(len(values)))
+
+
+def test_p_is_never_zero_and_counts_ties():
+    null = np.arange(99.0)
+    assert permutation_p(1000.0, null) == pytest.approx(2 / 100)
+    assert permutation_p(-1000.0, null) == pytest.approx(2 / 100)
+    assert permutation_p(97.0, null) == pytest.approx(2 * 3 / 100)
+    assert permutation_p(5.0, np.full(99, 5.0)) == 1
+    assert permutation_p(1000.0, np.append(null[1:], np.nan)) == pytest.approx(2 * 2 / 100)
+
+
+@given(st.lists(st.integers(0, 5), min_size=1, max_size=40), st.integers(0, 99))
+def test_a_scramble_is_a_permutation_within_cells(cells, seed):
+    cells = np.array(cells)
+    for order in scramble(cells, 3, np.random.default_rng(seed)):
+        assert sorted(order) == list(range(len(cells)))
+        assert (cells[order] == cells).all()
+
+
+def test_every_scramble_is_equally_likely():
+    orders = scramble(np.array([0, 1, 0, 2, 1, 0, 2]), 12_000, np.random.default_rng(0))
+    counts = Counter(map(tuple, orders))
+    assert len(counts) == 6 * 2 * 2
+    assert stats.chisquare(list(counts.values())).pvalue > 0.001
+
+
+@pytest.mark.parametrize("n_games", [8, 13])
+def test_flips_give_scipy_s_exact_p(n_games):
+    values = np.random.default_rng(0).normal(0.5, size=n_games)
+    exact = stats.permutation_test([values], np.mean, permutation_type="samples").pvalue
+    found = flip_test(equally_weighted(values), 5000, np.random.default_rng(0))
+    assert found.p == pytest.approx(exact, abs=1e-12 if n_games == 8 else 0.03)
+
+
+def test_a_difference_gives_the_exact_p_of_welch_s_t():
+    values = np.random.default_rng(1).normal(size=7) * [3, 3, 3, 1, 1, 1, 1]
+    deals = map(list, itertools.combinations(range(7), 3))
+    tests = (stats.ttest_ind(values[a], np.delete(values, a), equal_var=False) for a in deals)
+    t = np.array([stats.t.cdf(test.statistic, test.df) for test in tests])
+    sets = map(equally_weighted, (values[:3], values[3:]))
+    found = difference_test(*sets, 20_000, np.random.default_rng(0))
+    assert found.estimate == pytest.approx(values[:3].mean() - values[3:].mean())
+    assert found.p == pytest.approx(2 * min(np.mean(t <= t[0]), np.mean(t >= t[0])), abs=0.02)
+
+
+@given(
+    st.lists(st.tuples(st.integers(-2, 6), st.integers(0, 3)), max_size=24),
+    st.sampled_from([1, 39, 40, 199, 1000]),
+)
+def test_interval_side_and_p_always_agree(games, permutations):
+    total, weight = np.array(games, float).reshape(-1, 2).T
+    rng, halves = np.random.default_rng(0), (slice(0, None, 2), slice(1, None, 2))
+    one, other = (
+        Scores(total[halves[0]], weight[halves[0]]),
+        Scores(-total[halves[1]], weight[halves[1]]),
+    )
+    for found in (
+        flip_test(Scores(total, weight), permutations, rng),
+        difference_test(one, other, permutations, rng),
+    ):
+        assert (found.p < 0.05) == (found.side != "inside") == (not found.low <= 0 <= found.high)
+
+
+def test_intervals_hold_a_planted_effect_95_times_in_100():
+    rng, held = np.random.default_rng(0), []
+    for _ in range(600):
+        weight = rng.integers(1, 9, 20).astype(float)
+        total = weight * 3 + np.sqrt(weight) * rng.normal(size=20)
+        one, other = Scores(total[:12], weight[:12]), Scores(total[12:] - weight[12:], weight[12:])
+        alone, both = flip_test(one, 400, rng), difference_test(one, other, 400, rng)
+        held.append([alone.low <= 3 <= alone.high, both.low <= 1 <= both.high])
+    assert np.mean(held, axis=0) == pytest.approx(0.95, abs=0.025)
+
+
+def test_bands_reflect_pairs_rather_than_rows():
+    by_pair = np.random.default_rng(0).normal(size=200)
+    pair = np.repeat(np.arange(200), 10)
+    measure = Measure(by_pair[pair], np.zeros_like(pair), pair)
+    curve = bootstrap_curve(measure, np.ones(200, bool), np.random.default_rng(0))
+    expected = 2 * 1.96 * by_pair.std() / np.sqrt(200)
+    assert curve["high"][0] - curve["low"][0] == pytest.approx(expected, rel=0.1)
