@@ -9,6 +9,7 @@ RUNS = (
     "features --full",
     "lesions --full",
     "reading",
+    "svg",
     "scale",
     "power",
     "behavior --full",

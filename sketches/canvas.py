@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from . import artwork
 from .sketch import CANVAS, DECIMALS, MAX_PEN_WIDTH, PEN_WIDTH, Sketch, Stroke, check_points
 from .sources import Reading, located
 
@@ -36,7 +37,7 @@ class Tool:
 class Loose:
     """A sketch in its file's own units. `about` is its id, labels and origin.
 
-    `widths` is None where the file states none, and `pen` is then its tool's usual width.
+    `widths` are scaled with the ink. Without them the pen is 5 px at any scale.
     """
 
     tool: Tool
@@ -44,7 +45,7 @@ class Loose:
     lines: Sequence[np.ndarray]
     times: Sequence[np.ndarray | None] | None = None
     widths: Sequence[float] | None = None
-    pen: float = PEN_WIDTH
+    svg: str | None = None
 
     def __post_init__(self) -> None:
         # As two rows, since numpy reduces along a row many times faster than down a column.
@@ -55,28 +56,28 @@ class Loose:
 
     def kept(self, canvas: tuple[int, int]) -> Sketch:
         """At its own size, and where it lay."""
-        shift = 0 if self.tool.has_place else (canvas - self.box.sum(axis=0))[:, None] / 2
-        return self._sketch(self.points + shift, 1, self.pen, canvas)
+        shift = np.zeros(2) if self.tool.has_place else (canvas - self.box.sum(axis=0)) / 2
+        return self._moved(self.points + shift[:, None], 1, shift, canvas)
 
     def fitted(self, box: np.ndarray) -> Sketch:
         """Scaled and moved as it takes for `box`, (2, 2) corners, to fill our canvas."""
         extent = (box[1] - box[0]).max()
         scale = _FITTED_SIDE / extent if extent > 1e-9 else 1.0
-        middle = (box if self.tool.has_place else self.box).sum(axis=0)[:, None] / 2
-        points = ((self.points - middle) * scale + CANVAS[0] / 2).round(DECIMALS)
-        return self._sketch(points, scale, PEN_WIDTH, CANVAS)
+        middle = (box if self.tool.has_place else self.box).sum(axis=0) / 2
+        points = ((self.points - middle[:, None]) * scale + CANVAS[0] / 2).round(DECIMALS)
+        return self._moved(points, scale, CANVAS[0] / 2 - middle * scale, CANVAS)
 
-    def _sketch(
-        self, points: np.ndarray, scale: float, pen: float, canvas: tuple[int, int]
+    def _moved(
+        self, points: np.ndarray, scale: float, shift: np.ndarray, canvas: tuple[int, int]
     ) -> Sketch:
         ends = accumulate(map(len, self.lines), initial=0)
         lines = [points.T[start:stop] for start, stop in pairwise(ends)]
         widths = [min(width * scale, MAX_PEN_WIDTH) for width in self.widths or ()]
+        times = self.times or [None] * len(lines)
+        svg = self.svg and artwork.moved(self.svg, scale, shift, canvas)
         with located(self.about["origin"]):
-            strokes = map(
-                Stroke, lines, widths or [pen] * len(lines), self.times or [None] * len(lines)
-            )
-            return Sketch(strokes=tuple(strokes), canvas=canvas, **self.about)
+            strokes = tuple(map(Stroke, lines, widths or [PEN_WIDTH] * len(lines), times))
+            return Sketch(strokes=strokes, canvas=canvas, svg=svg, **self.about)
 
 
 class _Spread:

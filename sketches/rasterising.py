@@ -6,7 +6,9 @@ from collections.abc import Iterable, Iterator
 import cv2
 import numpy as np
 
+from . import artwork
 from .sketch import Sketch
+from .sources import located
 
 # OpenCV's own antialiasing widens a line and darkens its edge wherever segments meet. So ink is
 # drawn all-or-nothing on a finer grid, where overlaps add nothing, and then averaged down.
@@ -23,13 +25,15 @@ _kept = threading.local()
 
 
 def render_sketch(sketch: Sketch) -> np.ndarray:
-    """Draw a sketch in black on white, with an antialiased round pen.
+    """Draw a sketch over white, as its author saw it.
 
     sketch : the drawing
 
-    Returns (height, width) uint8, 255 where there is no ink. A raster-only sketch gives its own
-    picture, which is (height, width, 3) if it has colour.
+    Returns (height, width) uint8, 255 where nothing is, or (height, width, 3) if it has colour.
     """
+    if sketch.svg:
+        with located(sketch.origin or f"Sketch {sketch.id}"):
+            return artwork.draw(sketch.svg, sketch.canvas)
     if sketch.image is not None:
         return sketch.image
     picture = np.full(sketch.canvas[::-1], 255, np.uint8)
@@ -62,9 +66,10 @@ def render_lesions(sketch: Sketch, strokes: Iterable[int] | None = None) -> Iter
 
     Each is drawn afresh rather than erased from, so ink under a removed stroke stays.
     """
-    yield render_sketch(sketch)
+    yield (intact := render_sketch(sketch))
     for index in range(len(sketch.strokes)) if strokes is None else strokes:
-        yield render_sketch(sketch.without(index))
+        image = render_sketch(sketch.without(index))
+        yield image if image.ndim >= intact.ndim else cv2.cvtColor(image, cv2.COLOR_GRAY2RGB)
 
 
 def is_blank(drawing: Sketch | np.ndarray) -> bool:
@@ -73,7 +78,7 @@ def is_blank(drawing: Sketch | np.ndarray) -> bool:
     So it is where nothing was drawn, or only off the canvas, or too faintly to see.
     """
     if isinstance(drawing, Sketch):
-        for stroke in drawing.strokes:
+        for stroke in () if drawing.svg else drawing.strokes:
             x, y = stroke.points[0]
             if 0 <= x < drawing.canvas[0] and 0 <= y < drawing.canvas[1]:
                 return False

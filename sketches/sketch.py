@@ -10,6 +10,8 @@ import orjson
 import vision
 from plumbing import InputError
 
+from . import artwork
+
 CANVAS = (300, 300)
 PEN_WIDTH = 5.0
 
@@ -62,6 +64,7 @@ class Sketch:
     labels : `pair`, `target` and `condition` are str; `repetition` and `trial` int
     image : (height, width) or (height, width, 3) uint8 on white, for a raster-only sketch
     origin : where it was read from, for messages
+    svg : its true picture, set by the readers where a round black pen along the strokes is not that
     """
 
     id: str
@@ -70,6 +73,7 @@ class Sketch:
     labels: dict[str, Any] = field(default_factory=dict)
     image: np.ndarray | None = None
     origin: str = ""
+    svg: str | None = None
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "strokes", tuple(self.strokes))
@@ -85,29 +89,32 @@ class Sketch:
         """False for a raster-only sketch. A blank drawing has strokes, but none of them."""
         return self.image is None
 
-    def without(self, index: int) -> "Sketch":
-        """The same sketch with one stroke left out."""
-        strokes = list(self.strokes)
-        del strokes[index]
-        return replace(self, strokes=tuple(strokes))
+    def without(self, *indices: int) -> "Sketch":
+        """The same sketch with these strokes left out."""
+        gone = {range(len(self.strokes))[index] for index in indices}
+        strokes = tuple(stroke for n, stroke in enumerate(self.strokes) if n not in gone)
+        return replace(self, strokes=strokes, svg=self.svg and artwork.without(self.svg, gone))
 
     def scaled(self, factor: float) -> "Sketch":
         """The same strokes and pens on a canvas that many times the size."""
         strokes = (Stroke(s.points * factor, s.width * factor, s.times) for s in self.strokes)
         width, height = (round(side * factor) for side in self.canvas)
-        return replace(self, strokes=tuple(strokes), canvas=(width, height))
+        svg = self.svg and artwork.moved(self.svg, factor, np.zeros(2), (width, height))
+        return replace(self, strokes=tuple(strokes), canvas=(width, height), svg=svg)
 
     @property
     def n_bytes(self) -> int:
         """Roughly the memory that it takes."""
         ink = sum(500 + stroke.points.nbytes for stroke in self.strokes)
-        return 1000 + (ink if self.image is None else self.image.nbytes)
+        return 1000 + len(self.svg or "") + (ink if self.image is None else self.image.nbytes)
 
     def __repr__(self) -> str:
         ink = f"{len(self.strokes)} strokes" if self.has_strokes else "a picture"
         return f"Sketch({self.id!r}, {ink} on {self.canvas[0]} x {self.canvas[1]}, {self.labels})"
 
     def _repr_svg_(self) -> str:
+        if self.svg:
+            return self.svg
         width, height = self.canvas
         if self.image is not None:
             ink = [f'<image width="{width}" height="{height}" href="{data_url(self.image)}"/>']

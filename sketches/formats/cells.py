@@ -1,9 +1,9 @@
-"""The ink in one cell of a table: path data, a list of paths, pen events or Quick, Draw! lists."""
+"""The ink in one cell of a table: path data, SVG, pen events or lists of points."""
 
 import ast
 import re
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -11,28 +11,32 @@ import orjson
 
 from plumbing import InputError
 
-from .ndjson import stroke_tables
+from .ndjson import lines_and_times
 from .paths import Outlines
 
 ONE_PATH = "paper.js, a row a stroke"
 PATH_LIST = "paper.js, a row a sketch"
 EVENTS = "jsPsych sketchpad"
+DOCUMENT = "SVG in a table"
 COLUMNS = "Quick, Draw! in a table"
 
-_PATH = re.compile(r"[Mm]\s*[-+.\d]+[\s,-]")
+_PATH = re.compile(r"[Mm]\s*[-+.\d]+[\s,-]|<(path|polyline|g|svg|\?xml)\b")
 _PICTURE = re.compile(r"data:image/|iVBORw0KGgo|/9j/")
 _MAX_PYTHON_CHARACTERS = 4_000_000
-_BLACK = ("black", "#000", "#000000")
 
 
 @dataclass
 class Ink:
-    """Strokes in their own coordinates. `format` is None for an empty list, which fits any."""
+    """Strokes in their own coordinates. `format` is None for an empty list, which fits any.
+
+    Where the cell holds SVG elements, `markup` stands in place of the lines.
+    """
 
     format: str | None
     lines: list[np.ndarray]
     times: list[np.ndarray | None]
-    n_coloured: int = 0
+    colours: list[str] = field(default_factory=list)
+    markup: str = ""
 
 
 def looks_like_strokes(cell: Any) -> bool:
@@ -57,9 +61,7 @@ def parse_ink(cell: str | list[Any]) -> Ink:
         isinstance(stroke, list) and stroke and isinstance(stroke[0], dict) for stroke in strokes
     ):
         return _from_events(strokes)
-    tables = stroke_tables(strokes)
-    times = [table[2] if len(table) == 3 else None for table in tables]
-    return Ink(COLUMNS, [table[:2].T for table in tables], times)
+    return Ink(COLUMNS, *lines_and_times(strokes))
 
 
 def spread_times(lines: list[np.ndarray], start: float, end: float) -> list[np.ndarray]:
@@ -91,9 +93,15 @@ def _parse_list(text: str) -> list[Any]:
 
 
 def _from_paths(paths: list[str], kind: str) -> Ink:
+    if any(path.startswith("<") for path in paths):
+        is_document = len(paths) == 1 and paths[0].startswith(("<svg", "<?xml"))
+        return Ink(
+            DOCUMENT if is_document else kind, [], [], markup=" ".join(" ".join(paths).split())
+        )
     outlines = Outlines()
     for path in paths:
-        outlines.add(path)
+        if not outlines.add(path)[1]:
+            raise InputError(f"{path[:60]!r} is not valid SVG path data.")
     lines = outlines.flatten()
     return Ink(kind, lines, [None] * len(lines))
 
@@ -121,5 +129,5 @@ def _from_events(strokes: list[Any]) -> Ink:
             (times,) = spread_times([line], stamps[0], stamps[-1])
         ink.lines.append(line)
         ink.times.append(times)
-        ink.n_coloured += str(placed[0].get("color", "black")).lower() not in _BLACK
+        ink.colours.append(str(placed[0].get("color", "black")))
     return ink

@@ -1,5 +1,6 @@
 """Quick, Draw!'s layout, one sketch a record, and ours, which adds fields to it."""
 
+import zlib
 from collections.abc import Container, Mapping
 from typing import Any
 
@@ -9,15 +10,18 @@ from pydantic_core import from_json
 
 from plumbing import InputError
 
+from .. import artwork
 from ..canvas import Loose, Tool
 from ..labelling import typed
 from ..sketch import PEN_WIDTH, Sketch, Stroke, check_point_count, data_url
 from ..sources import Reading
 from .raster import decode_picture
 
-FORMAT_VERSION = 1
+# Only a sketch with a true picture is written as version 2, so the rest open in older releases.
+FORMAT_VERSION = 2
+ARTWORK = "picture_svg"
 
-_STRUCTURE = frozenset({"drawing", "canvas", "pen_width", "png", "format_version"})
+_STRUCTURE = frozenset({"drawing", "canvas", "pen_width", "png", ARTWORK, "format_version"})
 
 
 def label_columns(record: Mapping[str, Any], reading: Reading) -> dict[str, str]:
@@ -45,16 +49,19 @@ def from_record(
     if not drawing and isinstance(record.get("png"), str):
         reading.formats["sketchcomm NDJSON"] += 1
         return Sketch(image=decode_picture(record["png"]), **about)
-    tables = stroke_tables(drawing)
-    lines = [table[:2].T for table in tables]
-    times = [table[2] if len(table) == 3 else None for table in tables]
-    if record.get("canvas") is None:
-        timed = any(len(table) == 3 for table in tables)
-        reading.formats[f"Quick, Draw! {'raw' if timed else 'simplified'}"] += 1
-        return Loose(quick_draw_tool(record), about, lines, times)
+    if record.get("canvas") is not None:
+        reading.formats["sketchcomm NDJSON"] += 1
+        return on_canvas(record, about)
+    lines, times = lines_and_times(drawing)
+    is_raw = any(one is not None for one in times)
+    reading.formats[f"Quick, Draw! {'raw' if is_raw else 'simplified'}"] += 1
+    return Loose(quick_draw_tool(record), about, lines, times)
 
-    reading.formats["sketchcomm NDJSON"] += 1
-    canvas, widths = record["canvas"], record.get("pen_width", PEN_WIDTH)
+
+def on_canvas(record: Mapping[str, Any], about: dict[str, Any]) -> Sketch:
+    """The sketch in a record that states its canvas."""
+    lines, times = lines_and_times(record["drawing"])
+    canvas, widths = record.get("canvas"), record.get("pen_width", PEN_WIDTH)
     canvas = canvas if isinstance(canvas, list) else [canvas] * 2
     widths = widths if isinstance(widths, list) else [widths] * len(lines)
     if len(canvas) != 2 or not all(type(side) in (int, float) and side % 1 == 0 for side in canvas):
@@ -62,7 +69,9 @@ def from_record(
     if len(widths) != len(lines) or not all(type(width) in (int, float) for width in widths):
         raise InputError("pen_width should be one number, or one for each stroke.")
     strokes = tuple(map(Stroke, lines, map(float, widths), times))
-    return Sketch(strokes=strokes, canvas=(int(canvas[0]), int(canvas[1])), **about)
+    size, svg = (int(canvas[0]), int(canvas[1])), record.get(ARTWORK)
+    svg = artwork.checked(str(svg), size) if svg else None
+    return Sketch(strokes=strokes, canvas=size, svg=svg, **about)
 
 
 def quick_draw_tool(fields: Container[str]) -> Tool:
@@ -70,8 +79,8 @@ def quick_draw_tool(fields: Container[str]) -> Tool:
     return Tool(is_public="countrycode" in fields)
 
 
-def stroke_tables(drawing: Any) -> list[np.ndarray]:
-    """Each stroke as (2, n_points) or (3, n_points) float: x, y and perhaps time."""
+def lines_and_times(drawing: Any) -> tuple[list[np.ndarray], list[np.ndarray | None]]:
+    """Each stroke's points, (n_points, 2) float, and their times if it has them."""
     if not isinstance(drawing, list):
         raise InputError("the drawing should be a list of strokes.")
     check_point_count(len(drawing))
@@ -88,7 +97,7 @@ def stroke_tables(drawing: Any) -> list[np.ndarray]:
             ) from error
         if table.size:
             tables.append(table)
-    return tables
+    return [t[:2].T for t in tables], [t[2] if len(t) == 3 else None for t in tables]
 
 
 def to_line(sketch: Sketch) -> bytes:
@@ -96,15 +105,21 @@ def to_line(sketch: Sketch) -> bytes:
     record = _header(sketch)
     if "target" in sketch.labels:
         record.setdefault("word", sketch.labels["target"])
-    widths = [float(stroke.width) for stroke in sketch.strokes] or [PEN_WIDTH]
-    record["canvas"] = [int(side) for side in sketch.canvas]
-    record["pen_width"] = widths[0] if len(set(widths)) == 1 else widths
-    record["drawing"] = [
-        [*np.ascontiguousarray(stroke.points.T), *_times(stroke)] for stroke in sketch.strokes
-    ]
+    record |= _ink(sketch)
     if sketch.image is not None:
         record["png"] = data_url(sketch.image)
+    if sketch.svg:
+        record[ARTWORK] = sketch.svg
     return _dump(record, sketch) + b"\n"
+
+
+def _ink(sketch: Sketch) -> dict[str, Any]:
+    widths = [float(stroke.width) for stroke in sketch.strokes] or [PEN_WIDTH]
+    return {
+        "canvas": [int(side) for side in sketch.canvas],
+        "pen_width": widths[0] if len(set(widths)) == 1 else widths,
+        "drawing": [[*np.ascontiguousarray(s.points.T), *_times(s)] for s in sketch.strokes],
+    }
 
 
 def _times(stroke: Stroke) -> list[np.ndarray]:
@@ -115,17 +130,28 @@ def _times(stroke: Stroke) -> list[np.ndarray]:
 
 
 def header_json(sketch: Sketch) -> str:
-    """A sketch's id and labels as JSON, for formats that have no fields of their own."""
-    return _dump(_header(sketch), sketch).decode()
+    """What an SVG has no place for: the id, the labels, and the strokes behind a true picture."""
+    behind = _ink(sketch) | {"checksum": checksum(sketch.svg)} if sketch.svg else {}
+    return _dump(_header(sketch) | behind, sketch).decode()
 
 
-def stored_labels(text: str, reading: Reading) -> dict[str, Any]:
-    """The labels in `header_json`'s text. The id is left to the file's name."""
-    record = parse_json(text)
+def checksum(svg: str) -> int:
+    return zlib.crc32(svg.encode())
+
+
+def read_header(text: str | None) -> dict[str, Any]:
+    """The record in `header_json`'s text, if a file has one."""
+    record = {} if text is None else parse_json(text)
     if not isinstance(record, dict):
         raise InputError("its stored labels are not a JSON object.")
     _check_version(record)
-    labels = typed({k: v for k, v in record.items() if k not in {*_STRUCTURE, "key_id", "id"}})
+    return record
+
+
+def stored_labels(header: Mapping[str, Any], reading: Reading) -> dict[str, Any]:
+    """The labels in a header. The id is left to the file's name."""
+    others = {*_STRUCTURE, "key_id", "id", *["checksum"] * ("drawing" in header)}
+    labels = typed({name: value for name, value in header.items() if name not in others})
     for label in labels:
         reading.credit(label, "stored labels")
     return labels
@@ -143,7 +169,7 @@ def _header(sketch: Sketch) -> dict[str, Any]:
     clashes = (_STRUCTURE | {"key_id"}) & sketch.labels.keys()
     if clashes:
         raise InputError(f"Sketch {sketch.id} has a label named {min(clashes)}, which is reserved.")
-    return {"key_id": sketch.id, **sketch.labels, "format_version": FORMAT_VERSION}
+    return {"key_id": sketch.id, **sketch.labels, "format_version": 2 if sketch.svg else 1}
 
 
 def _dump(record: dict[str, Any], sketch: Sketch) -> bytes:

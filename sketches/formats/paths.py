@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import dataclass
 from itertools import accumulate, chain, pairwise
 
 import numpy as np
@@ -29,6 +30,20 @@ _ARCS = re.compile(r"([Aa][^MmZzLlHhVvCcSsQqTt]*)")
 _NUMBER = r"-?+(?:0|[1-9][0-9]{0,8}+)(?:\.[0-9]++)?+"
 _POINT = f"{_NUMBER},{_NUMBER}"
 _SMOOTHED = re.compile(rf"M{_POINT}(?:c{_POINT} {_POINT} {_POINT})++")
+# Where a curve's handles vanish, it writes a straight step among them.
+_NEARLY_SMOOTHED = re.compile(
+    rf"(?=.*c)M{_POINT}(?:c{_POINT} {_POINT} {_POINT}|l{_POINT}|[hv]{_NUMBER})++"
+)
+
+
+@dataclass(slots=True)
+class Subpath:
+    """`index` is its place among the flattened lines. With no curves, it is a lone moveto."""
+
+    index: int
+    n_curves: int = 0
+    is_closed: bool = False
+    is_smoothed: bool = False  # by paper.js, which keeps a stroke whole and rounds its corners
 
 
 class Outlines:
@@ -37,36 +52,52 @@ class Outlines:
     def __init__(self) -> None:
         self._curves: list[tuple[float, ...]] = []
         self._starts: list[int] = []
+        self._subpaths: list[Subpath] = []
         self._matrices: list[Matrix] = []
         self._matrix: Matrix = _IDENTITY
         self._first: Point = (0, 0)
         self._last: Point = (0, 0)
         self._down = False
 
-    def add(self, data: str, matrix: Matrix = _IDENTITY) -> int:
-        """Add a path's subpaths, and return how many there are. A lone moveto is a dot."""
+    def add(self, data: str, matrix: Matrix = _IDENTITY) -> tuple[list[Subpath], bool]:
+        """Add a path as far as it is valid. Returns its subpaths, and whether that was all."""
         if len(data) > _MAX_PATH_CHARACTERS:
             raise InputError(f"a path has more than {_MAX_PATH_CHARACTERS:,} characters.")
         before = len(self._starts)
         self._matrix, self._down = matrix, False
         if _SMOOTHED.fullmatch(data):
             self._add_smoothed(data)
-            return 1
+            return self._subpaths[before:], True
+        valid = _FOREIGN.split(data, 1)[0] if data.lstrip()[:1] in "Mm" else ""
+        is_whole = valid == data
         try:
-            if _FOREIGN.search(data) or data.lstrip()[:1] not in "Mm":
-                raise ValueError
             # Arcs keep their zeros, since their flags may run together as 01.
-            parts = _ARCS.split(data)
+            parts = _ARCS.split(valid)
             parts[::2] = [_LEADING_ZEROS.sub("", part) for part in parts[::2]]
             parts[1::2] = [" ".join(part.split()) for part in parts[1::2]]
             parse_path("".join(parts), self, arc_class=_Arc)
         except InputError:
             raise
-        except (ValueError, IndexError, TypeError, ArithmeticError) as error:
-            raise InputError(f"{data[:60]!r} is not valid SVG path data.") from error
-        if len(self._starts) == before and data.strip():
+        except (ValueError, IndexError, TypeError, ArithmeticError):
+            is_whole = False
+        if len(self._starts) == before and is_whole and data.strip():
             self._put_down()
-        return len(self._starts) - before
+        if _NEARLY_SMOOTHED.fullmatch(data):
+            self._subpaths[-1].is_smoothed = True
+        return self._subpaths[before:], is_whole
+
+    def spell(self, subpaths: list[Subpath], *, placed: bool = False) -> str:
+        """Path data in which each subpath starts with M: as written or as `placed`."""
+        words = []
+        for part in subpaths:
+            start = self._starts[part.index]
+            curves = np.reshape(self._curves[start : start + 1 + part.n_curves], (-1, 4, 2))
+            if placed:
+                matrix = np.reshape(self._matrices[part.index], (3, 2))
+                curves = curves @ matrix[:2] + matrix[2]
+            x, y, *rest = (f"{value:.9g}" for value in curves[:, 1:].ravel()[4:])
+            words.append(f"M{x} {y}{'C' * bool(rest)}{' '.join(rest)}{'Z' * part.is_closed}")
+        return "".join(words)
 
     def flatten(self) -> list[np.ndarray]:
         """Each subpath as (n_points, 2) float, in the order added."""
@@ -103,9 +134,12 @@ class Outlines:
         for x1, y1, x2, y2, x3, y3 in zip(*[numbers] * 6, strict=True):
             self._curves.append((x, y, x + x1, y + y1, x + x2, y + y2, x := x + x3, y := y + y3))
         check_point_count(len(self._curves))
+        self._subpaths[-1].n_curves = len(self._curves) - 1 - self._starts[-1]
+        self._subpaths[-1].is_smoothed = True
 
     def _put_down(self) -> None:
         # A curve that stays in one place flattens to the subpath's first point.
+        self._subpaths.append(Subpath(len(self._starts)))
         self._starts.append(len(self._curves))
         self._matrices.append(self._matrix)
         self._curves.append(self._last * 4)
@@ -121,6 +155,7 @@ class Outlines:
         if not self._down:
             self._put_down()
         self._curves.append(self._last + first + second + end)
+        self._subpaths[-1].n_curves += 1
         self._last = end
         check_point_count(len(self._curves))
 
@@ -133,6 +168,7 @@ class Outlines:
     def closePath(self) -> None:
         if self._last != self._first or not self._down:
             self.lineTo(self._first)
+        self._subpaths[-1].is_closed = True
         self._down = False
 
     def endPath(self) -> None:

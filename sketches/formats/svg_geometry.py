@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import lru_cache
 
 import tinycss2
@@ -31,6 +31,11 @@ def length(text: str, whole: float) -> float:
     return value
 
 
+def is_relative(text: str) -> bool:
+    """Whether a page's side depends on a window, which a file does not have."""
+    return text in ("", "auto") or text.endswith(("%", "vw", "vh", "vmin", "vmax"))
+
+
 def _value(token: tinycss2.ast.Node, units: Mapping[str, float]) -> float | None:
     if token.type == "number":
         return token.value
@@ -39,24 +44,31 @@ def _value(token: tinycss2.ast.Node, units: Mapping[str, float]) -> float | None
     return None
 
 
-def _numbers(tokens: list[tinycss2.ast.Node]) -> list[float | None]:
+def _numbers(tokens: list[tinycss2.ast.Node], wholes: Sequence[float] = ()) -> list[float | None]:
+    """`wholes` are what the first few may be percentages of."""
     kept = (token for token in tokens if token.type != "whitespace" and token != ",")
-    return [_value(token, _PIXELS | _DEGREES) for token in kept]
+    return [
+        token.value * wholes[at] / 100
+        if token.type == "percentage" and at < len(wholes)
+        else _value(token, _PIXELS | _DEGREES)
+        for at, token in enumerate(kept)
+    ]
 
 
 @lru_cache(maxsize=1024)
-def parse_transform(text: str) -> Transform:
+def parse_transform(text: str, size: Size) -> Transform:
     """A transform list as one map. The last in the list acts first."""
     result = Identity
     for token in tinycss2.parse_component_value_list(re.sub(r"\s+\(", "(", text), True):
         if token.type == "whitespace" or token == "," or text.strip() == "none":
             continue
-        values = _numbers(token.arguments) if token.type == "function" else [None]
+        wholes = size[::-1] if getattr(token, "lower_name", "") == "translatey" else size
+        values = _numbers(token.arguments, wholes) if token.type == "function" else [None]
         numbers = [value for value in values if value is not None and math.isfinite(value)]
         match (token.lower_name, *numbers) if len(numbers) == len(values) else ():
             case "matrix", a, b, c, d, e, f:
                 result = result.transform((a, b, c, d, e, f))
-            case ("translate", x, y):
+            case ("translate", x, y) | ("translate3d", x, y, _):
                 result = result.translate(x, y)
             case ("translate" | "translatex", x):
                 result = result.translate(x, 0)
@@ -64,6 +76,10 @@ def parse_transform(text: str) -> Transform:
                 result = result.translate(0, y)
             case "scale", x:
                 result = result.scale(x)
+            case "scalex", x:
+                result = result.scale(x, 1)
+            case "scaley", y:
+                result = result.scale(1, y)
             case "scale", x, y:
                 result = result.scale(x, y)
             case "rotate", angle:
@@ -82,9 +98,7 @@ def parse_transform(text: str) -> Transform:
 
 def own_transform(style: Mapping[str, str], size: Size) -> Transform:
     """An element's transform, about its `transform-origin`."""
-    transform = parse_transform(style["transform"])
-    if style.get("transform-box", "view-box") != "view-box":
-        raise InputError(f"transform-box: {style['transform-box'][:20]} is not supported.")
+    transform = parse_transform(style["transform"], size)
     if "transform-origin" not in style:
         return transform
     words = [*style["transform-origin"].lower().split(), "center"][:2]
@@ -120,15 +134,19 @@ def diagonal(size: Size) -> float:
     return math.hypot(*size) / math.sqrt(2)
 
 
-def is_backdrop(tag: str, attributes: Mapping[str, str], size: Size) -> bool:
-    """Whether a shape is a rectangle as large as the page."""
-    return tag == "rect" and all(
-        length(attributes.get(name) or "0", whole) >= 0.99 * whole
-        for name, whole in zip(("width", "height"), size, strict=True)
-    )
+def keeps_circles(matrix: Transform) -> bool:
+    """Whether a round pen stays round."""
+    across, down = complex(matrix.xx, matrix.xy), complex(matrix.yx, matrix.yy)
+    return min(abs(across * 1j - down), abs(across * 1j + down)) <= 0.01 * abs(across)
 
 
-def shape_path(tag: str, attributes: Mapping[str, str], size: Size) -> str:
+def spelled(matrix: Transform) -> str:
+    return "matrix({:.9g} {:.9g} {:.9g} {:.9g} {:.9g} {:.9g})".format(*matrix)
+
+
+def shape_path(
+    tag: str, attributes: Mapping[str, str], size: Size, length: Callable[[str, float], float]
+) -> str:
     """Path data for a shape, from the start and in the direction that SVG gives it."""
     if tag == "path":
         data = attributes.get("d", "")

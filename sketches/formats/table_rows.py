@@ -13,7 +13,6 @@ from ..sketch import CANVAS
 from ..sources import NotSketches, Reading, Source, located
 from . import cells
 from .ndjson import quick_draw_tool
-from .raster import decode_picture
 
 # Columns that describe the ink, and so do not become labels.
 _INK_COLUMNS = {
@@ -25,6 +24,7 @@ _INK_COLUMNS = {
     "canvas_width": ("canvaswidth",),
     "canvas_height": ("canvasheight",),
     "pen_width": ("penwidth", "strokewidth"),
+    "pen_colour": ("pencolor", "pencolour", "strokecolor", "strokecolour"),
     "trial_type": ("trialtype",),
 }
 _EMPTY = (None, "", *MISSING)
@@ -36,7 +36,7 @@ Record = tuple[str, dict[str, Any]]
 
 @dataclass
 class Row:
-    """One stroke or one sketch. `picture` is base64 text, and stands only where `ink` is None."""
+    """One stroke or one sketch. `picture` is base64 text."""
 
     place: str
     labels: dict[str, Any]
@@ -95,8 +95,8 @@ def read_rows(records: Iterable[Record], source: Source, reading: Reading) -> It
         raise NotSketches(f"{source.name} has no rows.")
     if not n_rows and unread:
         raise NotSketches(
-            f"{next(iter(unread.values()))} A cell can hold SVG path data, a list of paths or"
-            " strokes, or a base64 picture."
+            f"{next(iter(unread.values()))} A cell can hold SVG or its path data, a list of"
+            " paths or strokes, or a base64 picture."
         )
     if not n_rows:
         raise NotSketches(
@@ -130,8 +130,8 @@ def _row(
     row.has_plain_id = columns.get("id", "").strip("_").lower() == "id"
     row.has_plain_id &= "id" not in reading.labelling.mapped
     row.is_sketchpad = values.get("trial_type") == "sketchpad"
+    row.picture = values.get("picture")
     if ink is None:
-        row.picture = values["picture"]
         return row
 
     row.is_sketchpad |= ink.format == cells.EVENTS
@@ -139,11 +139,8 @@ def _row(
     width, height = number("canvas_width"), number("canvas_height")
     if width and height:
         row.canvas = math.ceil(width), math.ceil(height)
-    elif row.is_sketchpad and "picture" in values:
-        height, width = decode_picture(values["picture"]).shape[:2]
-        row.canvas = width, height
-    if ink.n_coloured:
-        reading.note("coloured strokes, drawn in black", source.path, ink.n_coloured)
+    if "pen_colour" in values:
+        ink.colours = [str(values["pen_colour"])] * len(ink.lines)
     if ink.format == cells.ONE_PATH:
         empty = (key for key in ("pair", "trial") if key in columns and key not in row.labels)
         row.lacks = next((columns[key] for key in empty), None)

@@ -8,19 +8,16 @@ from contextlib import closing
 from itertools import groupby, pairwise
 from typing import Any
 
-import numpy as np
-
 from plumbing import InputError, name_sketch, open_table
 
 from ..canvas import Loose
-from ..sketch import PEN_WIDTH, Sketch, Stroke
+from ..sketch import Sketch
 from ..sources import NotSketches, Reading, Source, located
 from . import cells
-from .raster import decode_picture
+from .table_ink import build_sketch
 from .table_rows import Record, Row, read_rows
 
 _HEADER_WORDS = ("gameID", "trialNum", "svgData", "svg", "pngString", "png", "strokes", "drawing")
-_SKETCHPAD_PEN = 2.0
 _SIGNS_OF_INK = re.compile(
     rb"[Mm] ?-?[\d.]+[ ,]-?[\d.]+ ?[cClLqQhv]|iVBORw0KGgo|/9j/|\[\s*\[\s*[\[{]"
 )
@@ -68,7 +65,7 @@ def read_records(
             labels.pop("id", None)
             about = {"id": identifier, "labels": labels, "origin": rows[0].place}
             with located(rows[0].place):
-                sketch = _sketch(rows, about, reading)
+                sketch = build_sketch(rows, about, reading)
             yield sketch
 
 
@@ -166,32 +163,3 @@ def _shared_labels(rows: list[Row]) -> dict[str, Any]:
                 " If these are two sketches, tell them apart with `columns=` pair=COLUMN."
             )
     return labels
-
-
-def _sketch(rows: list[Row], about: dict[str, Any], reading: Reading) -> Sketch | Loose:
-    first = rows[0]
-    if first.ink is None:
-        reading.formats[f"{cells.EVENTS if first.is_sketchpad else 'table'}, base64 picture"] += 1
-        return Sketch(image=decode_picture(first.picture or ""), **about)
-    reading.formats[
-        cells.EVENTS if first.is_sketchpad else first.ink.format or cells.PATH_LIST
-    ] += 1
-
-    lines: list[np.ndarray] = []
-    times: list[Any] = []
-    widths: list[float] = []
-    usual_pen = _SKETCHPAD_PEN if first.is_sketchpad else PEN_WIDTH
-    began = min((row.span[0] for row in rows if row.span), default=0)
-    for row in rows:
-        assert row.ink is not None  # only rows of strokes are grouped
-        lines += row.ink.lines
-        widths += [row.pen_width or usual_pen] * len(row.ink.lines)
-        if row.span:
-            times += cells.spread_times(row.ink.lines, row.span[0] - began, row.span[1] - began)
-        else:
-            times += row.ink.times
-    if first.canvas:
-        return Sketch(
-            strokes=tuple(map(Stroke, lines, widths, times)), canvas=first.canvas, **about
-        )
-    return Loose(first.tool, about, lines, times, widths if first.pen_width else None, usual_pen)

@@ -2,6 +2,8 @@ import pytest
 
 from sketches import Labelling, read_sketches
 
+PEN = 'stroke="black" fill="none" stroke-linecap="round" stroke-linejoin="round"'
+
 
 @pytest.fixture
 def samples(shared_data):
@@ -25,7 +27,7 @@ def read_svg(read_text):
     """The sketch in an SVG of 100 x 100 with black strokes, given what is inside it."""
 
     def read(body, root='width="100" height="100"'):
-        start = f'<svg xmlns="http://www.w3.org/2000/svg" stroke="black" fill="none" {root}>'
+        start = f'<svg xmlns="http://www.w3.org/2000/svg" {PEN} {root}>'
         return read_text("a.svg", f"{start}{body}</svg>")[0]
 
     return read

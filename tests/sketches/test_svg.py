@@ -1,11 +1,12 @@
 import io
+from urllib.parse import quote
 
 import numpy as np
 import pytest
 from PIL import Image
 
 from plumbing import InputError
-from sketches import render_sketch
+from sketches import is_blank, render_sketch
 
 LINE = '<path d="M10 20L30 20"/>'
 
@@ -15,6 +16,9 @@ def ends(sketch):
 
 
 DRAWINGS = [
+    '<path d="M10 10L90 20L50 80L20"/><path d="M10 90H60LNaN 5 5 5"/><use href="#gone"/>',
+    '<polyline points="10 10 90 20 50 80 20"/><circle cx="50" cy="50" r="wide"/>',
+    '<style>rect{x:9px;y:20px;width:50px;height:40%}circle{r:20px}</style><rect/><circle cy="70"/>',
     '<path d="M10 80Q30 0 50 50T90 30M5 5h20v20z" />',
     '<path d="M10 50C10 10 40 10 40 50S70 90 70 50s10-20 20 0"/>',
     '<path d="M20 50a30 15 30 1015-20A10 10 0 0\n1 80 80"/>',
@@ -46,11 +50,11 @@ DRAWINGS = [
 
 def test_drawings_look_as_they_do_in_a_browser(browser, read_svg):
     root = 'width="200" height="200" viewBox="0 0 100 100" stroke-width="4"'
-    root += ' stroke-linecap="round" stroke-linejoin="round"'
+    ends = 'stroke-linecap="round" stroke-linejoin="round"'
     page = browser.new_page(viewport={"width": 200, "height": 200})
     for body in DRAWINGS:
         page.set_content(
-            f'<body style="margin:0"><svg stroke="black" fill="none" {root}>{body}</svg>'
+            f'<body style="margin:0"><svg stroke="black" fill="none" {ends} {root}>{body}</svg>'
         )
         theirs = np.array(Image.open(io.BytesIO(page.screenshot())).convert("L")).astype(int)
         ours = render_sketch(read_svg(body, root))
@@ -99,38 +103,13 @@ def test_the_page_gives_the_canvas(read_svg, root, canvas, line):
     assert (sketch.canvas, ends(sketch)) == (canvas, [line])
 
 
-def test_what_is_not_a_black_stroke_is_counted(read_svg, capsys):
-    sketch = read_svg(
-        '<path d="M1 1H9" stroke="red"/><path d="M1 5H9" stroke="#fff"/><text>a</text>'
-        '<rect width="5" height="5" stroke="none" fill="blue"/>'
-    )
-    assert ends(sketch) == [[1, 1, 9, 1]]
-    said = capsys.readouterr().err
-    for words in ("Coloured strokes", "White SVG strokes", "SVG texts", "a fill and no stroke"):
-        assert words in said
-
-
-def test_a_drawing_made_of_fills_is_traced_but_not_its_white_page(read_svg, capsys):
-    sketch = read_svg(
-        '<g stroke="none"><rect width="100" height="100" fill="white"/>'
-        '<path d="M10 10H50V50" fill="black"/></g>'
-    )
-    assert ends(sketch) == [[10, 10, 50, 50]]
-    assert "traced in outline: 1" in capsys.readouterr().err
-
-
-def test_white_ink_on_a_dark_page_is_still_the_drawing(read_svg):
-    page = '<rect width="100" height="100" stroke="none" fill="black"/>'
-    assert ends(read_svg(f'{page}<g stroke="white">{LINE}</g>')) == [[10, 20, 30, 20]]
-
-
 def test_styles_that_a_browser_ignores_are_ignored(read_svg, capsys):
     sketch = read_svg(
         '<style>path:not(){stroke:none}</style><g stroke-width="3">'
         '<path d="M1 1H9" stroke-width="none"/><path d="M1 5H9" opacity="undefined"/></g>'
     )
     assert [stroke.width for stroke in sketch.strokes] == [3, 3]
-    assert "not numbers, ignored: 1" in capsys.readouterr().err
+    assert "drawn as a browser does: 1" in capsys.readouterr().err
 
 
 def test_illustrators_own_entities_work(read_text):
@@ -144,7 +123,7 @@ def test_illustrators_own_entities_work(read_text):
     assert [stroke.width for stroke in sketch.strokes] == [3]
 
 
-def test_no_other_file_is_read(read_text, read_svg, tmp_path):
+def test_no_other_file_is_read(read_text, read_svg, tmp_path, capsys):
     (tmp_path / "ink.xml").write_text(LINE)
     (tmp_path / "ink.dtd").write_text(f"<!ENTITY ink '{LINE}'>")
     (tmp_path / "ink.css").write_text("path { stroke-width: 9 }")
@@ -158,8 +137,16 @@ def test_no_other_file_is_read(read_text, read_svg, tmp_path):
         with pytest.raises(InputError, match="not readable as SVG"):
             read_text("a.svg", f'<!DOCTYPE svg {doctype}><svg stroke="red">&ink;</svg>')
     assert read_svg(f'<style>@import "{folder}/ink.css";</style>{LINE}').strokes[0].width == 1
-    with pytest.raises(InputError, match="not within this file"):
-        read_svg(f'<use href="{folder}/ink.svg#p"/>')
+    Image.new("L", (9, 9)).save(tmp_path / "ink.png")
+    inner = f'<svg xmlns="http://www.w3.org/2000/svg"><image href="{tmp_path}/ink.png"/></svg>'
+    outside = read_svg(
+        f'<use href="{folder}/ink.svg#p"/><image href="{tmp_path}/ink.png"/>'
+        f'<image width="99" height="99" href="data:image/svg+xml,{quote(inner)}"/>'
+        f'<filter id="f"><feImage href="{tmp_path}/ink.png"/></filter>'
+        '<rect width="50" height="50" stroke="none" fill="white" filter="url(#f)"/>'
+    )
+    assert render_sketch(outside).min() == 255
+    assert "not read: 2" in capsys.readouterr().err
 
 
 def test_entities_that_multiply_are_refused(read_text):
@@ -174,12 +161,9 @@ COPIES = "".join(f'<g id="g{n + 1}">' + f'<use href="#g{n}"/>' * 10 + "</g>" for
 @pytest.mark.parametrize(
     ("body", "cause"),
     [
-        ('\n\n<path d="M1 1L5"/>', "line 3: .* not valid SVG path data"),
-        ('<path d="M1 1LNaN 5 5 NaN"/>', "not valid SVG path data"),
         ('<path d="M1 1L1e999 5"/>', "coordinate"),
-        ('<path d="M1 1H5" transform="spin(3)"/>', "not a transform"),
+        ('<path d="M1 1H5" style="transform:scale(2);transform-box:fill-box"/>', "not supported"),
         ('<path d="M1 1H5" stroke-width="' + "9" * 5000 + '"/>', "too large"),
-        ('<circle r="wide"/>', "not a length"),
         ("<path", "not readable as SVG"),
         ("<g>" * 210 + "</g>" * 210, "nest over"),
         ('<g id="a"><use href="#a"/></g>', "nest over"),
@@ -188,7 +172,7 @@ COPIES = "".join(f'<g id="g{n + 1}">' + f'<use href="#g{n}"/>' * 10 + "</g>" for
         ('<path d="M0 0' + "C9e5 0 0 9e5 0 0" * 400 + '"/>', "1,000,000 points"),
         (f"<style>{':not(' * 2000}a{')' * 2000}{{fill:red}}</style>", "nested too deeply"),
     ],
-    ids=range(13),
+    ids=range(10),
 )
 def test_a_fault_names_the_file_and_the_cause(read_svg, body, cause):
     with pytest.raises(InputError, match=rf"a\.svg: .*{cause}"):
@@ -198,7 +182,10 @@ def test_a_fault_names_the_file_and_the_cause(read_svg, body, cause):
 def test_a_tinted_page_is_no_drawing(read_svg):
     backdrop = '<rect width="100%" height="100" fill="#eee" stroke="none"/>'
     assert read_svg(backdrop).strokes == ()
-    assert len(read_svg(backdrop + backdrop.replace("100%", "20")).strokes) == 1
+    assert is_blank(read_svg(backdrop))
+    assert (
+        len(read_svg(backdrop + backdrop.replace("100%", "20").replace("#eee", "red")).strokes) == 1
+    )
 
 
 def test_a_page_sized_by_the_window_takes_its_view_box(read_svg):

@@ -126,6 +126,19 @@ def test_labels_are_text_in_one_spelling(read_text):
     assert read_text("b.csv", text, columns="game=land")[0].labels["pair"] == "NA"
 
 
+@pytest.mark.parametrize("suffix", [".xlsx", ".csv.gz"])
+def test_workbooks_and_compressed_tables(read_text, tmp_path, suffix):
+    expected = read_text("a.csv", STROKES)
+    table = pd.read_csv(tmp_path / "a.csv", sep="\t")
+    trials = pd.DataFrame({"pair": ["g1", "g2"], "condition": ["NA", "far"]})
+    for frame, stem in ((table, "b"), (trials, "trials")):
+        save = frame.to_excel if suffix == ".xlsx" else frame.to_csv
+        save(tmp_path / f"{stem}{suffix}", index=False)
+    assert contents(read_sketches(tmp_path / f"b{suffix}")) == contents(expected)
+    joined = read_sketches(tmp_path / f"b{suffix}", Labelling(trials=tmp_path / f"trials{suffix}"))
+    assert [sketch.labels["condition"] for sketch in joined] == ["NA", "far", "NA"]
+
+
 @pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])
 def test_an_unreadable_table_in_a_folder_is_passed_over_unless_it_holds_ink(tmp_path, encoding):
     (tmp_path / "a.csv").write_text(STROKES)
@@ -228,5 +241,5 @@ def test_mongodb_exports_read_as_plain_records(read_text):
 
 
 def test_a_column_of_ink_in_another_form_is_named(read_text):
-    with pytest.raises(InputError, match="line 2: svg is '<svg/>', not a drawing"):
-        read_text("a.csv", "pair,svg\np,<svg/>\n")
+    with pytest.raises(InputError, match="line 2: svg is '1 2 3', not a drawing"):
+        read_text("a.csv", "pair,svg\np,1 2 3\n")
