@@ -21,7 +21,7 @@ _PAINTERS = re.compile(
     "svg|g|a|switch|defs|symbol|use|path|line|polyline|polygon|rect|circle|ellipse|image|text|tspan"
     "|textPath|clipPath|mask|marker|pattern|(linear|radial)Gradient|stop|filter|fe[A-Z][a-zA-Z]+"
 )
-_HARMLESS_NAME = re.compile(rf"(?!on|data-|class$)[a-zA-Z][a-zA-Z0-9-]*|{STROKES}")
+_HARMLESS_NAME = re.compile(rf"(?![oO][nN]|data-|class$)[a-zA-Z][a-zA-Z0-9-]*|{STROKES}")
 _LINK_WITHIN = re.compile(r"#|data:image/")
 _FETCHES = re.compile(r"""url\((?!\s*["']?#)|image-set|\\""", re.IGNORECASE)
 _NAMESPACES = re.compile(r"\{http://www.w3.org/(2000/svg|1999/xlink)\}")

@@ -121,12 +121,17 @@ class _Document:
         self._shapes: list[Shape] = []
         self._paper: Colour | None = WHITE
         self._is_plain, self._has_pictures = True, False
-        self._n_elements = self._n_characters = 0
         self._by_id: dict[str, Any] = {}
         elements = list(root.iter())
         tags = {str(tag).removeprefix(_NAMESPACE) for tag in {one.tag for one in elements}}
         if "use" in tags:  # copies are made from the document as it is now
             self._by_id = {one.get("id"): one for one in deepcopy(root).xpath("//*[@id]")[::-1]}
+        n_elements, n_characters = self._weigh(root, 0, {}) if self._by_id else (len(elements), 0)
+        if n_elements > MAX_ELEMENTS or n_characters > MAX_CHARACTERS:
+            raise InputError(
+                f"with the copies that `use` makes, its elements number over {MAX_ELEMENTS:,} or"
+                f" hold over {MAX_CHARACTERS:,} characters, the limits."
+            )
         self._cascade = None
         if "style" in tags or any(element.get("style") for element in elements):
             self._cascade = styles.Cascade(root, note)
@@ -185,7 +190,7 @@ class _Document:
         self, element: Any, inherited: Style, matrix: Transform, size: Size, depth: int
     ) -> None:
         tag = _tag(element)
-        self._check_limits(element, depth)
+        _check_depth(depth)
         own = styles.own_style(element, self._note)
         if own.get("display") == "none" or ("opacity" in own and length(own["opacity"], 1) <= 0):
             return
@@ -259,16 +264,14 @@ class _Document:
             self._note(MALFORMED)
         return subpaths
 
-    def _check_limits(self, element: Any, depth: int) -> None:
-        self._n_elements += len(element)
-        self._n_characters += len("".join(element.values()))
-        if depth > MAX_DEPTH:
-            raise InputError(f"its elements nest over {MAX_DEPTH} deep, the limit.")
-        if self._n_elements > MAX_ELEMENTS or self._n_characters > MAX_CHARACTERS:
-            raise InputError(
-                f"with the copies that `use` makes, its elements number over {MAX_ELEMENTS:,} or"
-                f" hold over {MAX_CHARACTERS:,} characters, the limits."
-            )
+    def _weigh(self, element: Any, depth: int, known: dict[Any, np.ndarray]) -> np.ndarray:
+        """How many elements and characters it has, with the copies that `use` would make."""
+        _check_depth(depth)
+        if element not in known:
+            inside = [self._by_id.get(_link(element)[1:])] if _tag(element) == "use" else element
+            weights = (self._weigh(one, depth + 1, known) for one in inside if one is not None)
+            known[element] = sum(weights, np.array([1.0, len("".join(element.values()))]))
+        return known[element]
 
     def _take_transform(self, element: Any, own: Style, size: Size) -> Transform:
         for name in ("transform", "transform-origin"):
@@ -305,9 +308,7 @@ class _Document:
         if self._cascade:
             self._cascade.inline(copy, use)
         for element in copy.iter():
-            self._check_limits(element, 0)
             element.attrib.pop("id", None)
-        self._n_elements += 1
         if _tag(copy) in ("svg", "symbol"):
             copy.tag = "svg"
             copy.attrib.update({n: use.get(n) for n in ("width", "height") if use.get(n)})
@@ -381,6 +382,11 @@ class _Document:
             if numbers:
                 shape.element[:] = []
                 shape.element.set(artwork.STROKES, " ".join(map(str, numbers)))
+
+
+def _check_depth(depth: int) -> None:
+    if depth > MAX_DEPTH:
+        raise InputError(f"its elements nest over {MAX_DEPTH} deep, the limit.")
 
 
 def _is_wanted(element: Any) -> bool:

@@ -105,8 +105,14 @@ def _continues(
     if part.is_smoothed or part.is_closed or next_part.is_closed:
         return False
     is_cut = part.n_curves == next_part.n_curves == 1 or shape.width != next_shape.width
-    gap = math.dist(lines[part.index][-1], lines[next_part.index][0])
-    return is_cut and gap <= _TOUCHING and shape.stroke == next_shape.stroke
+    line, next_line = lines[part.index], lines[next_part.index]
+    if (
+        not is_cut
+        or shape.stroke != next_shape.stroke
+        or math.dist(line[-1], next_line[0]) > _TOUCHING
+    ):
+        return False
+    return bool(_steps(line).any() or _steps(next_line).any())  # two taps on one spot are two
 
 
 def _steps(line: np.ndarray) -> np.ndarray:

@@ -169,14 +169,14 @@ def _check(
         ours = replace(sketch, canvas=canvas, svg=artwork.moved(sketch.svg, 1, np.zeros(2), canvas))
     else:
         ours = pens.sketch(canvas, paper, about)
-    if _agree(render_sketch(ours), image):
+    if _agree(ours, image):
         return ours
     if max(shares) < 0.2 and any(stroke.length for stroke in marks):
         note("saved pictures that do not show their sketch's strokes, set aside")
         return pens.sketch(canvas, WHITE, about) if pens.is_sketchpad else None
     if not is_traced:
         ours = _with_measured_pens(pens, image, paper).sketch(canvas, paper, about)
-        if _agree(render_sketch(ours), image):
+        if _agree(ours, image):
             return ours
     note("sketches whose saved picture shows more or less than their strokes, and is used")
     return replace(ours, svg=_behind_strokes(image, ours))
@@ -208,8 +208,10 @@ def _as_colour(image: np.ndarray) -> np.ndarray:
     return image if image.ndim == 3 else cv2.cvtColor(image, cv2.COLOR_GRAY2RGB)
 
 
-def _agree(ours: np.ndarray, theirs: np.ndarray) -> bool:
+def _agree(sketch: Sketch, theirs: np.ndarray) -> bool:
     """Whether two pictures have as much ink as each other, in the same places to within a pixel."""
+    ours = render_sketch(sketch)
+    at_ends = 0.4 * sum(stroke.width**2 for stroke in sketch.strokes)  # round or square
     inks = [find_ink(image) for image in (ours, theirs)]
     amounts = [
         np.abs(_as_colour(image).astype(np.int16) - _as_colour(ground)).sum()
@@ -223,7 +225,7 @@ def _agree(ours: np.ndarray, theirs: np.ndarray) -> bool:
         )
         n_different += int((beyond > _CLEARLY).any(axis=2).sum())
     is_as_much = abs(amounts[0] - amounts[1]) <= 0.1 * max(amounts)
-    return bool(is_as_much and n_different <= _MOST_DIFFERENT * inks[1][0].sum())
+    return bool(is_as_much and n_different <= at_ends + _MOST_DIFFERENT * inks[1][0].sum())
 
 
 def _with_measured_pens(pens: _Pens, image: np.ndarray, paper: Colour) -> _Pens:

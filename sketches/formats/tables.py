@@ -26,7 +26,7 @@ _SIGNS_OF_INK = re.compile(
 def read_delimited(source: Source, reading: Reading) -> Iterator[Sketch | Loose]:
     def records() -> Iterator[Record]:
         known = [*_HEADER_WORDS, *reading.labelling.mapped.values()]
-        with open_table(source.open(), known=known, name=source.name) as table:
+        with source.open() as stream, open_table(stream, known=known, name=source.name) as table:
             for line, row in table:
                 yield f"{source.name}, line {line}", dict(zip(table.columns, row, strict=True))
 

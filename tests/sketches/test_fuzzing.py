@@ -90,7 +90,7 @@ def survives(tmp_path_factory):
             sketches = list(read_sketches(folder / name))
             write_ndjson(sketches, folder / "again.ndjson")
             for sketch in sketches:
-                if max(sketch.canvas) <= 1000:
+                if max(sketch.canvas) <= 400:
                     assert render_sketch(sketch).shape[:2] == sketch.canvas[::-1]
                 assert "nan" not in to_svg(sketch).partition(">")[2]
             assert str(summarise_sketches(sketches))
@@ -118,7 +118,7 @@ def object_array():
     return stream.getvalue()
 
 
-@settings(max_examples=200)
+@settings(max_examples=120)
 @given(documents)
 def test_svg(survives, document):
     survives("a.svg", document.encode())

@@ -223,7 +223,7 @@ def test_jspsych_results_with_a_line_a_participant(read_text):
         ("a.ndjson", '{"drawing": [[[1, 2], [1]]]}', "line 1: stroke 1 should be"),
         ("a.ndjson", '{"drawing": [[[1, null], [1, 2]]]}', "line 1: a coordinate"),
         ("a.ndjson", '{"drawing": [], "canvas": [9999, 9]}', "line 1: a canvas"),
-        ("a.ndjson", '{"drawing": [], "format_version": 2}', "line 1: .*version is 2.*Upgrade"),
+        ("a.ndjson", '{"drawing": [], "format_version": 3}', "line 1: .*version is 3.*Upgrade"),
     ],
     ids=range(15),
 )

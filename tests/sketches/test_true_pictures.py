@@ -21,7 +21,9 @@ from sketches.sketch import data_url
 
 TOP, BOTTOM = '<path d="M10 20H90"/>', '<path d="M10 60H90"/>'
 ERASER = '<path d="M50 0V99" stroke="white" stroke-width="20"/>'
-MASK = f'<mask id="m"><rect width="100" height="100" fill="white"/>{ERASER.replace("white", "black")}</mask>'
+MASK = '<mask id="m"><rect width="100" height="100" fill="white"/>{}</mask>'.format(
+    ERASER.replace("white", "black")
+)
 
 
 def dark(image):
@@ -81,7 +83,8 @@ def test_a_lesion_removes_one_stroke_from_the_true_picture(read_svg, body):
 
 def test_a_filled_outline_is_measured_along_its_middle(read_svg):
     pen, dot = read_svg(
-        '<g stroke="none" fill="black"><path d="M10 48H90V52H10z"/><circle cx="9" cy="9" r="3"/></g>'
+        '<g stroke="none" fill="black"><path d="M10 48H90V52H10z"/>'
+        '<circle cx="9" cy="9" r="3"/></g>'
     ).strokes
     assert (pen.length, pen.width) == pytest.approx((80, 4), rel=0.06)
     assert (*dot.points.ravel(), dot.width) == pytest.approx((9, 9, 6), rel=0.03)
