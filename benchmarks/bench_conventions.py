@@ -9,8 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from experiments.analyses.lexicon import design_word_games, play_planted
-from experiments.analyses.simulate import simulate
+from sketchcomm import design_word_games, play_planted, simulate
 
 from .measuring import ROOT, measure_command, record, seconds
 

@@ -1,13 +1,12 @@
 from .agents import AgentSettings as AgentSettings
+from .agents import Learner as Learner
+from .agents import observe as observe
 from .agents import play_drawing_game as play_drawing_game
-from .agents.viewers import Learner as Learner
-from .agents.viewers import observe as observe
+from .agents import play_planted as play_planted
 from .analyses.behavior import behavior as behavior
 from .analyses.dynamics.analysis import dynamics as dynamics
 from .analyses.lesion import lesion as lesion
-from .analyses.lexicon import design_word_games as design_word_games
 from .analyses.lexicon import lexicon as lexicon
-from .analyses.lexicon import play_planted as play_planted
 from .analyses.match import match as match
 from .analyses.power import power as power
 from .analyses.simulate import simulate as simulate
@@ -16,6 +15,7 @@ from .demo import demo as demo
 from .demo import demo_game as demo_game
 from .designs import design_game as design_game
 from .designs import design_recognition as design_recognition
+from .designs.word_games import design_word_games as design_word_games
 from .server import export as export
 from .server import serve as serve
 from .stats.mixed import MixedModel as MixedModel

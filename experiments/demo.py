@@ -12,8 +12,7 @@ from sketches import Sketch, Stroke, embed_sketches, write_ndjson
 from stimuli import generate_chairs
 from vision import Encoder, MissingWeights
 
-from .agents import play_drawing_game
-from .agents.viewers import observe
+from .agents import observe, play_drawing_game
 from .analyses.behavior import Behavior, behavior
 from .analyses.dynamics.analysis import Dynamics, dynamics
 from .analyses.stimuli import Stimuli, make_stimuli

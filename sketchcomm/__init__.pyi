@@ -29,6 +29,11 @@ from experiments import power as power
 from experiments import read_trials as read_trials
 from experiments import serve as serve
 from experiments import simulate as simulate
+from experiments.agents import Player as Player
+from experiments.agents import Trial as Trial
+from experiments.agents import Turn as Turn
+from experiments.agents import play_trial as play_trial
+from experiments.agents import teach as teach
 from plumbing import InputError as InputError
 from sketches import Labelling as Labelling
 from sketches import Sketch as Sketch

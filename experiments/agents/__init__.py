@@ -1,7 +1,6 @@
-"""The bridge from models of convention to drawings: agents that play the drawing game."""
+"""Models that play: the `Player` protocol, drawing agents, model viewers and planted players."""
 
-from .sketchers.partnership import AgentSettings
-from .sketchers.played import PlayedGames
-from .sketchers.playing import play_drawing_game
+import lazy_loader
 
-__all__ = ["AgentSettings", "PlayedGames", "play_drawing_game"]
+# Lazy, so that the protocol can be imported without torch.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -41,8 +41,7 @@ def design_recognition(
     rng : a seed or a generator
     """
     check_count("yoked", yoked, 0)
-    check_count("shuffled", shuffled, 0)
-    check_count("yoked + shuffled", yoked + shuffled, 1)
+    check_count("shuffled", shuffled, 0 if yoked else 1)
     check_count("attention_every", attention_every, 1)
     everyone = read_trials(trials, played=False, exclude=exclude)
     games = find_complete_games(everyone, None if sketches is None else _list_drawn(sketches))

@@ -93,11 +93,11 @@ def lexicon(trials: Path, out: Path, **settings: Any) -> None:
 @options.seed
 def design_lexicon(pairs: int, out: Path, noise: float | None, rng: int, **settings: Any) -> None:
     """Word games with fine, coarse or mixed contexts, for `lexicon`."""
-    from experiments.analyses import lexicon as lexicons
+    from experiments import design_word_games, play_planted
 
-    games = lexicons.design_word_games(pairs, rng=rng, **settings)
+    games = design_word_games(pairs, rng=rng, **settings)
     if noise is not None:
-        games = lexicons.play_planted(games, noise, rng=rng)
+        games = play_planted(games, noise, rng=rng)
     click.echo(f"{games}\n\nWritten to {games.save(out, overwrite=options.overwriting())}")
 
 

@@ -104,6 +104,19 @@ def test_the_game_depends_on_the_seed_but_not_on_row_order_or_repetition_labels(
     assert (first != outcomes(one_pair, 2)).any()
 
 
+def test_agents_swap_roles_and_obey_the_feedback_column(one_pair, drawings):
+    def play(trials, **settings):
+        return play_drawing_game(trials, drawings, ENCODER, **settings)
+
+    deaf, static = play(one_pair.assign(feedback=False)), play(one_pair, learning=False)
+    assert deaf.trials["kept_strokes"].equals(static.trials["kept_strokes"])
+    senders = (one_pair["repetition"] % 2).map({0: "ann", 1: "bo"})
+    swapped = play(one_pair.assign(sender=senders))
+    assert [sketch.labels["sender"] for sketch in swapped.sketches] == senders.tolist()
+    late = [games.trials.query("repetition > 3")["n_strokes"].mean() for games in (swapped, static)]
+    assert late[0] < late[1] - 2
+
+
 def test_free_ink_leaves_no_reason_to_simplify(one_pair, drawings):
     def late_strokes(ink_cost):
         settings = AgentSettings(ink_cost=ink_cost)
@@ -128,7 +141,7 @@ def test_simulated_play_replaces_its_own_files_but_never_an_export(one_pair, dra
     played = play_drawing_game(one_pair[:2], drawings, ENCODER)
     assert played.save(tmp_path / "own") == played.save(tmp_path / "own")
     (tmp_path / "trials.csv").write_text("real")
-    with pytest.raises(InputError, match="was not written by agents"):
+    with pytest.raises(InputError, match="would replace"):
         played.save(tmp_path)
     assert (tmp_path / "trials.csv").read_text() == "real"
 
@@ -140,6 +153,8 @@ def test_unusable_input_is_refused(one_pair, drawings):
         "has 0 strokes": (one_pair, drawings | {target: replace(drawings[target], strokes=())}),
         "all look the same": (one_pair, dict.fromkeys(drawings, drawings[target])),
         "not in the group communication": (one_pair.assign(group="yoked"), drawings),
+        "has no receiver": (one_pair.assign(receiver=""), drawings),
+        "is not drawn": (one_pair.assign(medium="text"), drawings),
         "sketch id of an earlier trial": (one_pair.assign(sketch="same"), drawings),
     }
     for message, arguments in cases.items():

@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from experiments.analyses.lexicon import design_word_games, play_planted
 from plumbing import InputError
+from sketchcomm import design_word_games, play_planted
 
 CONTEXT = ["object1", "object2", "object3", "object4"]
 

@@ -3,8 +3,8 @@ import json
 import pandas as pd
 import pytest
 
-from experiments.analyses.lexicon import design_word_games, lexicon, play_planted
 from plumbing import InputError
+from sketchcomm import design_word_games, lexicon, play_planted
 
 
 @pytest.fixture(scope="module")
@@ -100,6 +100,25 @@ def test_a_few_trials_left_over_join_the_last_epoch(n_trials, sizes):
     assert result.plot_game(7).caption.startswith("Game 7,")
 
 
+def test_text_trials_with_named_players_give_the_same_lexicons(games):
+    old, names = games.trials, {0: "ann", 1: "bo"}
+    trials = old[["game", "condition", "trial", "target", "choice"]].assign(
+        sender=old["speaker"].map(names),
+        text=old["word"],
+        context=old.filter(like="object").astype(str).agg("|".join, axis=1),
+    )
+    tables = {"trials": trials, "post_test": games.post_test.replace({"player": names})}
+    found, expected = quick(vars(games) | tables), quick(vars(games))
+    pd.testing.assert_frame_equal(found.cells, expected.cells.assign(player=found.cells["player"]))
+    assert found.cells["player"].tolist() == expected.cells["player"].map(names).tolist()
+
+
+def test_further_columns_of_a_word_game_are_ignored(games):
+    trials = games.trials.assign(rt=2500, group="a", correct="yes", context="near")
+    found = quick(vars(games) | {"trials": trials})
+    pd.testing.assert_frame_equal(found.cells, quick(vars(games)).cells)
+
+
 def test_row_order_changes_nothing(games):
     shuffled = {name: table.sample(frac=1, random_state=0) for name, table in vars(games).items()}
     pd.testing.assert_frame_equal(quick(shuffled).cells, quick(vars(games)).cells)
@@ -114,14 +133,16 @@ def test_without_a_vocabulary_unused_words_are_added_and_announced(games, capsys
 @pytest.mark.parametrize(
     ("table", "changes", "message"),
     [
-        ("trials", {"trial": 1}, "trial 1 of game001 is a duplicate"),
+        ("trials", {"trial": 1}, "trial 1 of .*game001.* is a duplicate"),
         ("trials", {"trial": 0}, "expected a number from 1"),
         ("trials", {"word": "zzzz"}, "the word 'zzzz' is not in the vocabulary of game001"),
+        ("trials", {"trial": 2}, "trial 2 of game001 is a duplicate"),
+        ("trials", {"object1": "", "target": 2, "choice": 2}, "the same number of objects"),
         ("trials", {"word": ""}, "word is empty"),
-        ("trials", {"object1": 5, "object2": 5}, "an object is in the context twice"),
-        ("trials", {"target": 9}, "the target '9' is not among the objects in view"),
-        ("trials", {"choice": 9}, "the choice '9' is not among the objects in view"),
-        ("trials", {"speaker": 2}, "speaker is 2; expected 0 or 1"),
+        ("trials", {"object1": 5, "object2": 5}, "two or more different objects"),
+        ("trials", {"target": 9}, "the target '9' is not in its context"),
+        ("trials", {"choice": 9}, "the choice '9' is not in its context"),
+        ("trials", {"speaker": 2}, "2 is not one of the two players of game001"),
         ("trials", {"condition": "other"}, "earlier in another"),
         ("post_test", {"object": 0}, "is a duplicate"),
         ("post_test", {"object": 9}, "object '9' is not in the trials"),
@@ -154,7 +175,8 @@ def test_from_design_to_report_on_the_command_line(run_command, tmp_path):
 
 def test_a_spreadsheet_s_decimal_points_change_nothing(games):
     trials = games.trials.astype({"choice": float, "object2": float, "trial": float})
-    found = quick(vars(games) | {"trials": trials})
+    post_test = games.post_test.astype({"object": float, "player": float})
+    found = quick(vars(games) | {"trials": trials, "post_test": post_test})
     pd.testing.assert_frame_equal(found.cells, quick(vars(games)).cells)
 
 

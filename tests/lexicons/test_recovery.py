@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from sklearn.metrics import roc_auc_score
 
-from experiments.analyses.lexicon import design_word_games, lexicon, play_planted
+from sketchcomm import design_word_games, lexicon, play_planted
 
 
 def fit(noise):

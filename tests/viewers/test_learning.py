@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from sklearn.linear_model import Ridge
 
 from experiments import Learner
-from experiments.agents.viewers.learning import Examples
+from experiments.agents.viewers import Examples
 from plumbing import InputError
 
 WIDTH, N_SKETCHERS = 6, 3
@@ -44,7 +44,11 @@ def test_corrections_equal_explicit_fits(anchor, rehearsal, sharing, seed):
         )
         weights = start + ridge.coef_.T
         expected.append(query @ weights)
-    np.testing.assert_allclose(learner.correct(examples, asked, np.arange(5)), expected, atol=1e-6)
+    found = [
+        learner.fit(Examples(*(part[examples.block < block] for part in examples))) @ asked[block]
+        for block in range(5)
+    ]
+    np.testing.assert_allclose(found, expected, atol=1e-6)
 
 
 def test_sharing_is_a_share():

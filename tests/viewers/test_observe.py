@@ -140,5 +140,5 @@ def test_a_missing_drawing_names_the_trial(design, features):
 def test_one_pair_alone_has_no_prior(design, features):
     others = set(features.labels["pair"]) - {design["pair"][0]}
     alone = design.query("participant == 'yoked001' and condition != 'attention'")
-    with pytest.raises(InputError, match="Give --objects"):
+    with pytest.raises(InputError, match="Give `objects=`"):
         observe(alone, features, exclude=others)

@@ -7,7 +7,8 @@ import pandas as pd
 import pytest
 
 from experiments import Learner, design_recognition, observe, read_trials
-from experiments.agents.viewers.drawings import split_strokes
+from experiments.agents.observing import split_strokes
+from experiments.study.resemblance import Resemblance
 from plumbing import InputError
 from sketches import Sketch, Stroke, embed_sketches
 from vision import Encoder
@@ -61,7 +62,9 @@ def test_subsets_teach_the_part_that_is_later_drawn_alone(monkeypatch):
         [("whole", 0, "a", "a|b"), ("other", 0, "b", "a|b"), ("part", 1, "a", "a|b")]
     )
     neutral = pd.DataFrame(0.0, list(drawings), ["a", "b"])
-    monkeypatch.setattr("experiments.agents.viewers.eyes.resemblance", lambda *_: neutral)
+    monkeypatch.setattr(
+        "experiments.agents.observing.measure_resemblance", lambda *_: Resemblance(neutral, {}, "")
+    )
     pictures = dict.fromkeys("ab", np.eye(64, dtype=np.uint8).repeat(4, 0).repeat(4, 1) * 255)
 
     def last_choice(**settings):

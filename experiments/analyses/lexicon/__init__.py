@@ -1,6 +1,5 @@
-"""Word games: their design, and each player's lexicon as inferred from play."""
+"""Each player's lexicon, inferred from a word game."""
 
-import lazy_loader
+from .analysis import lexicon
 
-# Lazy, so that making a design loads no torch.
-__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+__all__ = ["lexicon"]

@@ -7,13 +7,12 @@ from collections import Counter
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import torch
 
 from conventions import Posterior, Trials, infer_lexicons
 from plumbing import progress
 
-from .tables import Play
+from .reading import Play
 
 # Games are independent, and a larger batch only falls out of the processor's cache.
 _BATCH_GAMES = 150
@@ -68,12 +67,3 @@ def count_uses(play: Play, epoch: np.ndarray) -> np.ndarray:
     np.add.at(counts, (trials["entry"], trials["speaker"], epoch, trials["target"]), 1)
     np.add.at(counts, (trials["entry"], 1 - trials["speaker"], epoch, trials["choice"]), 1)
     return counts
-
-
-def area_under_curve(scores: np.ndarray, truth: np.ndarray) -> float:
-    """The chance that a true cell outranks a false one, ties counting half. NaN if none can."""
-    n_true, n_false = int(truth.sum()), int((~truth).sum())
-    if not n_true or not n_false:
-        return np.nan
-    ranks = pd.Series(scores.ravel()).rank().to_numpy()
-    return float((ranks[truth.ravel()].mean() - (n_true + 1) / 2) / n_false)

@@ -27,12 +27,12 @@ class PostTest:
     games: pd.DataFrame
 
 
-def measure_post_test(answers: np.ndarray, games: "pd.Series[str]") -> PostTest:
-    """`answers` is `Play.answers`, and `games` names the game of each of its entries."""
-    game, names = pd.factorize(games)
+def measure_post_test(answers: np.ndarray, games: "pd.Series[str]", names: np.ndarray) -> PostTest:
+    """`answers` is `Play.answers`. `games` and `names` give each entry's game and its players."""
+    starts = np.flatnonzero(~games.duplicated())
 
     def total(values: np.ndarray) -> np.ndarray:
-        return np.add.reduceat(values.astype(int), np.flatnonzero(~games.duplicated()))
+        return np.add.reduceat(values.astype(int), starts)
 
     selected, listed = answers == 1, answers >= 0
     lexicons = selected.all(axis=2)
@@ -52,10 +52,8 @@ def measure_post_test(answers: np.ndarray, games: "pd.Series[str]") -> PostTest:
         "abstract": np.where(np.isnan(size), np.nan, total(breadth == 2)),
         "abstract_share": total(breadth == 2) / size,
     }
-    players = pd.DataFrame(
-        {name: values.ravel() for name, values in measures.items()},
-        pd.MultiIndex.from_product([names, [0, 1]], names=["game", "player"]),
-    ).reset_index()
+    who = {"game": games.to_numpy()[starts].repeat(2), "player": names[starts]}
+    players = pd.DataFrame({name: values.ravel() for name, values in (who | measures).items()})
 
     both = answered.all(axis=1)
     alignment = total(lexicons[:, 0] == lexicons[:, 1]).sum(axis=-1)
@@ -63,7 +61,7 @@ def measure_post_test(answers: np.ndarray, games: "pd.Series[str]") -> PostTest:
     by_game = players.groupby("game", sort=False)[SIZES].mean()
     by_game["alignment"] = np.where(both, alignment, np.nan)
     by_game["coverage"] = np.where(both, coverage, np.nan)
-    return PostTest(lexicons, answered[game], players, by_game)
+    return PostTest(lexicons, answered[pd.factorize(games)[0]], players, by_game)
 
 
 def summarise_agreement(players: pd.DataFrame, games: pd.DataFrame) -> dict[str, Any]:

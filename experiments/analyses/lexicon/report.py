@@ -1,6 +1,7 @@
 """The report on inferred lexicons."""
 
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -16,13 +17,14 @@ from experiments.reporting import (
     new_figure,
     plural,
 )
+from experiments.reporting.charts import draw_lexicons, draw_means, spread_out
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-    from .result import InferredLexicons
-
 _CONDITIONS_SHOWN = 6
+_CURVES = {"accuracy": "Accuracy", "entropy": "Entropy of the words in use (bits)"}
+_HEADINGS = {"auc": "model's AUC", "counting_auc": "counting's AUC"}
 _AGREEMENT = {
     "players": "players",
     "answered": "players who took both directions",
@@ -34,20 +36,33 @@ _AGREEMENT = {
 }
 
 
-def write_sections(result: "InferredLexicons") -> list[Section]:
-    games = result.games
+def write_sections(
+    *,
+    games: pd.DataFrame,
+    conditions: pd.DataFrame,
+    epochs: pd.DataFrame,
+    game_epochs: pd.DataFrame,
+    agreement: dict[str, Any] | None,
+    plot_game: Callable[[str, str], Plot],
+    settings: Mapping[str, Any],
+    assumed_words: bool,
+    simulated: bool,
+) -> list[Section]:
+    """The tables are those of `InferredLexicons`."""
     kept = games[games["left_out"] == ""]
-    sections = [Section("Games", _describe_games(result, len(kept)))]
+    words = settings["words"] if assumed_words else None
+    sections = [Section("Games", _describe_games(games, conditions, words))]
     if len(kept):
         curves = Plot(
             "epochs",
-            lambda: _draw_epochs(result.game_epochs),
+            lambda: draw_means(game_epochs, "epoch", _CURVES),
             "Means over games, ± 1 standard error. A word for one object has an entropy near 0"
             " bits, and a word for two near 1.",
         )
-        sections.append(Section("Over epochs", [curves, Tabulation(result.epochs)]))
-    if result.post_test is not None:
-        sections.append(Section("Post-test", _describe_post_test(result, kept)))
+        table = Tabulation(epochs.rename(columns=_HEADINGS))
+        sections.append(Section("Over epochs", [curves, table]))
+    if agreement is not None:
+        sections.append(Section("Post-test", _describe_post_test(agreement, epochs, kept)))
 
     candidates = (kept if len(kept) else games).sort_values("accuracy", kind="stable")
     typical = [rows.index[len(rows) // 2] for _, rows in candidates.groupby("condition")]
@@ -57,38 +72,71 @@ def write_sections(result: "InferredLexicons") -> list[Section]:
             " a word applies to an object; with no evidence it stays just under one half."
         ),
         *(
-            result.plot_game(game, f"lexicons_{number}")
+            plot_game(game, f"lexicons_{number}")
             for number, game in enumerate(typical[:_CONDITIONS_SHOWN], 1)
         ),
     ]
-    settings = result.provenance.settings
+    reasons = games["left_out"].drop(kept.index).value_counts().items()
     methods = (
-        f"We split each game into {plural(settings['epochs'], 'epoch')}, and gave each player an"
+        f"We fitted the model of Hawkins (2019, chapter 5) to {'simulated ' * simulated}word games."
+        f" We split each game into {plural(settings['epochs'], 'epoch')}, and gave each player an"
         " independent lexicon in each, whose log fits had normal priors (SD"
         f" {settings['prior_sd']:g}). Words were scored under a pragmatic speaker and choices"
         " under a pragmatic listener (α = 1, no cost). We fitted mean-field normal posteriors with"
         f" Adam ({settings['steps']:,} steps at rate {settings['rate']:g}, the last half averaged)."
         f" Summaries cover {len(kept):,} of {plural(len(games), 'game')}."
+        + "".join(f" We left out {plural(count, 'game')} ({why})." for why, count in reasons)
     )
     return [*sections, Section("Lexicons", examples), Section("Methods", [Methods(methods)])]
 
 
-def _describe_games(result: "InferredLexicons", n_kept: int) -> list[Block]:
-    games = result.games
+def plot_lexicons(
+    name: str,
+    caption: str,
+    applicability: np.ndarray,
+    reported: np.ndarray | None,
+    *,
+    players: Sequence[object],
+    words: Sequence[str],
+    objects: Sequence[str],
+) -> Plot:
+    """One game's (n_words, player, n_epochs, n_objects) lexicons, beside any `reported` ones."""
+    shown = spread_out(applicability.shape[2])
+    maps, titles = applicability[:, :, shown], [f"Epoch {n + 1}" for n in shown]
+    if reported is not None:
+        maps, titles = np.concatenate([maps, reported[:, :, None]], axis=2), [*titles, "Post-test"]
+
+    def draw() -> "Figure":
+        return draw_lexicons(
+            maps.transpose(1, 2, 0, 3),
+            rows=[f"Player {player}" for player in players],
+            columns=titles,
+            signals=words,
+            objects=objects,
+            scale="Applicability",
+        )
+
+    return Plot(name, draw, caption)
+
+
+def _describe_games(
+    games: pd.DataFrame, conditions: pd.DataFrame, assumed_words: int | None
+) -> list[Block]:
+    n_kept = int((games["left_out"] == "").sum())
     blocks: list[Block] = [
         Text(
-            f"{plural(len(games), 'game')} and {plural(len(result.play.trials), 'trial')} were"
+            f"{plural(len(games), 'game')} and {plural(games['trials'].sum(), 'trial')} were"
             f" fitted. The summaries cover {plural(n_kept, 'game')}."
         ),
-        Tabulation(result.conditions),
+        Tabulation(conditions),
     ]
     if not n_kept:
-        blocks.append(Note("Every game is left out. Lower --min-accuracy to summarise them."))
-    if result.play.n_assumed:
+        blocks.append(Note("Every game is left out. Lower `min_accuracy=` to summarise them."))
+    if assumed_words:
         blocks.append(
             Note(
                 "No vocabulary was given, so each game is taken to have had"
-                f" {result.provenance.settings['words']} words. Unused words affect the fit."
+                f" {assumed_words} words. Unused words affect the fit."
             )
         )
     if n_kept < len(games):
@@ -98,8 +146,10 @@ def _describe_games(result: "InferredLexicons", n_kept: int) -> list[Block]:
     return blocks
 
 
-def _describe_post_test(result: "InferredLexicons", kept: pd.DataFrame) -> list[Block]:
-    agreement = pd.Series(result.agreement, dtype=object, name="value").rename(_AGREEMENT)
+def _describe_post_test(
+    measures: dict[str, Any], epochs: pd.DataFrame, kept: pd.DataFrame
+) -> list[Block]:
+    agreement = pd.Series(measures, dtype=object, name="value").rename(_AGREEMENT)
     blocks: list[Block] = [
         Tabulation(
             agreement.rename_axis("measure").reset_index(),
@@ -107,31 +157,16 @@ def _describe_post_test(result: "InferredLexicons", kept: pd.DataFrame) -> list[
             " alignment is the number of cells on which partners agree.",
         )
     ]
-    last = result.epochs.iloc[-1]
+    last = epochs.iloc[-1]
     if not np.isnan(last["auc"]):
         finding = (
             f"In the last epoch the model predicts the post-test with an AUC of {last['auc']:.3f},"
             f" and counting with {last['counting_auc']:.3f}."
         )
         caption = "Kept games. Specific words cover one object, and abstract words two."
-        plot = Plot("post_test", lambda: _draw_post_test(result.epochs, kept), caption)
+        plot = Plot("post_test", lambda: _draw_post_test(epochs, kept), caption)
         blocks = [Text(finding), plot, *blocks]
     return blocks
-
-
-def _draw_epochs(game_epochs: pd.DataFrame) -> "Figure":
-    figure, axes = new_figure(1, 2, size=(9.2, 3.2))
-    titles = {"accuracy": "Accuracy", "entropy": "Entropy of the words in use (bits)"}
-    for panel, (measure, title) in zip(axes, titles.items(), strict=True):
-        handles, names = [], []
-        for condition, rows in game_epochs.groupby("condition"):
-            curve = rows.groupby("epoch")[measure].agg(["mean", "sem"])
-            handles.append(panel.errorbar(curve.index, curve["mean"], curve["sem"], fmt="o-", ms=4))
-            names.append(condition)
-        panel.set(title=title, xlabel="Epoch", ylim=(0, 1.03 if measure == "accuracy" else None))
-        panel.locator_params(axis="x", integer=True)
-    axes[0].legend(handles, names)
-    return figure
 
 
 def _draw_post_test(epochs: pd.DataFrame, kept: pd.DataFrame) -> "Figure":

@@ -17,6 +17,7 @@ class Hand:
 
     def __init__(self, rng: np.random.Generator) -> None:
         self._rng = rng
+        self._paths: dict[Stroke, tuple[np.ndarray, np.ndarray]] = {}
         self._shape = np.diag(rng.uniform(0.86, 1.0, 2)) + rng.normal(0, 0.04, (2, 2))
         self._waves = rng.normal(0, 4.5, (2, 4))
         self._phases = rng.uniform(0, 2 * np.pi, 4)
@@ -30,7 +31,9 @@ class Hand:
         shift = self._rng.normal(0, 0.008, 2)
         strokes, clock = [], 0.0
         for stroke in (drawing.strokes[index] for index in kept):
-            points, travelled = _resample(stroke.points / canvas - 0.5)
+            if stroke not in self._paths:
+                self._paths[stroke] = _resample(stroke.points / canvas - 0.5)
+            points, travelled = self._paths[stroke]
             points = points @ self._shape + np.sin(points @ self._waves + self._phases) @ self._sway
             points += shift + self._wobble(travelled)
             slowness = self._slowness * self._rng.lognormal(0, 0.15)

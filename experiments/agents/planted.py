@@ -3,10 +3,8 @@
 import numpy as np
 import pandas as pd
 
+from experiments.designs.word_games import CONTEXT, DIRECTIONS, N_OBJECTS, WordGames
 from plumbing import InputError, check_number
-
-from .design import CONTEXT, N_OBJECTS, WordGames
-from .tables import DIRECTIONS
 
 
 def play_planted(
@@ -15,7 +13,11 @@ def play_planted(
     """Play a design with one lexicon a pair, and report that lexicon in the post-test.
 
     A coarse game's first four words each cover two siblings. In other games the first eight words
-    each cover one object. On a share `noise` of their turns, players act at random.
+    each cover one object.
+
+    design : from `design_word_games`
+    noise : the share of their turns on which players act at random
+    rng : the seed
     """
     check_number("noise", noise, 0, 1)
     rng = np.random.default_rng(rng)

@@ -11,13 +11,15 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from experiments.designs.design import check_size, number_names
 from experiments.reporting import plural
 from plumbing import InputError, check_choice, check_count, whole_folder, write_table
+
+from .design import check_size, number_names
 
 N_OBJECTS = 8
 CONTEXT = ["object1", "object2", "object3", "object4"]
 TRIAL_TYPES = {"coarse": ["coarse"], "mixed": ["coarse", "fine"], "fine": ["fine"]}
+DIRECTIONS = ("word_to_object", "object_to_word")
 _SYLLABLES = [consonant + vowel for consonant in "ghklmnpw" for vowel in "aeiou"]
 
 
@@ -55,7 +57,13 @@ def design_word_games(
     words: int = 16,
     rng: int | np.random.Generator = 0,
 ) -> WordGames:
-    """Design a game for each of `pairs` pairs, taking the conditions in turn."""
+    """Design word games, in which two players take turns to send one made-up word.
+
+    pairs : how many games
+    conditions : any of "coarse", "mixed" and "fine", which the games take in turn
+    trials, words : how many each game has
+    rng : the seed
+    """
     conditions = [conditions] if isinstance(conditions, str) else list(conditions)
     for condition in conditions or [""]:
         check_choice("A condition", condition, TRIAL_TYPES)
@@ -65,9 +73,9 @@ def design_word_games(
     check_size(pairs * trials)
     block = N_OBJECTS * max(len(TRIAL_TYPES[condition]) for condition in conditions)
     if trials % block:
-        raise InputError(f"trials must be a multiple of {block}, a whole block, not {trials}.")
+        raise InputError(f"`trials=` must be a multiple of {block}, a block, not {trials}.")
     if words > len(_SYLLABLES):
-        raise InputError(f"words cannot be more than {len(_SYLLABLES)}, the number of syllables.")
+        raise InputError(f"`words=` cannot be more than {len(_SYLLABLES)}, one for each syllable.")
 
     rng = np.random.default_rng(rng)
     distractors = {

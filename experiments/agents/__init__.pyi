@@ -1,0 +1,10 @@
+from .drawing_games import play_drawing_game as play_drawing_game
+from .observing import observe as observe
+from .planted import play_planted as play_planted
+from .player import Player as Player
+from .player import Trial as Trial
+from .player import Turn as Turn
+from .player import play_trial as play_trial
+from .player import teach as teach
+from .sketchers import AgentSettings as AgentSettings
+from .viewers import Learner as Learner
