@@ -23,6 +23,7 @@ RUNS = (
     "match --full",
     "power --accuracy",
     "calibration",
+    "behavior_nulls",
 )
 
 if not SHARED_DATA.is_dir():

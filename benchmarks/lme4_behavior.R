@@ -31,7 +31,7 @@ statistic <- suppressWarnings(suppressMessages(c(
   t_of(bis ~ phase * repeated + (1 + phase * repeated | participant), tests)[c(2, 4)],
   t_of(bis ~ group * repetition + (1 + repetition | participant), viewers)[4],
   t_of(bis ~ group * repetition + (1 + group * repetition | pair), partners)[4],
-  z_of(correct ~ phase * repeated + (1 | participant), tests)[c(2, 4)],
+  z_of(correct ~ phase * repeated + (1 + phase | participant), tests)[c(2, 4)],
   z_of(correct ~ group * repetition + (1 + repetition | participant), viewers)[4],
   z_of(correct ~ group * repetition + (1 + repetition | pair), partners)[4]
 )))

@@ -242,9 +242,9 @@ def _records(
     line = offset + 1
     try:
         for raw in reader:
-            cells = [_unguard_cell(cell.strip()) for cell in raw]
-            if any(cells):
-                yield line, cells
+            cells = list(map(str.strip, raw))
+            if text := "".join(cells):
+                yield line, list(map(_unguard_cell, cells)) if "'" in text else cells
             line = offset + reader.line_num + 1
     except csv.Error as error:
         raise InputError(f"{name}, line {line}: a quoted cell is malformed ({error}).") from error

@@ -77,9 +77,10 @@ def find_totals(cells: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
     is_plain = ~labelled & ~np.isin(np.arange(n_rows), edge)
     if is_plain.sum() < 2:
         return is_total, is_doubtful
-    is_empty = (cells == "").to_numpy()
+    texts = cells.to_numpy(object)
+    is_empty = texts == ""
     has_gaps = is_empty[:, ~is_empty[is_plain].any(axis=0)].any(axis=1)
-    if not (is_odd.any() or has_gaps[-1]) and (cells.iloc[:-1] == cells.iloc[-1]).any(axis=None):
+    if not (is_odd.any() or has_gaps[-1]) and (texts[:-1] == texts[-1]).any():
         return is_total, is_doubtful
     values, slack = _measure(cells, is_plain, edge)
 
@@ -92,7 +93,7 @@ def find_totals(cells: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
         if (kind & is_sign).sum() >= max(2, 0.6 * kind.sum()):
             is_total |= kind & is_sign
 
-    is_named = np.array([_has_label(row, cells[~is_total]) for row in cells.iloc[edge].to_numpy()])
+    is_named = np.array([_has_label(row, texts[~is_total]) for row in texts[edge]])
     body, values, slack = values[is_plain & ~is_total], values.iloc[edge], slack[edge]
     usual = [body.sum(), body.mean(), body.std(), body.std(ddof=0)]
     rare = [body.median(), body.min(), body.max(), body.count(), body.var(), body.sem()]
@@ -106,11 +107,11 @@ def find_totals(cells: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
     return is_total, is_doubtful
 
 
-def _has_label(row: np.ndarray, cells: pd.DataFrame) -> bool:
+def _has_label(row: np.ndarray, rows: np.ndarray) -> bool:
     """Whether a row starts with a summary's label, which no other row has in that column."""
     return any(
         (_is_total(row[place]) or _STATISTIC.fullmatch(row[place]))
-        and (cells.iloc[:, place] == row[place]).sum() <= 1
+        and (rows[:, place] == row[place]).sum() <= 1
         for place in np.flatnonzero(row != "")[:2]
     )
 
@@ -124,6 +125,8 @@ def _find_odd_rows(cells: pd.DataFrame) -> np.ndarray:
     labelled, lone, blank = odd = np.zeros((3, len(cells)), bool)
     n_filled = np.zeros(len(cells), int)
     for _, column in cells.items():
+        if n_filled.min() >= 3:  # labels come before the numbers
+            break
         codes, distinct = pd.factorize(column)
         counts, is_empty = np.bincount(codes), (distinct == "")[codes]
         repeats = counts[counts > 1].sum() >= 0.7 * len(cells)

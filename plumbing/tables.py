@@ -82,8 +82,8 @@ class Table:
         if untidy := {cell: tidy for cell in cells.unique() if (tidy := tidy_name(cell)) != cell}:
             cells = cells.map(lambda cell: untidy.get(cell, cell))
         if not optional:
-            self.check(cells == "", lambda _: f"{column} is empty.")
-        return cells.mask(cells == "NA", "") if optional and not self.na_is_text else cells
+            self.check(cells.isin([""]), lambda _: f"{column} is empty.")
+        return cells.mask(cells.isin(["NA"]), "") if optional and not self.na_is_text else cells
 
     def names(self, column: str) -> "pd.Series[str]":
         """A column of names, each spelled one way, with "" for missing.
@@ -92,8 +92,9 @@ class Table:
         names do, or if they are codes such as UK, unless numbers in the table are NA too.
         """
         cells = self.cells[column]
-        counts = cells[cells != ""].value_counts()
-        spelling = unify_names(cells[~cells.isin(["", "NA"])], f"{self.name}: {column}") | {"": ""}
+        counts = cells.value_counts().drop("", errors="ignore")
+        named: Any = counts.drop("NA", errors="ignore").to_dict()
+        spelling = unify_names(named, f"{self.name}: {column}") | {"": ""}
         # A program that meets a gap among whole numbers writes 3 as 3.0.
         if all(re.fullmatch(r"\d*|\d+\.0", name) for name in spelling):
             spelling = {name: name.removesuffix(".0") for name in spelling}
@@ -212,12 +213,13 @@ def read_table(
 
 def _read_file(path: str | Path, known: Collection[str]) -> Table:
     with open_table(path, known=known) as opened:
-        lines, rows = [], []
+        lines, texts = [], []
         for line, row in opened:
             lines.append(line)
-            rows.append(row)
-            if len(rows) > MAX_ROWS:
+            texts += row
+            if len(lines) > MAX_ROWS:
                 raise InputError(f"{path} has more than {MAX_ROWS:,} rows, the limit.")
+    rows = np.array(texts, object).reshape(len(lines), len(opened.columns))
     cells = pd.DataFrame(rows, index=lines, columns=opened.columns, dtype=str)
     position = "line" if opened.separator else "row"
     return Table(opened.name, cells, opened.separator, position, opened.quotes_text)

@@ -23,7 +23,6 @@ class Measure:
     repetition: np.ndarray
     pair: np.ndarray
     other: np.ndarray | None = None
-    target: np.ndarray | None = None
 
 
 def bootstrap_curve(

@@ -139,6 +139,8 @@ def find_excluded(trials: pd.DataFrame, names: frozenset[str]) -> "pd.Series[boo
 
     Attention checks stay, since they judge the viewer rather than the drawing.
     """
+    if not names:
+        return pd.Series(False, trials.index)
     names, unknown = match_names(names, {*trials["participant"].unique(), *trials["pair"].unique()})
     if unknown:
         say(f"Not in the trial table, so not excluded: {name_some(unknown)}.")
@@ -403,12 +405,10 @@ def _find_clashes(trials: pd.DataFrame, tables: list[Table]) -> Iterator[str]:
             answer,
             "trial {trial} of participant {participant!r} is a duplicate of {where}.",
         ),
-        (
-            differs("target", message) & ~is_twice,
-            message,
-            "the target is {target!r}, but another for the same message on {where}.",
-        ),
     ]
+    if "receiver" in trials:
+        cause = "the target is {target!r}, but another for the same message on {where}."
+        rules.append((differs("target", message) & ~is_twice, message, cause))
     for wrong, key, cause in rules:
         for (number, line), row in zip(
             trials.index[wrong][:3], trials[wrong][:3].to_dict("records"), strict=True
@@ -433,10 +433,10 @@ def _find_other_scales(trials: pd.DataFrame, tables: list[Table]) -> Iterator[st
             f"{files}: for {len(names):,} of {len(marked):,} participants ({name_some(names, 30)})"
         )
 
-    who = trials["participant"].to_numpy()
+    who = pd.Categorical(trials["participant"])
     n_long, n_timed = (
-        (trials["rt"] > _MAX_SECONDS).groupby(who).sum(),
-        trials["rt"].groupby(who).count(),
+        (trials["rt"] > _MAX_SECONDS).groupby(who, observed=True).sum(),
+        trials["rt"].groupby(who, observed=True).count(),
     )
     is_slow = (n_long > n_timed / 4) & ((n_long >= 3) | (trials["rt"].median() > _MAX_SECONDS))
     if is_slow.any():
@@ -445,9 +445,14 @@ def _find_other_scales(trials: pd.DataFrame, tables: list[Table]) -> Iterator[st
             " milliseconds. Give rt in seconds."
         )
     repetition = trials["repetition"].where(trials["condition"] != "attention")
-    first, last = repetition.groupby(who).min(), repetition.groupby(who).max()
+    first, last = (
+        repetition.groupby(who, observed=True).min(),
+        repetition.groupby(who, observed=True).max(),
+    )
     # Rows that are merely missing would leave neither a pre-test at the start nor a later end.
-    first_control = repetition.where(trials["condition"] == "control").groupby(who).min()
+    first_control = (
+        repetition.where(trials["condition"] == "control").groupby(who, observed=True).min()
+    )
     is_shifted = (first == first.min() + 1) & (
         (first_control == first) | (last > last[first == first.min()].max())
     )

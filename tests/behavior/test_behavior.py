@@ -210,6 +210,8 @@ def test_pairs_who_finished_a_shorter_design_are_analysed(make_study, shorter, r
     assert result.sample.gaps.empty
     post = result.sample.trials.query("phase == 'post'")
     assert post["pair"].nunique() == 11 + is_unclear
+    shown = result.tests.query("measure == 'accuracy' and repetition == 1")
+    assert shown["n"].sum() == len(post)
 
 
 def test_a_dropout_from_a_longer_design_is_no_finisher_of_the_usual_one(make_study):
@@ -239,8 +241,23 @@ def test_each_printed_formula_gives_its_result_on_the_saved_table(study, tmp_pat
     study.loc[::50, "rt"] = None
     result = behavior(study)
     report = result.save(tmp_path).read_text()
-    for model in result.models[:3]:
+    for model in result.models:
         assert model.fit.formula in report
-        again = fit(tmp_path / "efficiency.csv", model.fit.formula)
+        again = fit(tmp_path / "efficiency.csv", model.fit.formula, family=model.fit.family)
         assert again.n == model.fit.n
         pd.testing.assert_frame_equal(again.fixed, model.fit.fixed, rtol=1e-4)
+
+
+def test_a_band_of_perfect_accuracy_has_width_and_stays_a_share(make_study):
+    games = make_study(5, 0)
+    games.loc[games["repetition"] == 3, "correct"] = 1
+    curve = behavior(games).curves.query("measure == 'accuracy'").set_index("repetition")
+    assert curve.loc[3, "low"] == pytest.approx(20 / (20 + 1.96**2))
+    assert curve[["low", "high"]].stack().between(0, 1).all()
+
+
+def test_conditions_of_ones_own_are_summarised(make_study, tmp_path):
+    games = make_study(4, 0).replace({"repeated": "close", "control": "far"})
+    result = behavior(games)
+    assert set(result.changes["condition"]) == {"close", "far"}
+    assert "no model" in result.save(tmp_path).read_text()

@@ -2,9 +2,11 @@
 
 import json
 
+import numpy as np
 import pandas as pd
 import pytest
 
+from benchmarks.bench_behavior_nulls import count_rejections
 from experiments import behavior
 
 # b, se, t, df
@@ -14,10 +16,10 @@ LMER = {
     "yoked_vs_shuffled": (-0.09715, 0.019876, -4.8877, 326.26),
     "communication_vs_yoked": (-0.050880, 0.023356, -2.17842, 90.101),
 }
-# b, se, z
+# b, se, z. The first two are with tolPwrss = 1e-12, since glmer's default stops early on them.
 GLMER = {
-    "phase": (0.7991775, 0.1686605, 4.738380),
-    "phase_by_condition": (0.6732681, 0.3364206, 2.001269),
+    "phase": (0.7392011, 0.2016827, 3.665168),
+    "phase_by_condition": (0.6679065, 0.3394636, 1.967535),
     "yoked_vs_shuffled": (-0.07872698, 0.02658540, -2.961286),
     "communication_vs_yoked": (-0.09265397, 0.03576262, -2.590805),
 }
@@ -85,3 +87,11 @@ def test_outliers_are_dropped_only_on_request_and_only_once(shared_data, folder,
     assert again.results()["groups"]["communication"]["participants"] == 65
     assert again.results()["outliers"] == results["outliers"]
     assert again.sample.outliers["excluded"].all()
+
+
+def test_destroyed_effects_are_rarely_found_and_intervals_rarely_miss(shared_data):
+    trials = behavior(shared_data / "study1" / "trials.csv").sample.trials
+    shares = pd.Series(count_rejections(trials, 12, 15, np.random.default_rng(0)))
+    is_interval = shares.index.str.contains(" of ")
+    assert len(shares) == 16
+    assert shares[is_interval].mean() < 0.075 and shares[~is_interval].mean() < 0.08

@@ -42,12 +42,14 @@ class Behavior(Analysis):
 
     sample : the analysed `.trials`, and who was `.excluded` or is among the `.outliers`
     curves : means by group, condition, measure and repetition, with 95% bands
+    tests : the same for games, with the pre-test as repetition 0 and the post-test as 1
     changes : pre-test and post-test means, and their difference (for time, their ratio)
     models : each comparison's `.fit`, or the `.reason` that it has none
     """
 
     sample: Sample
     curves: pd.DataFrame
+    tests: pd.DataFrame
     changes: pd.DataFrame
     models: list[Model]
     provenance: Provenance
@@ -100,7 +102,7 @@ class Behavior(Analysis):
         }
 
     def sections(self) -> list[Section]:
-        return report_sections(self.sample, self.curves, self.changes, self.models)
+        return report_sections(self.sample, self.curves, self.tests, self.changes, self.models)
 
     def __str__(self) -> str:
         tables = (tabulate_changes(self.changes, self.sample), self.summary())
@@ -133,10 +135,15 @@ def behavior(
     sample = screen(read_trials(tables, played=False), read_exclusions(exclude))
     sample = replace(sample, trials=score_trials(sample.trials))
     generator = np.random.default_rng(rng)
+    # Games may differ in length, so their post-tests need not share a repetition.
+    tests = sample.trials.dropna(subset="post").assign(
+        repetition=lambda rows: (rows["post"] > 0) * 1
+    )
     return Behavior(
         sample=sample,
         curves=trace_curves(sample.trials, generator),
         changes=measure_changes(sample.trials, generator),
+        tests=trace_curves(tests, generator) if len(tests) else pd.DataFrame(),
         models=fit_models(sample.trials),
         provenance=Provenance.record("behavior", inputs=[*tables, exclude], seed=rng),
         title="Accuracy, time and efficiency" + " (partly simulated)" * sample.is_mixed,
@@ -156,6 +163,12 @@ def trace_curves(trials: pd.DataFrame, rng: np.random.Generator) -> pd.DataFrame
     joined = pd.concat(curves, ignore_index=True)
     is_time = joined["measure"] == "time"
     joined.loc[is_time, _BAND] = np.exp(joined.loc[is_time, _BAND])
+    # Where nearly every answer is right, resamples hardly vary. Wilson's interval is the floor.
+    shares = joined[joined["measure"] == "accuracy"]
+    share, pull = shares["mean"], 1.96**2 / shares["n"]
+    middle, margin = share + pull / 2, np.sqrt(pull * share * (1 - share) + pull**2 / 4)
+    joined.loc[shares.index, "low"] = np.clip(shares["low"], 0, (middle - margin) / (1 + pull))
+    joined.loc[shares.index, "high"] = np.clip(shares["high"], (middle + margin) / (1 + pull), 1)
     return joined[[*_KEYS, "repetition", "n", *_BAND]]
 
 
@@ -197,12 +210,5 @@ def _split(trials: pd.DataFrame) -> dict[tuple[str, str, str], pd.DataFrame]:
 
 def _bootstrap(values: pd.DataFrame, rng: np.random.Generator) -> pd.DataFrame:
     participant, names = pd.factorize(values["participant"])
-    measure = Measure(
-        value=values["value"].to_numpy(),
-        repetition=values["repetition"].to_numpy(),
-        target=np.zeros(len(values), int),
-        pair=participant,
-    )
-    curve = bootstrap_curve(measure, np.ones(len(names), bool), rng)
-    # One participant has no spread to resample, and a band of no width would claim certainty.
-    return curve if len(names) > 1 else curve.assign(low=np.nan, high=np.nan)
+    measure = Measure(values["value"].to_numpy(), values["repetition"].to_numpy(), pair=participant)
+    return bootstrap_curve(measure, np.ones(len(names), bool), rng)

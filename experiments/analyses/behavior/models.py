@@ -6,8 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from experiments.stats.logistic import LogisticFit, fit_logistic
-from experiments.stats.mixed import MixedFit, MixedModel
+from experiments.stats.mixed import MixedFit, fit
 from plumbing import InputError
 
 MIN_UNITS = 3
@@ -35,7 +34,7 @@ class Model:
 
     comparison: Comparison
     measure: str
-    fit: MixedFit | LogisticFit | None = None
+    fit: MixedFit | None = None
     reason: str = ""
 
     def effects(self) -> dict[str, dict[str, Any] | None]:
@@ -55,7 +54,7 @@ COMPARISONS = (
         "participant",
         {
             "efficiency": "bis ~ post * repeated + (1 + post * repeated | participant)",
-            "accuracy": "correct ~ post * repeated + (1 | participant)",
+            "accuracy": "correct ~ post * repeated + (1 + post | participant)",
         },
         {"phase": "post", "phase_by_condition": "post:repeated"},
     ),
@@ -135,13 +134,15 @@ def fit_models(trials: pd.DataFrame) -> list[Model]:
                     Model(comparison, measure, fit_comparison(trials, comparison, measure))
                 )
             except InputError as error:
-                models.append(Model(comparison, measure, reason=str(error).rstrip(".")))
+                models.append(Model(comparison, measure, reason=_as_clause(str(error))))
     return models
 
 
-def fit_comparison(
-    trials: pd.DataFrame, comparison: Comparison, measure: str
-) -> MixedFit | LogisticFit:
+def _as_clause(sentence: str) -> str:
+    return sentence[0].lower() + sentence[1:].rstrip(".")
+
+
+def fit_comparison(trials: pd.DataFrame, comparison: Comparison, measure: str) -> MixedFit:
     """One model, or an InputError with the reason that the trials allow none."""
     formula, factors = comparison.formulas[measure], list(comparison.factors)
     n_timed = trials.groupby("group")["rt"].count()
@@ -157,6 +158,7 @@ def fit_comparison(
     if (fewest := rows.groupby("group")[comparison.unit].nunique().min()) < MIN_UNITS:
         each = " in each group" * (len(comparison.groups) > 1)
         raise InputError(f"it needs at least {MIN_UNITS} {comparison.unit}s{each}, not {fewest}")
-    return (
-        MixedModel(formula, rows).fit() if measure == "efficiency" else fit_logistic(rows, formula)
-    )
+    if measure == "accuracy" and rows["correct"].nunique() < 2:
+        raise InputError(f"every answer is {'right' if rows['correct'].all() else 'wrong'}")
+    rows = rows.astype({comparison.unit: "category"})
+    return fit(rows, formula, family="binomial" if measure == "accuracy" else "gaussian")

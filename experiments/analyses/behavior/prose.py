@@ -157,10 +157,7 @@ def _describe_models(models: list[Model]) -> Iterator[str]:
             " REML in sketchcomm, with Satterthwaite degrees of freedom."
         )
     if "accuracy" in measures:
-        yield (
-            "Accuracy was analysed with logistic mixed models (Laplace approximation, Wald tests),"
-            " fitted with the glmm library."
-        )
+        yield "Accuracy was analysed with logistic mixed models (Laplace fits, Wald tests)."
     if any("phase" in model.comparison.terms for model in models):
         yield "Phase (post) and condition (repeated) were coded −0.5 and +0.5."
     if any("phase" not in model.comparison.terms for model in models):

@@ -76,7 +76,11 @@ def tabulate_changes(changes: pd.DataFrame, sample: Sample) -> pd.DataFrame:
 
 
 def report_sections(
-    sample: Sample, curves: pd.DataFrame, changes: pd.DataFrame, models: list[Model]
+    sample: Sample,
+    curves: pd.DataFrame,
+    tests: pd.DataFrame,
+    changes: pd.DataFrame,
+    models: list[Model],
 ) -> list[Section]:
     fits = [
         block
@@ -84,8 +88,14 @@ def report_sections(
         if model.fit is not None
         for block in model_tables(f"{model.comparison.title}, {model.measure}", model.fit)
     ]
+    if fits:
+        advice = (
+            "To refit a model, give efficiency.csv and its formula to sketchcomm's fit, with the"
+            " binomial family for accuracy."
+        )
+        fits.insert(0, Text(advice))
     sections = [
-        Section("Results", _show_results(sample, curves, changes, models)),
+        Section("Results", _show_results(sample, curves, tests, changes, models)),
         Section("Participants", _show_participants(sample)),
         Section("Models", fits),
         Section("Methods paragraph", [Methods(write_methods(sample, changes, models))]),
@@ -94,7 +104,11 @@ def report_sections(
 
 
 def _show_results(
-    sample: Sample, curves: pd.DataFrame, changes: pd.DataFrame, models: list[Model]
+    sample: Sample,
+    curves: pd.DataFrame,
+    tests: pd.DataFrame,
+    changes: pd.DataFrame,
+    models: list[Model],
 ) -> list[Block]:
     blocks: list[Block] = []
     if (curves["condition"] == "repeated").any():
@@ -112,9 +126,9 @@ def _show_results(
         )
         blocks.append(Tabulation(effects, caption))
     game = changes[changes["group"] == "communication"]
-    if game["condition"].nunique() == 2:
+    if {"repeated", "control"} <= set(game["condition"]):
         caption = "The game's pre-test and post-test. Means with 95% intervals."
-        blocks.append(Plot("pre_post", partial(_draw_tests, curves), caption))
+        blocks.append(Plot("pre_post", partial(_draw_tests, tests), caption))
     if len(changes):
         caption = "From pre-test to post-test. Times are geometric means."
         blocks.append(Tabulation(tabulate_changes(changes, sample), caption))
@@ -157,16 +171,14 @@ def _draw_curves(curves: pd.DataFrame, sample: Sample) -> "Figure":
     return figure
 
 
-def _draw_tests(curves: pd.DataFrame) -> "Figure":
-    """Repeated against control objects, at the first and last repetition of the game."""
-    game = curves[curves["group"] == "communication"]
+def _draw_tests(game: pd.DataFrame) -> "Figure":
+    """Repeated against control objects, in the game's pre-test and post-test."""
     figure, panels = _new_panels(game, ("accuracy", "time", "bis"))
     looks = {"repeated": (COLOURS[0], -0.03), "control": (GREY, 0.03)}
     for measure, axes in panels.items():
-        for condition, curve in game[game["measure"] == measure].groupby("condition", sort=False):
-            ends = curve.iloc[[0, -1]]
-            colour, shift = looks[str(condition)]
-            x = np.array([0, 1]) + shift
+        for condition, (colour, shift) in looks.items():
+            ends = game[(game["measure"] == measure) & (game["condition"] == condition)]
+            x = ends["repetition"] + shift
             axes.vlines(x, ends["low"], ends["high"], color=colour)
             axes.plot(x, ends["mean"], "o-", color=colour, label=f"{condition} objects")
         axes.set(xticks=[0, 1], xticklabels=["Pre-test", "Post-test"], xlim=(-0.35, 1.35))
