@@ -88,7 +88,9 @@ def open_table(
                 closing(_read_workbook(stream, spellings, name))
             )
         else:
-            lines = _checked_lines(_unzipped(stream, name) if suffix == ".gz" else stream, name)
+            stream = _unzipped(stream, name) if suffix == ".gz" else stream
+            text = io.TextIOWrapper(stream, encoding="utf-8", errors="surrogateescape", newline="")
+            lines = _checked_lines(stack.enter_context(text), name)
         preview = list(itertools.islice(lines, _PREVIEW_LINES))
         separator, header_line, row_names = _find_header(preview, spellings, name)
         lines = itertools.chain(preview[header_line:], lines)
@@ -177,8 +179,7 @@ def _empty_bare_na(lines: Iterator[str], separator: str) -> Iterator[str]:
         in_quotes ^= is_odd
 
 
-def _checked_lines(stream: IO[bytes], name: str) -> Iterator[str]:
-    text = io.TextIOWrapper(stream, encoding="utf-8", errors="surrogateescape", newline="")
+def _checked_lines(text: IO[str], name: str) -> Iterator[str]:
     for number, line in enumerate(iter(lambda: text.readline(MAX_CELL_CHARACTERS), ""), 1):
         if len(line) >= MAX_CELL_CHARACTERS:
             raise InputError(f"{name}, line {number}: over {MAX_CELL_CHARACTERS:,} characters.")
