@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from experiments.stats.mixed import MixedModel, SubsetModel, fit, products
+from experiments.stats.mixed import MixedModel, fit, products
 from plumbing import InputError
 
 SLOPES = "y ~ poly(x, 2) + (1 + x | g) + (1 + x | h)"
@@ -72,16 +72,3 @@ def test_unusable_responses_are_refused():
         model.refit(responses[:, 1:])
     with pytest.raises(InputError, match="missing or infinite"):
         model.refit(responses * np.nan)
-
-
-def test_subsets_get_the_trends_of_separate_fits(either_way):
-    table, responses = study(30, 12)
-    model = SubsetModel(SLOPES, table, by="g")
-    kept = np.random.default_rng(0).random((12, 30)) < np.linspace(0.2, 1, 12)[:, None]
-    kept[0] = np.arange(30) == 4
-    kept[1] = False
-    refits, levels = model.refit(responses, kept), table.g.to_numpy()[model.level_rows]
-    assert np.isnan(refits.t[:2]).all()
-    for index in range(2, 12):
-        rows = table.assign(y=responses[index])[table.g.isin(levels[kept[index]])]
-        np.testing.assert_allclose(refits.t[index, 1:], fit(rows, SLOPES).fixed.t[1:], atol=1e-4)

@@ -65,7 +65,7 @@ class Criterion:
         self._residual[:, -1] = 1
         penalty = -(self._residual * self._scores)[:, :n_random, 0].sum(axis=1)
         self.rss = (self._residual.mT @ schur @ self._residual)[:, 0, 0] + penalty
-        log_determinant += (products.counts * log_within).sum(axis=1)
+        log_determinant += log_within @ products.counts
         valid = (sign > 0) & (self.rss > 0)
         self.rss[~valid] = 1
         self._log_determinant = np.where(valid, log_determinant, np.inf)
@@ -88,7 +88,7 @@ class Criterion:
         trace, form, trace_2, form_2 = self._moments
         weight = (self.df / self.rss)[:, None]
         form_2 = 2 * form_2 - _outer(form) / self.rss[:, None, None]
-        information = trace_2 - _outer(trace) / self.df[:, None, None]
+        information = trace_2 - _outer(trace) / self.df
         return Derivatives(
             trace - weight * form, weight[..., None] * form_2 - trace_2, trace, information
         )

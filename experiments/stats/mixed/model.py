@@ -123,7 +123,7 @@ class MixedModel:
         criterion = Criterion(reduced.products, self._blocks, optimum.entries)
         roots = Roots(self._blocks, optimum.entries)
         b, se = self._estimates(reduced, optimum)[:, 0]
-        scale, residual_df = reduced.scale[0], criterion.df[0]
+        scale, residual_df = reduced.scale[0], criterion.df
         units = residual_df * np.log(scale) - np.linalg.slogdet(fixed.back[fixed.kept])[1]
         df = _satterthwaite(fixed, criterion, roots)
         terms = [(grouping, term) for grouping in self._groupings for term in grouping.terms]
@@ -183,16 +183,11 @@ class MixedModel:
                 yield complete
 
     def _estimates(self, reduced: Reduced, optimum: Point) -> np.ndarray:
-        fixed = self._design.fixed
-        return estimate_contrasts(fixed.back[fixed.kept], reduced, optimum)
-
-
-def estimate_contrasts(contrasts: np.ndarray, reduced: Reduced, optimum: Point) -> np.ndarray:
-    """b and se, (2, batch, m), of (m, p) or (batch, m, p) contrasts. NaN without an optimum."""
-    scale = np.where(optimum.is_optimum, reduced.scale, np.nan)[:, None]
-    b = contrasts @ (reduced.offset + scale * optimum.coefficients)[..., None]
-    variances = scale**2 * (contrasts @ optimum.covariance * contrasts).sum(axis=2)
-    return np.stack([b[..., 0], np.sqrt(variances)])
+        """b and se, as (2, batch, p). NaN without an optimum."""
+        back = self._design.fixed.back[self._design.fixed.kept]
+        scale = np.where(optimum.is_optimum, reduced.scale, np.nan)[:, None]
+        b = (reduced.offset + scale * optimum.coefficients) @ back.T
+        return np.stack([b, scale * np.sqrt((back @ optimum.covariance * back).sum(axis=2))])
 
 
 def _satterthwaite(fixed: Effects, criterion: Criterion, roots: Roots) -> np.ndarray:
@@ -209,4 +204,4 @@ def _satterthwaite(fixed: Effects, criterion: Criterion, roots: Roots) -> np.nda
         )
     curved = (curvature.values[0] > 0) & ~curvature.is_flat[0]
     of_variances = (along[:, curved] ** 2 / curvature.values[0, curved]).sum(axis=1)
-    return 1 / (1 / criterion.df[0] + of_variances)
+    return 1 / (1 / criterion.df + of_variances)

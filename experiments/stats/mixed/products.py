@@ -7,9 +7,9 @@ Every sum over levels has the form sum(B' M B), where M depends on the pattern a
 """
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -28,30 +28,24 @@ _VALUES_PER_STEP = 4_000_000
 
 @dataclass(frozen=True)
 class Products(ABC):
-    """Cross-products for a batch of responses. An array that they share has a first axis of 1.
+    """Cross-products for a batch of responses.
 
     patterns : (n_patterns, k, k)
-    counts : (batch, n_patterns) levels with each pattern
-    n_rows : (batch,)
+    counts : (n_patterns,) levels with each pattern
     gram : (batch, d, d), W'W
     """
 
     patterns: np.ndarray
     counts: np.ndarray
-    n_rows: np.ndarray
+    n_rows: int
     gram: np.ndarray
-
-    _UNBATCHED: ClassVar[tuple[str, ...]] = ("patterns", "crossed")
 
     def __len__(self) -> int:
         return len(self.gram)
 
+    @abstractmethod
     def take(self, members: np.ndarray) -> Self:
         """The products of some responses."""
-        arrays = {f.name: getattr(self, f.name) for f in fields(self)}
-        batched = (n for n, a in arrays.items() if n not in self._UNBATCHED and a.shape[0] > 1)
-        taken = {name: arrays[name][members] for name in batched}
-        return replace(self, **taken | {"gram": self.gram[members]})
 
     @abstractmethod
     def spread(self, weights: np.ndarray) -> np.ndarray:
@@ -66,16 +60,19 @@ class Products(ABC):
 class PatternProducts(Products):
     """Levels of one pattern summed in advance, which makes each sum one matrix product.
 
-    table : (batch, n_features * d * d) sparse: for each entry of each M, what it multiplies
+    table : (n_features, d * d) sparse: for each entry of each M, what it multiplies
     border : (batch, n_features, d), the response's row, left empty in `table`
     """
 
     table: Any
     border: np.ndarray
 
+    def take(self, members: np.ndarray) -> Self:
+        return replace(self, gram=self.gram[members], border=self.border[members])
+
     def spread(self, weights: np.ndarray) -> np.ndarray:
         packed = pack(weights).reshape(*weights.shape[:2], -1)
-        sums = self._multiply(self._blocks.T, packed)
+        sums = _multiply(self.table.T, packed)
         sums = sums.reshape(*weights.shape[:2], *self.gram.shape[1:])
         sums[..., -1, :] = sums[..., -1] = packed @ self.border
         return sums
@@ -83,26 +80,16 @@ class PatternProducts(Products):
     def gather(self, matrices: np.ndarray) -> np.ndarray:
         edge = matrices[..., -1, :].copy()
         edge[..., :-1] *= 2
-        traces = self._multiply(self._blocks, matrices.reshape(*matrices.shape[:2], -1))
+        traces = _multiply(self.table, matrices.reshape(*matrices.shape[:2], -1))
         traces += edge @ self.border.mT
         n_patterns, size, _ = self.patterns.shape
         return from_traces(traces.reshape(*matrices.shape[:2], n_patterns, -1), size)
 
-    @cached_property
-    def _blocks(self) -> Any:
-        """The tables of the batch along a diagonal."""
-        count, n_features, n_cells = self.table.shape[0], self.border.shape[1], self.gram[0].size
-        member = np.repeat(np.arange(count), np.diff(self.table.indptr))
-        feature = self.table.indices // n_cells
-        places = (member * n_features + feature, (member - feature) * n_cells + self.table.indices)
-        return sparse.coo_array((self.table.data, places), (count * n_features, count * n_cells))
 
-    def _multiply(self, blocks: Any, vectors: np.ndarray) -> np.ndarray:
-        """Each response's block times each of its vectors, (batch, c, n)."""
-        count = self.table.shape[0]
-        columns = vectors.reshape(count, -1, vectors.shape[-1]).mT.reshape(blocks.shape[1], -1)
-        rows = (blocks @ columns).reshape(count, -1, columns.shape[1]).mT
-        return np.ascontiguousarray(rows).reshape(*vectors.shape[:2], -1)
+def _multiply(table: Any, vectors: np.ndarray) -> np.ndarray:
+    """A sparse matrix times each of (batch, c, n) vectors."""
+    rows = (table @ vectors.reshape(-1, vectors.shape[-1]).T).T
+    return np.ascontiguousarray(rows).reshape(*vectors.shape[:2], -1)
 
 
 @dataclass(frozen=True)
@@ -116,14 +103,16 @@ class LevelProducts(Products):
     crossed: Any
     response: np.ndarray
 
+    def take(self, members: np.ndarray) -> Self:
+        return replace(self, gram=self.gram[members], response=self.response[members])
+
     def spread(self, weights: np.ndarray) -> np.ndarray:
-        weights = weights * self.counts[:, None, :, None, None]
         steps = np.arange(len(self.patterns) + 1)
         sums = np.empty((*weights.shape[:2], *self.gram.shape[1:]))
         for index in np.ndindex(weights.shape[:2]):
             blocks = sparse.bsr_array((weights[index], steps[:-1], steps)).tocsr()
             sums[index] = dense(self.crossed.T @ (blocks @ self.crossed))
-            response = self.response[index[0] % len(self.response)]
+            response = self.response[index[0]]
             weighted = blocks @ response
             edge = self.crossed.T @ weighted
             edge[-1] = response @ weighted
@@ -139,11 +128,11 @@ class LevelProducts(Products):
             crossed = self.crossed[rows]
             whole = dense(crossed).copy()
             for index in np.ndindex(matrices.shape[:2]):
-                whole[:, -1] = self.response[index[0] % len(self.response), rows]
+                whole[:, -1] = self.response[index[0], rows]
                 left = crossed @ matrices[index] + whole[:, -1:] * matrices[index][-1]
                 shape = (-1, size, width)
                 sums[index][start : start + step] = left.reshape(shape) @ whole.reshape(shape).mT
-        return sums * self.counts[:, None, :, None, None]
+        return sums
 
 
 def dense(matrix: Any) -> np.ndarray:
@@ -179,7 +168,9 @@ class Reduction:
         self._gram[0, :-1, :-1] = np.block(
             [[dense(self._rest.T @ self._rest), beside], [beside.T, self._fixed.T @ self._fixed]]
         )
-        self._crossed = _with_response(self._own.T @ self._rest, self._own.T @ self._fixed)
+        # The last of W's columns is left empty for the response.
+        own_fixed = sparse.csr_array(np.pad(self._own.T @ self._fixed, [(0, 0), (0, 1)]))
+        self._crossed = sparse.hstack([self._own.T @ self._rest, own_fixed], "csr")
 
         grams = (self._own.T @ self._first.values).reshape(n_levels, size, size)
         keys = pd.DataFrame(pack(grams).round(9) + 0.0)
@@ -210,64 +201,34 @@ class Reduction:
             values += self._n_features * self.width
         return max(1, min(_VALUES_PER_BATCH // values, _ROW_VALUES_PER_BATCH // len(self._fixed)))
 
-    def reduce(self, responses: np.ndarray, kept: np.ndarray | None = None) -> Reduced:
-        """The products of (batch, n_rows) responses.
-
-        kept : (batch, n_levels) bool, if each response has only some levels of the first factor
-        """
+    def reduce(self, responses: np.ndarray) -> Reduced:
+        """The products of (batch, n_rows) responses."""
         residuals = np.array(responses.T, dtype=float, order="C")
-        offset = self._fixed.T @ residuals / len(residuals)
+        n_rows = len(residuals)
+        offset = self._fixed.T @ residuals / n_rows
         residuals -= self._fixed @ offset
-        if kept is None:
-            counts, n_rows = np.bincount(self._pattern)[None], np.array([len(residuals)])
-            gram, beside = self._gram.repeat(len(responses), axis=0), np.zeros(offset.shape)
-        else:
-            weights = kept.astype(float)
-            counts, n_rows = weights @ self._members.T, weights @ np.bincount(self._first.codes)
-            residuals *= kept.T[self._first.codes]
-            gram = (weights @ self._level_grams).reshape(-1, self.width, self.width).copy()
-            beside = self._fixed.T @ residuals
         variance = np.einsum("ij,ij->j", residuals, residuals) / n_rows
         exact = variance <= 1e-24 * (offset**2).sum(axis=0)
         scale = np.sqrt(np.where(exact, np.inf, variance))
         own = self._own.T @ residuals / scale
-        gram[:, -1, :-1] = gram[:, :-1, -1] = (
-            np.vstack([self._rest.T @ residuals, beside]) / scale
-        ).T
+        gram, random = self._gram.repeat(len(responses), axis=0), slice(self._rest.shape[1])
+        gram[:, -1, random] = gram[:, random, -1] = (self._rest.T @ residuals / scale).T
         gram[:, -1, -1] = n_rows
-        shared = (self._patterns, counts, n_rows, gram)
+        shared = (self._patterns, np.bincount(self._pattern), n_rows, gram)
         products: Products
         if self._by_pattern:
-            table = self._table if kept is None else sparse.csr_array(weights) @ self._level_tables
-            products = PatternProducts(*shared, table, self._border(own))
+            products = PatternProducts(*shared, self._table, self._border(own))
         else:
             products = LevelProducts(*shared, self._crossed, own.T.copy())
         return Reduced(products, offset.T, np.where(exact, np.nan, scale))
 
     @cached_property
     def _table(self) -> Any:
-        return self._tabulate(self._pattern, merge=True)
-
-    @cached_property
-    def _level_tables(self) -> Any:
-        return self._tabulate(np.arange(self._first.n_levels), merge=False)
-
-    @cached_property
-    def _level_grams(self) -> Any:
-        rows = _with_response(self._rest, self._fixed)
-        level, i, j, values = _sum_outer_products(rows, self._first.codes)
-        shape = (self._first.n_levels, self.width**2)
-        return sparse.csr_array((values, (level, i * self.width + j)), shape=shape)
-
-    def _tabulate(self, groups: np.ndarray, *, merge: bool) -> Any:
-        """The flattened table, with a row for each group of like levels, or merged into one."""
         by_level = self._crossed.reshape((self._first.n_levels, -1)).tocsr()
-        group, i, j, values = _sum_outer_products(by_level, groups)
-        pattern = self._pattern[np.unique(groups, return_index=True)[1]]
-        feature = pattern[group] * self._n_entries + self._entry[i // self.width, j // self.width]
-        place = (feature * self.width + i % self.width) * self.width + j % self.width
-        shape = (1 if merge else len(pattern), self._n_features * self.width**2)
-        return sparse.csr_array((values, (group * (not merge), place)), shape=shape)
+        pattern, i, j, values = _sum_outer_products(by_level, self._pattern)
+        feature = pattern * self._n_entries + self._entry[i // self.width, j // self.width]
+        cell = i % self.width * self.width + j % self.width
+        return sparse.csr_array((values, (feature, cell)), (self._n_features, self.width**2))
 
     @cached_property
     def _to_border(self) -> Any:
@@ -298,11 +259,6 @@ def _model_matrix(factor: Factor, *, by_level: bool) -> Any:
     starts = np.arange(0, values.size + 1, size)
     shape = (len(values), size * factor.n_levels)
     return sparse.csr_array((values.ravel(), columns.ravel(), starts), shape=shape)
-
-
-def _with_response(random: Any, fixed: np.ndarray) -> Any:
-    """Rows with W's columns, of which the last is left empty for the response."""
-    return sparse.hstack([random, sparse.csr_array(np.pad(fixed, [(0, 0), (0, 1)]))], "csr")
 
 
 def _sum_outer_products(rows: Any, groups: np.ndarray) -> tuple[np.ndarray, ...]:
