@@ -1,4 +1,7 @@
-"""Reproduce the figures in the docs, one benchmark at a time: `python -m benchmarks [NAME...]`."""
+"""Reproduce the figures in the docs, one benchmark at a time: `python -m benchmarks [NAME...]`.
+
+`gpu` runs only when it is named, and takes options of its own.
+"""
 
 import subprocess
 import sys
@@ -8,6 +11,8 @@ from .measuring import RESULTS, SHARED_DATA
 RUNS = (
     "features --full",
     "lesions --full",
+    "cores",
+    "timm",
     "reading",
     "svg",
     "scale",
@@ -26,6 +31,8 @@ RUNS = (
     "behavior_nulls",
 )
 
+if sys.argv[1:2] == ["gpu"]:
+    sys.exit(subprocess.call([sys.executable, "-m", "benchmarks.bench_gpu", *sys.argv[2:]]))
 if not SHARED_DATA.is_dir():
     sys.exit(f"The benchmarks need the reference data in {SHARED_DATA}.")
 

@@ -1,5 +1,6 @@
 """The VGG that people would otherwise run: stock torchvision, and the same model in OpenVINO."""
 
+import os
 import sys
 import warnings
 from collections.abc import Callable, Iterable
@@ -12,6 +13,8 @@ from huggingface_hub import hf_hub_download
 from PIL import Image
 from safetensors.torch import load_file
 from torchvision import transforms
+
+from plumbing import count_cores
 
 Embed = Callable[[Iterable[np.ndarray]], np.ndarray]
 """uint8 images of any size, grey or RGB, to (n, 4096) fc6 features."""
@@ -30,9 +33,9 @@ def has_bfloat16() -> bool:
     return "BF16" in _import_openvino().Core().get_property("CPU", "OPTIMIZATION_CAPABILITIES")
 
 
-def stock_vgg16() -> torch.nn.Module:
+def stock_vgg16(weights: str | None = None) -> torch.nn.Module:
     """torchvision's VGG-16 with its ImageNet weights, cut after fc6's ReLU."""
-    tensors = load_file(hf_hub_download("timm/vgg16.tv_in1k", "model.safetensors"))
+    tensors = load_file(weights or hf_hub_download("timm/vgg16.tv_in1k", "model.safetensors"))
     state = {key: value for key, value in tensors.items() if key.startswith("features.")}
     state["classifier.0.weight"] = tensors["pre_logits.fc1.weight"].flatten(1)
     state["classifier.0.bias"] = tensors["pre_logits.fc1.bias"]
@@ -51,6 +54,27 @@ def torchvision_embedder(batch_size: int = 16) -> Embed:
         return torch.cat([model(batch) for batch in _batches(images, batch_size)]).numpy()
 
     return embed
+
+
+class _Pngs(torch.utils.data.Dataset):
+    def __init__(self, folder: str) -> None:
+        self.paths = sorted(entry.path for entry in os.scandir(folder) if entry.name[0] != ".")
+
+    def __len__(self) -> int:
+        return len(self.paths)
+
+    def __getitem__(self, index: int) -> torch.Tensor:
+        return _PREPARE(Image.open(self.paths[index]).convert("RGB"))
+
+
+@torch.inference_mode()
+def usual_gpu_script(folder: str, weights: str, out: str) -> None:
+    """PNG files through a DataLoader, with a worker for each spare core, at torch's defaults."""
+    model, workers = stock_vgg16(weights).cuda(), count_cores() - 1
+    loader = torch.utils.data.DataLoader(_Pngs(folder), 128, num_workers=workers, pin_memory=True)
+    np.save(
+        out, torch.cat([model(batch.cuda(non_blocking=True)).cpu() for batch in loader]).numpy()
+    )
 
 
 def openvino_embedder(precision: str, batch_size: int = 8) -> Embed:

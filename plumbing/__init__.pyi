@@ -1,5 +1,8 @@
 from .cache import Cache as Cache
 from .cache import cache_folder as cache_folder
+from .cache import cache_limit as cache_limit
+from .cache import cache_sizes as cache_sizes
+from .cache import clear_cache as clear_cache
 from .errors import InputError as InputError
 from .errors import SettingError as SettingError
 from .errors import check_choice as check_choice
@@ -21,6 +24,7 @@ from .outputs import whole_file as whole_file
 from .outputs import whole_folder as whole_folder
 from .parallel import Crashed as Crashed
 from .parallel import count_cores as count_cores
+from .parallel import count_workers as count_workers
 from .parallel import run_tasks as run_tasks
 from .records import RECORD as RECORD
 from .status import progress as progress

@@ -1,11 +1,14 @@
-"""A store of computed bytes by key, shared between runs and processes."""
+"""Stores of computed bytes by key, shared between runs and processes, within one limit of size."""
 
+import math
 import os
 import sqlite3
+import threading
 import zlib
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
 import platformdirs
 
@@ -13,10 +16,47 @@ from .errors import InputError
 
 FORMAT_VERSION = 1
 
+_SUFFIX = f"-v{FORMAT_VERSION}.sqlite"
+_DEFAULT_GB = "5"
+# The rest is room for new entries, so that a full store reuses its pages and is seldom rewritten.
+_FULL = 0.9
+# A key that starts so has a checksum after its value. Version 0.1 wrote none.
+_CHECKED = "+"
+_ROWS_A_STATEMENT = 256
+# Quicker than SQLite's own wait, which sleeps.
+_WRITING = threading.Lock()
+
 
 def cache_folder() -> Path:
     """`SKETCHCOMM_CACHE` if it is set, otherwise the user's cache folder."""
     return Path(os.environ.get("SKETCHCOMM_CACHE") or platformdirs.user_cache_dir("sketchcomm"))
+
+
+def cache_limit() -> int:
+    """The bytes that all stores together may take."""
+    text = os.environ.get("SKETCHCOMM_CACHE_GB") or _DEFAULT_GB
+    with suppress(ValueError):
+        if 0 < float(text) < math.inf:
+            return round(float(text) * 1e9)
+    raise InputError(f"SKETCHCOMM_CACHE_GB is {text!r}. Set it to a number above 0, such as 0.5.")
+
+
+def cache_sizes() -> dict[str, int]:
+    """The bytes that each of the cache's stores takes on the disk, by name."""
+    sizes = {}
+    for path in sorted(cache_folder().glob(f"*{_SUFFIX}")):
+        with suppress(FileNotFoundError):
+            sizes[path.name.removesuffix(_SUFFIX)] = path.stat().st_size
+    return sizes
+
+
+def clear_cache() -> int:
+    """Delete the cache's stores, and nothing else in its folder. Returns the bytes freed."""
+    sizes = cache_sizes()
+    for name in sizes:
+        for ending in ("-journal", ""):
+            Path(f"{Cache(name).path}{ending}").unlink(missing_ok=True)
+    return sum(sizes.values())
 
 
 class Cache:
@@ -28,40 +68,68 @@ class Cache:
     """
 
     def __init__(self, name: str, *, enabled: bool = True) -> None:
-        self.path = cache_folder() / f"{name}-v{FORMAT_VERSION}.sqlite"
+        self.path = cache_folder() / f"{name}{_SUFFIX}"
         self.enabled = enabled
 
     def get(self, keys: Iterable[str]) -> dict[str, bytes]:
         """The values of those keys that are stored."""
         if not self.enabled:
             return {}
-        query = "SELECT key, value, crc FROM entries LEFT JOIN checksums USING (key) WHERE key = ?"
+        query = "SELECT key, value FROM entries WHERE key IN (?, ?) AND typeof(value) = 'blob'"
         with self._open() as database:
-            rows = (row for key in keys for row in database.execute(query, (key,)))
-            # Entries from version 0.1 have no checksum.
-            return {
-                key: value
-                for key, value, crc in rows
-                if isinstance(value, bytes) and crc in (None, zlib.crc32(value))
-            }
+            database.execute("BEGIN")
+            rows: list[Any] = [
+                (k, *row) for k in keys for row in database.execute(query, (k, _CHECKED + k))
+            ]
+        return {key: value for key, name, value in rows if name == key} | {
+            key: value[:-4]
+            for key, name, value in rows
+            if name != key and _checksum(key, value[:-4]) == value[-4:]
+        }
 
     def put(self, entries: Mapping[str, bytes]) -> None:
-        if self.enabled and entries:
-            checksums = [(key, zlib.crc32(value)) for key, value in entries.items()]
+        """Store these. Past the cache's limit, the largest store loses its oldest entries."""
+        if not self.enabled or not entries:
+            return
+        limit = cache_limit()
+        rows = [(_CHECKED + key, value + _checksum(key, value)) for key, value in entries.items()]
+        with _WRITING:
             with self._open() as database:
-                database.executemany("REPLACE INTO entries VALUES (?, ?)", entries.items())
-                database.executemany("REPLACE INTO checksums VALUES (?, ?)", checksums)
+                # Many rows a statement, since each statement waits for the interpreter's lock.
+                for start in range(0, len(rows), _ROWS_A_STATEMENT):
+                    some = rows[start : start + _ROWS_A_STATEMENT]
+                    statement = "REPLACE INTO entries VALUES " + ",".join(["(?, ?)"] * len(some))
+                    database.execute(statement, [cell for row in some for cell in row])
+            sizes = cache_sizes()
+            if (total := sum(sizes.values())) > _FULL * limit:
+                largest = max(sizes, key=sizes.__getitem__)
+                Cache(largest)._trim(_FULL * limit - total + sizes[largest], shrink=total > limit)
+
+    def _trim(self, room: float, *, shrink: bool) -> None:
+        with self._open() as database:
+            size, pages, free = (
+                database.execute(f"PRAGMA {name}").fetchone()[0]
+                for name in ("page_size", "page_count", "freelist_count")
+            )
+            first, last = database.execute(
+                "SELECT (SELECT min(rowid) FROM entries), (SELECT max(rowid) FROM entries)"
+            ).fetchone()
+            if first is not None and (share := 1 - room / (size * (pages - free))) > 0:
+                end = first + math.ceil(share * (last - first + 1))
+                database.execute("DELETE FROM entries WHERE rowid < ?", (end,))
+                database.commit()
+            if shrink:
+                database.execute("VACUUM")
 
     @contextmanager
     def _open(self) -> Iterator[sqlite3.Connection]:
         try:
             self.path.parent.mkdir(parents=True, exist_ok=True)
             with closing(sqlite3.connect(self.path, timeout=120)) as database, database:
-                database.execute(
+                # Waiting for the disk would hold up a GPU, to guard what can be computed again.
+                database.executescript(
+                    "PRAGMA synchronous = OFF; PRAGMA secure_delete = OFF;"
                     "CREATE TABLE IF NOT EXISTS entries (key TEXT PRIMARY KEY, value BLOB)"
-                )
-                database.execute(
-                    "CREATE TABLE IF NOT EXISTS checksums (key TEXT PRIMARY KEY, crc INTEGER)"
                 )
                 yield database
         except (OSError, sqlite3.Error) as error:
@@ -69,3 +137,7 @@ class Cache:
                 f"Cannot use the cache {self.path}: {error}. Delete it, set SKETCHCOMM_CACHE to"
                 " another folder, or pass `cache=False`."
             ) from error
+
+
+def _checksum(key: str, value: bytes) -> bytes:
+    return zlib.crc32(value, zlib.crc32(key.encode())).to_bytes(4)

@@ -1,23 +1,34 @@
 """One function over many items: here, in threads, in processes or on a Dask cluster."""
 
+import mmap
 import os
+import pickle
+import tempfile
 import threading
 import time
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from concurrent.futures import CancelledError, ThreadPoolExecutor
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from itertools import accumulate, chain, islice, starmap
+from pathlib import Path
 from typing import Any, TypeVar
 
 from .errors import InputError, import_extra
+from .status import say
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _TASKS_PER_WORKER = 3
+_MOST_WORKERS = 16
+_SHARED_MEMORY = "/dev/shm"
+_SMALLEST_SHARED_BYTES = 1 << 15
 _CONNECT_SECONDS = 10
-_WORKER_WAIT_SECONDS = 1800
+_FIRST_WORKER_SECONDS = 1800
+_NEW_WORKER_SECONDS = 60
+_POLL_SECONDS = 2.0
 
 
 @dataclass(frozen=True)
@@ -34,6 +45,16 @@ def count_cores() -> int:
     return int(loky.cpu_count())
 
 
+def count_workers(batches: Iterable[Item], few: int) -> tuple[int, Iterator[Item]]:
+    """The processes to start for a stream, and the stream. A `few` batches are worth none."""
+    rest, cores = iter(batches), count_cores()
+    first = deque(islice(rest, few + 1))
+    # With many cores, the caller is busy enough to need two of them.
+    count = min(cores if cores <= 4 else cores - 2, _MOST_WORKERS)
+    is_worthwhile = len(first) > few and cores > 1
+    return count * is_worthwhile, chain((first.popleft() for _ in range(len(first))), rest)
+
+
 def run_tasks(
     function: Callable[[Item], Result],
     items: Iterable[Item],
@@ -45,12 +66,15 @@ def run_tasks(
 ) -> Generator[Any, None, None]:
     """Yield `function(item)` for each item, in order, with only a few items in flight.
 
-    `cluster` (a Dask scheduler's address, or "local") wins over `processes`, which wins over
-    `threads`; with none of them the work is done in the calling thread. Bind large shared
-    arguments with `functools.partial`: each worker receives `function` once. With
-    `survive_crashes`, an item that kills its worker yields `Crashed(item)` and the run goes on.
+    `cluster` (a Dask scheduler's address, or "local" for a process a core) wins over `processes`,
+    which wins over `threads`; with none of them the work is done in the calling thread. Bind large
+    shared arguments with `functools.partial`: each worker receives `function` once. The tasks of a
+    worker that dies run again. With `survive_crashes`, an item that kills its worker again yields
+    `Crashed(item)` and the run goes on.
     """
-    if cluster:
+    if cluster == "local":
+        yield from _in_processes(function, items, count_cores(), survive_crashes)
+    elif cluster:
         yield from _on_cluster(function, items, cluster, survive_crashes)
     elif processes:
         yield from _in_processes(function, items, processes, survive_crashes)
@@ -67,12 +91,12 @@ def run_tasks(
 
 
 def _ahead(
-    submit: Callable[[Item], Any], items: Iterable[Item], count_workers: Callable[[], int]
+    submit: Callable[[Item], Any], items: Iterable[Item], n_workers: Callable[[], int]
 ) -> Iterator[tuple[Item, Any]]:
     pending: deque[tuple[Item, Any]] = deque()
     for item in items:
         pending.append((item, submit(item)))
-        if len(pending) >= _TASKS_PER_WORKER * count_workers():
+        if len(pending) >= _TASKS_PER_WORKER * n_workers():
             yield pending.popleft()
     while pending:
         yield pending.popleft()
@@ -81,8 +105,61 @@ def _ahead(
 _worker_function: list[Callable[[Any], Any]] = []
 
 
-def _call_worker_function(item: Any) -> Any:
-    return _worker_function[0](item)
+def _call_worker_function(item: Any, folder: str | None) -> Any:
+    result = _worker_function[0](item)
+    if folder is None:
+        return result
+    buffers: list[pickle.PickleBuffer] = []
+    pickled = pickle.dumps(result, 5, buffer_callback=buffers.append)
+    parts = [*map(pickle.PickleBuffer.raw, buffers), memoryview(pickled)]
+    if sum(map(len, parts)) < _SMALLEST_SHARED_BYTES:
+        return result
+    path = Path(folder, os.urandom(8).hex())
+    try:
+        with path.open("wb") as file:
+            for part in parts:
+                file.writelines([part, bytes(-len(part) % 64)])
+    except OSError:  # Docker gives only 64 MB, but the pipe is still there.
+        path.unlink(missing_ok=True)
+        return result
+    return _Shared(path, list(map(len, parts)))
+
+
+@dataclass(frozen=True)
+class _Shared:
+    """A result left in shared memory: its arrays' bytes, and then its pickle."""
+
+    path: Path
+    lengths: list[int]
+
+
+def _receive(task: Any) -> Any:
+    """A task's result, whose arrays lie where the worker put them until they are dropped."""
+    result = task.result()
+    if not isinstance(result, _Shared):
+        return result
+    with result.path.open("rb") as file:
+        memory = memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY))
+    result.path.unlink()
+    starts = accumulate((length + -length % 64 for length in result.lengths), initial=0)
+    *buffers, pickled = (memory[at : at + n] for at, n in zip(starts, result.lengths, strict=False))
+    return pickle.loads(pickled, buffers=buffers)
+
+
+@contextmanager
+def _shared_folder() -> Iterator[str | None]:
+    """A private folder in memory, on Linux. loky's tracker removes it even if we are killed."""
+    from loky.backend import resource_tracker
+
+    if not os.access(_SHARED_MEMORY, os.W_OK):
+        yield None
+        return
+    with tempfile.TemporaryDirectory("", "sketchcomm-", _SHARED_MEMORY, True) as folder:
+        resource_tracker.register(folder, "folder")
+        try:
+            yield folder
+        finally:
+            resource_tracker.unregister(folder, "folder")
 
 
 def _start_worker(function: Callable[[Any], Any], parent: int) -> None:
@@ -104,45 +181,38 @@ def _in_processes(
 
     threads = str(max(1, count_cores() // processes))
 
-    def start(size: int) -> Any:
-        return loky.ProcessPoolExecutor(
-            size,
+    pools: dict[int, Any] = {}
+    lone = 0
+
+    def submit(item: Item, size: int = processes) -> Any:
+        if size in pools:
+            with suppress(loky.BrokenProcessPool):
+                return pools[size].submit(_call_worker_function, item, folder)
+            pools[size].shutdown(kill_workers=True)
+        pools[size] = loky.ProcessPoolExecutor(
+            size or 1,
             initializer=_start_worker,
             initargs=(function, os.getpid()),
             env=dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"), threads),
         )
+        return pools[size].submit(_call_worker_function, item, folder)
 
-    pool = start(processes)
+    def finish(item: Item, task: Any) -> Any:
+        with suppress(loky.BrokenProcessPool):
+            return _receive(task)
+        # A crash fails every task in flight, so only a lone retry finds the cause.
+        with suppress(loky.BrokenProcessPool):
+            return _receive(submit(item, lone))
+        if not survive:
+            raise InputError("A worker process died, most likely for lack of memory.")
+        return Crashed(item)
 
-    def submit(item: Item) -> Any:
-        nonlocal pool
+    with _shared_folder() as folder:
         try:
-            return pool.submit(_call_worker_function, item)
-        except loky.BrokenProcessPool:
-            pool.shutdown(kill_workers=True)
-            pool = start(processes)
-            return pool.submit(_call_worker_function, item)
-
-    def run_alone(item: Item) -> Any:
-        with start(1) as alone:
-            try:
-                return alone.submit(_call_worker_function, item).result()
-            except loky.BrokenProcessPool as error:
-                if survive:
-                    return Crashed(item)
-                raise InputError(
-                    "A worker process died, most likely for lack of memory."
-                ) from error
-
-    try:
-        for item, task in _ahead(submit, items, lambda: processes):
-            try:
-                yield task.result()
-            except loky.BrokenProcessPool:
-                # A crash fails every task in flight, so only a lone retry finds the cause.
-                yield run_alone(item)
-    finally:
-        pool.shutdown(kill_workers=True)
+            yield from starmap(finish, _ahead(submit, items, lambda: processes))
+        finally:
+            for pool in pools.values():
+                pool.shutdown(kill_workers=True)
 
 
 def _on_cluster(
@@ -159,11 +229,22 @@ def _on_cluster(
         )
         for item, task in tasks:
             try:
-                yield task.result()
+                yield _wait_for(task, client, address)
             except distributed.KilledWorker as error:
                 if not survive:
                     raise InputError(f"A task kept killing workers at {address}.") from error
                 yield Crashed(item)
+
+
+def _wait_for(task: Any, client: Any, address: str) -> Any:
+    """Dask itself would wait for ever for a worker."""
+    while not task.done():
+        with suppress(TimeoutError):
+            return task.result(_POLL_SECONDS)
+        if not task.done() and not client.nthreads():
+            say(f"{address} has no worker left. Waiting {_NEW_WORKER_SECONDS} s for another.")
+            client.wait_for_workers(1, timeout=_NEW_WORKER_SECONDS)
+    return task.result()
 
 
 @dataclass(frozen=True)
@@ -183,21 +264,23 @@ def _call_opaque(function: _Opaque, item: _Opaque) -> Any:
 
 @contextmanager
 def _connect(distributed: Any, address: str) -> Iterator[Any]:
-    with ExitStack() as stack:
-        target: Any = address
-        if address == "local":
-            target = stack.enter_context(
-                distributed.LocalCluster(
-                    n_workers=count_cores(),
-                    threads_per_worker=1,
-                    host="127.0.0.1",
-                    dashboard_address=None,
-                    memory_limit=None,
-                )
-            )
+    try:
+        client = distributed.Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise InputError(f"Cannot use the Dask cluster at {address}: {error}") from error
+    with client:
         try:
-            client = distributed.Client(target, timeout=_CONNECT_SECONDS, set_as_default=False)
-            stack.enter_context(client).wait_for_workers(1, timeout=_WORKER_WAIT_SECONDS)
-        except (OSError, ValueError) as error:
-            raise InputError(f"Cannot use the Dask cluster at {address}: {error}") from error
-        yield client
+            client.wait_for_workers(1, timeout=_FIRST_WORKER_SECONDS)
+            yield client
+        except Exception as error:  # Which one Dask raises depends on what it was doing.
+            if client.status != "running" or isinstance(
+                error, CancelledError | distributed.comm.CommClosedError
+            ):
+                cause = "its scheduler was lost"
+            elif isinstance(error, TimeoutError):
+                cause = "it has no workers"
+            else:
+                raise
+            raise InputError(
+                f"Cannot go on with the Dask cluster at {address}: {cause}."
+            ) from error

@@ -12,7 +12,7 @@ import numpy as np
 
 from . import artwork
 from .sketch import CANVAS, DECIMALS, MAX_PEN_WIDTH, PEN_WIDTH, Sketch, Stroke, check_points
-from .sources import Reading, located
+from .sources import Reading, Unread, located
 
 _FITTED_SIDE = 260
 # A pen may wander off the canvas, but it comes down on it.
@@ -80,6 +80,9 @@ class Loose:
             return Sketch(strokes=strokes, canvas=canvas, svg=svg, **self.about)
 
 
+Found = Sketch | Loose | Unread
+
+
 class _Spread:
     """Where all the ink of one tool lies."""
 
@@ -97,32 +100,33 @@ class _Spread:
             self.n_outside += _count_outside(loose, loose.tool.canvas)
 
 
-def place_sketches(found: Iterator[Sketch | Loose], reading: Reading) -> Iterator[Sketch]:
+def place_sketches(found: Iterator[Found], reading: Reading) -> Iterator[Sketch | Unread]:
     """Give each a canvas, in order. Where that depends on the others, all are read first."""
-    stated = reading.labelling.canvas_size
-
-    def place_alone(one: Sketch | Loose) -> Sketch | Loose:
-        if isinstance(one, Sketch):
-            return one
-        if stated:
-            if one.tool.has_place and (n_outside := _count_outside(one, stated)):
-                what = "strokes that start outside the canvas given by `canvas=`"
-                reading.note(what, one.about["id"], n_outside)
-            return one.kept(stated)
-        if one.tool.is_public or reading.labelling.canvas == "each":
-            reading.note("sketches without a canvas, each scaled to fill 300 x 300")
-            return one.fitted(one.box)
-        return one
-
-    rest = map(place_alone, found)
+    rest = (place_alone(one, reading) for one in found)
     for one in rest:
-        if isinstance(one, Sketch):
+        if not isinstance(one, Loose):
             yield one
         else:
             yield from _place_together(chain([one], rest), reading)
 
 
-def _place_together(found: Iterable[Sketch | Loose], reading: Reading) -> Iterator[Sketch]:
+def place_alone(one: Found, reading: Reading) -> Found:
+    """Give it a canvas, unless that depends on the others."""
+    stated = reading.labelling.canvas_size
+    if not isinstance(one, Loose):
+        return one
+    if stated:
+        if one.tool.has_place and (n_outside := _count_outside(one, stated)):
+            what = "strokes that start outside the canvas given by `canvas=`"
+            reading.note(what, one.about["id"], n_outside)
+        return one.kept(stated)
+    if one.tool.is_public or reading.labelling.canvas == "each":
+        reading.note("sketches without a canvas, each scaled to fill 300 x 300")
+        return one.fitted(one.box)
+    return one
+
+
+def _place_together(found: Iterable[Found], reading: Reading) -> Iterator[Sketch | Unread]:
     spreads: dict[Tool, _Spread] = defaultdict(_Spread)
     count = 0
     # On disk, so that memory stays flat. Only what was just put in this unnamed file is unpickled.
@@ -134,7 +138,7 @@ def _place_together(found: Iterable[Sketch | Loose], reading: Reading) -> Iterat
             count += 1
         spool.seek(0)
         for one in (pickle.load(spool) for _ in range(count)):
-            if isinstance(one, Sketch):
+            if not isinstance(one, Loose):
                 yield one
                 continue
             spread = spreads[one.tool]

@@ -1,8 +1,8 @@
 """Sketches to features."""
 
 import os
-from collections.abc import Collection, Iterator
-from itertools import chain
+from collections.abc import Callable, Collection, Iterator
+from functools import partial
 from operator import attrgetter
 from pathlib import Path
 from typing import Any
@@ -13,14 +13,13 @@ import pandas as pd
 from plumbing import InputError, progress
 from vision import Encoder, Features, is_features_file, join_features, load_features, save_features
 
+from .batches import Batches
 from .labelling import USUAL_COLUMNS, Labelling, typed
 from .rasterising import is_blank, render_sketch
-from .reading import Sketches, check_joined, complete_labels, in_batches, read_sketches, tell
+from .reading import Sketches, check_joined, complete_labels, list_inputs, tell
 from .sketch import CANVAS, Sketch
 from .sources import Reading, located
-from .writing import list_inputs
 
-_READ_AHEAD_BYTES = 40_000_000
 _TINY_CANVAS = 64
 
 
@@ -85,20 +84,32 @@ def _parts(
             parts = (_relabel(load_features(p), p, encoder, labelling, require) for p in paths)
             yield from _with_distinct_ids(parts)
             return
-    # Reading ahead is cheap, and in a study of usual size finds every fault before the long work.
-    sketches = read_sketches(items, labelling, require=require)
-    ahead = next(in_batches(sketches, _READ_AHEAD_BYTES))
-    if sum(sketch.n_bytes for sketch in ahead) < _READ_AHEAD_BYTES:
-        total = len(ahead)
-
+    sketches = Batches(items, labelling, require)
     encoder = encoder or Encoder()
     provenance = encoder.provenance
-    with progress(None, "Embedding", total=total, unit="sketches") as bar:
-        for batch, matrix in encoder.embed_stream(
-            chain(ahead, sketches), _draw, cluster=cluster, held_bytes=attrgetter("n_bytes")
-        ):
+    draw = partial(_draw_batch, sketches.worker(iter))
+    batches = encoder.embed_batches(
+        sketches, draw, cluster=cluster, held_bytes=attrgetter("n_bytes")
+    )
+    with progress(None, "Embedding", total=sketches.total or total, unit="sketches") as bar:
+        for batch, (receipt, rows), matrix in batches:
+            sketches.accept(receipt)
             bar.update(len(batch))
-            yield Features(matrix, pd.DataFrame([_row(sketch) for sketch in batch]), provenance)
+            yield Features(matrix, pd.DataFrame(rows), provenance)
+    sketches.finish()
+
+
+def _draw_batch(work: Callable[[list[Any]], Any], items: list[Any]) -> tuple[Any, Any]:
+    """A batch's images, one at a time, and the notes that fill as they are drawn."""
+    receipt, sketches = work(items)
+    rows: list[dict[str, Any]] = []
+
+    def images() -> Iterator[np.ndarray]:
+        for sketch in sketches:
+            rows.append(_row(sketch))
+            yield _draw(sketch)
+
+    return (receipt, rows), images()
 
 
 def _draw(sketch: Sketch) -> np.ndarray:

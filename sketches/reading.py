@@ -3,6 +3,7 @@
 import importlib
 import os
 import sqlite3
+import weakref
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import closing
 from dataclasses import replace
@@ -12,10 +13,10 @@ from typing import Any
 from plumbing import InputError, name_some, say
 from vision import IMAGE_SUFFIXES
 
-from .canvas import Loose, place_sketches
+from .canvas import Found, place_sketches
 from .labelling import DEFAULT_NAMES, Labelling, typed, with_pair
 from .sketch import Sketch
-from .sources import READ_ERRORS, NotSketches, Reading, Source, find_sources, unreadable
+from .sources import READ_ERRORS, NotSketches, Reading, Source, Unread, find_sources, unreadable
 
 Sketches = str | os.PathLike[str] | Sketch | Iterable[str | os.PathLike[str] | Sketch]
 
@@ -46,19 +47,6 @@ def read_sketches(
     tell(reading)
 
 
-def in_batches(sketches: Iterable[Sketch], n_bytes: int) -> Iterator[list[Sketch]]:
-    """Lists that each take about this much memory, whether of doodles or of photographs."""
-    batch, size = [], 0
-    for sketch in sketches:
-        batch.append(sketch)
-        size += sketch.n_bytes
-        if size >= n_bytes:
-            yield batch
-            batch, size = [], 0
-    if batch:
-        yield batch
-
-
 def tell(reading: Reading) -> None:
     for line in reading.describe_notes():
         say(f"{line}.")
@@ -68,24 +56,65 @@ def read_into(
     reading: Reading, source: Sketches, require: Collection[str] = ()
 ) -> Iterator[Sketch]:
     """`read_sketches`, leaving what there is to tell in `reading`."""
+    census = Census(reading)
+    with closing(census):
+        for sketch in find_sketches(source, reading):
+            assert isinstance(sketch, Sketch), "only `Batches` leaves sketches unread"
+            census.add([(sketch.id, sketch.origin)])
+            yield with_all_labels(sketch, reading, require)
+    census.check()
+
+
+def find_sketches(source: Sketches, reading: Reading) -> Iterator[Sketch | Unread]:
+    """Each on its canvas, and not yet checked."""
     items = [source] if isinstance(source, str | os.PathLike | Sketch) else source
-    count = 0
-    # On disk, so that memory stays flat over millions of ids.
-    with closing(sqlite3.connect("", check_same_thread=False)) as seen:
-        seen.execute("CREATE TABLE ids (id BLOB PRIMARY KEY, origin BLOB) WITHOUT ROWID")
-        found = (
-            one
-            for item in items
-            for one in ([item] if isinstance(item, Sketch) else _read_path(Path(item), reading))
-        )
-        for sketch in place_sketches(found, reading):
-            _check_unique(sketch, seen)
-            labels = complete_labels(sketch.id, sketch.labels, sketch.origin, reading, require)
-            count += 1
-            yield sketch if labels is sketch.labels else replace(sketch, labels=labels)
-    if not count:
-        raise InputError("No sketches were given.")
-    check_joined(reading, count)
+    found = (
+        one
+        for item in items
+        for one in ([item] if isinstance(item, Sketch) else _read_path(Path(item), reading))
+    )
+    return place_sketches(found, reading)
+
+
+def list_inputs(source: Sketches, labelling: Labelling | None) -> list[Path]:
+    """The files and folders that are read for these sketches, which no output may replace."""
+    sources = source if isinstance(source, list | tuple) else [source]
+    given = [*sources, labelling and labelling.trials]
+    return [Path(one) for one in given if isinstance(one, str | Path)]
+
+
+class Census:
+    """The ids seen so far. They are on disk, so that memory stays flat over millions."""
+
+    def __init__(self, reading: Reading) -> None:
+        self._reading, self._count = reading, 0
+        self._seen = sqlite3.connect("", check_same_thread=False)
+        self._seen.execute("CREATE TABLE ids (id BLOB PRIMARY KEY, origin BLOB) WITHOUT ROWID")
+        self.close = weakref.finalize(self, self._seen.close)
+
+    def add(self, sketches: Iterable[tuple[str, str]]) -> None:
+        """Note ids with their origins, and refuse one that has been seen."""
+        for name, origin in sketches:
+            key, place = (text.encode(errors="backslashreplace") for text in (name, origin))
+            try:
+                self._seen.execute("INSERT INTO ids VALUES (?, ?)", (key, place))
+            except sqlite3.IntegrityError:
+                query = "SELECT origin FROM ids WHERE id = ?"
+                (first,) = self._seen.execute(query, (key,)).fetchone()
+                places = f": {first.decode()} and {origin}" if first and origin else ""
+                raise InputError(f"Duplicate id: two sketches are both {name!r}{places}.") from None
+            self._count += 1
+
+    def check(self) -> None:
+        """At the end of the input."""
+        if not self._count:
+            raise InputError("No sketches were given.")
+        check_joined(self._reading, self._count)
+
+
+def with_all_labels(sketch: Sketch, reading: Reading, require: Collection[str]) -> Sketch:
+    labels = complete_labels(sketch.id, sketch.labels, sketch.origin, reading, require)
+    return sketch if labels is sketch.labels else replace(sketch, labels=labels)
 
 
 def complete_labels(
@@ -131,21 +160,15 @@ def _check_required(
     raise InputError(f"{place} has no {name_some(missing)}. {fix}")
 
 
-def _check_unique(sketch: Sketch, seen: sqlite3.Connection) -> None:
-    key, origin = (text.encode(errors="backslashreplace") for text in (sketch.id, sketch.origin))
-    try:
-        seen.execute("INSERT INTO ids VALUES (?, ?)", (key, origin))
-    except sqlite3.IntegrityError:
-        (first,) = seen.execute("SELECT origin FROM ids WHERE id = ?", (key,)).fetchone()
-        places = f": {first.decode()} and {sketch.origin}" if first and origin else ""
-        raise InputError(f"Duplicate id: two sketches are both {sketch.id!r}{places}.") from None
-
-
-def _read_path(path: Path, reading: Reading) -> Iterator[Sketch | Loose]:
+def _read_path(path: Path, reading: Reading) -> Iterator[Found]:
     count, strays = 0, []
     for source in find_sources(path, _READERS.__contains__):
         try:
-            for sketch in _read_source(source, reading):
+            pieces: Iterable[Found] = _read_source(source, reading)
+            if reading.defers and source.suffix in IMAGE_SUFFIXES:
+                content = source.read()
+                pieces = [Unread(_read_files, source.holding(content), content)]
+            for sketch in pieces:
                 count += 1
                 yield sketch
         except NotSketches:
@@ -160,7 +183,11 @@ def _read_path(path: Path, reading: Reading) -> Iterator[Sketch | Loose]:
         raise InputError(f"{path} holds no sketches{found}. {_ACCEPTED}.")
 
 
-def _read_source(source: Source, reading: Reading) -> Iterator[Sketch | Loose]:
+def _read_files(files: list[Unread], reading: Reading) -> Iterator[Found]:
+    return (found for file in files for found in _read_source(file.source, reading))
+
+
+def _read_source(source: Source, reading: Reading) -> Iterator[Found]:
     suffix = ".csv" if source.is_named and source.suffix == ".txt" else source.suffix
     if suffix not in _READERS:
         source.open().close()  # a missing file is reported as that

@@ -1,5 +1,6 @@
 """What a format's reader is given: a file, from a folder or a zip, and the state of the pass."""
 
+import io
 import lzma
 import os
 import re
@@ -11,10 +12,10 @@ import zlib
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, NamedTuple
 
 from plumbing import InputError, is_hidden, name_some, walk_folder
 
@@ -75,6 +76,10 @@ class Source:
     def bare_path(self) -> str:
         return self.path.removesuffix(_split(self.path)[1])
 
+    def holding(self, content: bytes) -> "Source":
+        """The same names for these bytes. Unlike a zip's member, it can be sent to a worker."""
+        return replace(self, open=partial(io.BytesIO, content), allowance=None)
+
     def read(self) -> bytes:
         """The whole file."""
         chunks: list[bytes] = []
@@ -93,12 +98,14 @@ class Reading:
     formats : sketches by format
     label_origins : for each label, the columns, names or table that it came from
     notes : how many times each thing was changed or left out
+    defers : whether readers may leave the parsing of a sketch to a worker
     """
 
     labelling: Labelling
     formats: Counter[str] = field(default_factory=Counter)
     label_origins: dict[str, set[str]] = field(default_factory=dict)
     notes: Counter[str] = field(default_factory=Counter)
+    defers: bool = False
     _examples: dict[str, list[str]] = field(default_factory=dict)
 
     def note(self, what: str, where: str = "", count: int = 1) -> None:
@@ -107,6 +114,17 @@ class Reading:
         examples = self._examples.setdefault(what, [])
         if where and where not in examples and len(examples) <= _MOST_NAMED:
             examples.append(where)
+
+    @property
+    def findings(self) -> tuple[Any, Any]:
+        """What a worker's reading has to tell, for `merge`."""
+        return self.notes, self._examples
+
+    def merge(self, notes: Counter[str], examples: dict[str, list[str]]) -> None:
+        for what, count in notes.items():
+            self.note(what, count=count)
+            for where in examples[what]:
+                self.note(what, where, 0)
 
     def describe_notes(self) -> list[str]:
         lines = []
@@ -131,6 +149,20 @@ class Reading:
         for label in labels or {}:
             self.credit(label, "file names")
         return labels or {}
+
+
+class Unread(NamedTuple):
+    """One sketch's bytes, which `read([this, ...], reading)` parses wherever it has been sent."""
+
+    read: Callable[[list[Any], Reading], Iterator[Any]]
+    source: Source
+    content: bytes
+    place: str = ""
+    number: int = 0
+
+    @property
+    def n_bytes(self) -> int:
+        return 1000 + len(self.content)
 
 
 class located:

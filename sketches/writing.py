@@ -2,17 +2,16 @@
 
 import hashlib
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from html import escape
-from itertools import chain
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from plumbing import (
     InputError,
     check_choice,
     check_destination,
-    count_cores,
+    count_workers,
     progress,
     run_tasks,
     say,
@@ -22,13 +21,15 @@ from plumbing import (
 )
 from vision import encode_png
 
+from .batches import Batches
 from .formats.ndjson import header_json, to_line
 from .labelling import Labelling
 from .rasterising import render_sketch
-from .reading import Sketches, in_batches, read_sketches
+from .reading import Sketches, list_inputs, read_sketches
 from .sketch import Sketch
 
-_BATCH_BYTES = 400_000
+_BATCH_BYTES = 600_000
+_FEW_BATCHES = 10
 _MAX_NAME_BYTES = 200
 _UNSAFE = re.compile(r'[\x00-\x1f\x7f/\\:*?"<>|%\ud800-\udfff]|^\.|^_(?=_MACOSX$)')
 _NOT_XML = re.compile("[\ufffe\uffff]")
@@ -111,20 +112,35 @@ def render_sketches(
     cluster : a Dask scheduler's address, or "local"
     overwrite : replace files that this function did not write, or that have been changed
     """
-    cores, inputs = count_cores(), list_inputs(source, labelling)
+    inputs = list_inputs(source, labelling)
     _refuse_reading_back(Path(out), inputs)
-    batches = in_batches(read_sketches(source, labelling), _BATCH_BYTES * (8 if cluster else 1))
-    # OpenCV releases the interpreter's lock, so threads draw while this one reads and writes.
-    drawn = run_tasks(_pngs, batches, threads=cores if cores > 1 else 0, cluster=cluster)
-    files = progress(chain.from_iterable(drawn), "Rendering", unit="sketches")
+    files = progress(_render(source, labelling, cluster), "Rendering", unit="sketches")
     return _write_files(files, Path(out), ".png", "render", inputs, overwrite)
 
 
-def list_inputs(source: Sketches, labelling: Labelling | None) -> list[Path]:
-    """The files and folders that are read for these sketches, which no output may replace."""
-    sources = source if isinstance(source, list | tuple) else [source]
-    given = [*sources, labelling and labelling.trials]
-    return [Path(one) for one in given if isinstance(one, str | Path)]
+def _render(
+    source: Sketches, labelling: Labelling | None, cluster: str | None
+) -> Iterator["_File"]:
+    sketches = Batches(source, labelling, read_ahead=False)
+    processes, batches = count_workers(_in_batches(sketches), _FEW_BATCHES)
+    work = sketches.worker(_pngs)
+    for receipt, files in run_tasks(work, batches, processes=processes, cluster=cluster):
+        sketches.accept(receipt)
+        yield from files
+    sketches.finish()
+
+
+def _in_batches(items: Iterable[Any]) -> Iterator[list[Any]]:
+    """Lists that each take about the same memory, whether of doodles or of photographs."""
+    batch, size = [], 0
+    for item in items:
+        batch.append(item)
+        size += item.n_bytes
+        if size >= _BATCH_BYTES:
+            yield batch
+            batch, size = [], 0
+    if batch:
+        yield batch
 
 
 def _refuse_reading_back(out: Path, inputs: list[Path]) -> None:
@@ -142,7 +158,7 @@ class _File(NamedTuple):
     content: bytes
 
 
-def _pngs(batch: list[Sketch]) -> list[_File]:
+def _pngs(batch: Iterable[Sketch]) -> list[_File]:
     return [_File(sketch.id, encode_png(render_sketch(sketch))) for sketch in batch]
 
 

@@ -3,6 +3,7 @@
 import os
 import signal
 import threading
+import time
 
 import numpy as np
 import pandas as pd
@@ -10,6 +11,7 @@ import pytest
 from distributed import Client, LocalCluster
 
 from experiments import dynamics, lesion, make_stimuli
+from plumbing import InputError, run_tasks
 from sketches import Sketch, Stroke, embed_sketches, render_sketches
 from stimuli import generate_chairs
 from vision import Encoder
@@ -107,3 +109,15 @@ def test_rendering(client, sketches, tmp_path):
     )
     assert len(alone) == len(sketches) + 4
     assert spread == alone
+
+
+@pytest.mark.parametrize(("lost", "cause"), [("worker", "no workers"), ("scheduler", "was lost")])
+def test_losing_the_last_worker_or_the_scheduler_ends_the_run(monkeypatch, lost, cause):
+    monkeypatch.setattr("plumbing.parallel._NEW_WORKER_SECONDS", 0.5)
+    options = {"host": "127.0.0.1", "protocol": "tcp", "dashboard_address": None}
+    with LocalCluster(n_workers=1, threads_per_worker=1, processes=False, **options) as cluster:
+        results = run_tasks(time.sleep, [0.01] * 50, cluster=cluster.scheduler_address)
+        next(results)
+        cluster.sync((cluster.workers[0] if lost == "worker" else cluster.scheduler).close)
+        with pytest.raises(InputError, match=cause):
+            list(results)

@@ -2,96 +2,157 @@
 
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from typing import Any
 
 import numpy as np
 import torch
 from torch.nn import functional
 
-from .backbone import InputFormat, as_rgb
+from plumbing import InputError
+
+from .backbone import InputFormat
 from .vgg import Layer, Parameters
 
 Forward = Callable[[torch.Tensor], torch.Tensor]
 
-# Threads prepare their images at once, and take turns on the device, which one batch fills.
+# One batch fills the device, and MPS may crash when two threads use it.
 _DEVICE_TURN = threading.Lock()
-
-_BACKENDS: Any = torch.backends
-_EXACT_SETTINGS = (
-    (_BACKENDS.cuda.matmul, "fp32_precision", "ieee"),
-    (_BACKENDS.cudnn.conv, "fp32_precision", "ieee"),
-    (_BACKENDS.mkldnn.matmul, "fp32_precision", "ieee"),
-    (_BACKENDS.mkldnn.conv, "fp32_precision", "ieee"),
-    (_BACKENDS.cudnn, "benchmark", False),
-)
+# Twice what VGG needs in float32.
+_BYTES_A_PIXEL = 1200
+# Tensor cores take channels in eights.
+_INPUT_CHANNELS = 8
 
 
 class DenseNetwork:
-    """Every batch is padded to one size, since torch picks its kernels, and rounding, by shape."""
+    """Every batch is padded to one size, since torch picks its kernels, and rounding, by shape.
 
-    def __init__(
-        self,
-        forward: Forward,
-        input_format: InputFormat,
-        precision: str,
-        device: str,
-        batch_size: int = 0,
-    ) -> None:
-        self._forward, self._precision, self._device = forward, precision, device
-        self._batch_size = batch_size or (4 if device == "cpu" else 24)
-        self._mean = torch.tensor(input_format.mean, device=device).view(-1, 1, 1)
-        self._std = torch.tensor(input_format.std, device=device).view(-1, 1, 1)
+    `forward` takes uint8 pixels on the device, (n, height, width, 1) or (n, height, width, 3).
+    """
 
-    def __call__(self, images: Sequence[np.ndarray], references: object = None) -> np.ndarray:
-        padding = [images[-1]] * (-len(images) % self._batch_size)
-        pixels = torch.from_numpy(np.stack([as_rgb(image) for image in (*images, *padding)]))
-        with _DEVICE_TURN, torch.inference_mode(), _arithmetic(self._precision, self._device):
-            rows = [self._run(batch) for batch in pixels.split(self._batch_size)]
-            return torch.cat(rows)[: len(images)].cpu().numpy()
+    def __init__(self, forward: Forward, device: str, batch_size: int) -> None:
+        self._forward, self._device, self._batch_size = forward, device, batch_size
+        self._is_cuda = device.startswith("cuda")
+
+    def __call__(self, images: np.ndarray, references: object = None) -> np.ndarray:
+        """On CUDA the work is only queued under the lock, so other threads keep the card busy."""
+        count, size = len(images), self._batch_size
+        shape = (count + -count % size, *images.shape[1:3], images[0, 0, 0].size)
+        pixels = torch.empty(shape, dtype=torch.uint8, pin_memory=self._is_cuda)
+        pixels.numpy()[:count] = images.reshape(count, *shape[1:])
+        pixels.numpy()[count:] = 255
+        try:
+            with _DEVICE_TURN, torch.inference_mode(), _true_float32():
+                rows = [self._run(batch) for batch in pixels.split(size)]
+                if self._is_cuda:
+                    done = torch.cuda.Event(blocking=True)
+                    done.record(torch.cuda.current_stream(self._device))
+        except torch.OutOfMemoryError as error:
+            raise InputError(
+                'The GPU is out of memory. Stop what else is using it, or pass `device="cpu"`.'
+            ) from error
+        if self._is_cuda:
+            done.synchronize()
+        return np.concatenate([part.numpy() for part in rows])[:count]
 
     def _run(self, pixels: torch.Tensor) -> torch.Tensor:
-        scaled = pixels.to(self._device).permute(0, 3, 1, 2) / 255
-        normalised = ((scaled - self._mean) / self._std).contiguous(
-            memory_format=torch.channels_last
-        )
-        return self._forward(normalised).reshape(len(pixels), -1).float()
+        rows = self._forward(pixels.to(self._device, non_blocking=self._is_cuda))
+        return rows.flatten(1).float().to("cpu", non_blocking=self._is_cuda)
 
 
-def vgg_forward(layers: Sequence[Layer], parameters: Parameters, device: str) -> Forward:
-    tensors = {
-        name: [array.to(device, torch.float32) for array in arrays]
-        for name, arrays in parameters.items()
-    }
+def choose_batch_size(device: str, input_format: InputFormat, most: int) -> int:
+    """By the card's whole memory, not what is free, so that it is the same in every run."""
+    if not device.startswith("cuda"):
+        return min(most, 4 if device == "cpu" else 24)
+    memory = torch.cuda.get_device_properties(device).total_memory
+    room = memory // (_BYTES_A_PIXEL * input_format.size[0] * input_format.size[1] * 2)
+    return min(most, 1 << max(0, room.bit_length() - 1))
 
-    def forward(x: torch.Tensor) -> torch.Tensor:
+
+def normalising(model: Forward, input_format: InputFormat, precision: str, device: str) -> Forward:
+    """Give `model` the usual (n, 3, height, width) floats."""
+    mean, std = (
+        torch.tensor(values, device=device).view(-1, 1, 1)
+        for values in (input_format.mean, input_format.std)
+    )
+
+    def forward(pixels: torch.Tensor) -> torch.Tensor:
+        images = (pixels.permute(0, 3, 1, 2) / 255 - mean) / std
+        with ExitStack() as stack:
+            if precision != "float32":
+                stack.enter_context(torch.autocast(pixels.device.type, getattr(torch, precision)))
+            return model(images.contiguous(memory_format=torch.channels_last))
+
+    return forward
+
+
+def vgg_forward(
+    layers: Sequence[Layer],
+    parameters: Parameters,
+    input_format: InputFormat,
+    precision: str,
+    device: str,
+) -> Forward:
+    """VGG with channels last, and with the normalisation folded into its first layer."""
+    dtype, tensors = getattr(torch, precision), {}
+    for layer in (layer for layer in layers if not layer.is_pool):
+        weight, bias = (tensor.detach() for tensor in parameters[layer.name])
+        if layer is layers[0]:
+            weight = _fold_normalisation(weight.double(), input_format).float()
+        weight = weight.to(device).to(dtype)
+        if layer.is_convolution:
+            weight = weight.contiguous(memory_format=torch.channels_last)
+        tensors[layer.name] = weight, bias.to(device, dtype)
+    # Three channels of darkness, which 16 bits hold exactly, and one of ones.
+    scale = torch.tensor([-1 / 256] * 3 + [0] * 5, dtype=dtype, device=device)
+    offset = torch.tensor([255 / 256] * 3 + [1] + [0] * 4, dtype=dtype, device=device)
+    fuses = device == "cuda" and precision == "float16" and torch.version.hip is None
+
+    def forward(pixels: torch.Tensor) -> torch.Tensor:
+        if pixels.shape[3] == 3:
+            pixels = functional.pad(pixels, (0, _INPUT_CHANNELS - 3))
+        x = torch.addcmul(offset, pixels.to(dtype), scale).permute(0, 3, 1, 2)
         for layer in layers:
             if layer.is_pool:
-                x = functional.max_pool2d(x, 2)
+                # Quicker than max_pool2d.
+                x = x.permute(0, 2, 3, 1).unflatten(2, (-1, 2)).unflatten(1, (-1, 2))
+                x = x.amax((2, 4)).permute(0, 3, 1, 2)
                 continue
             weight, bias = tensors[layer.name]
-            if layer.is_convolution:
-                x = functional.conv2d(x, weight, bias, padding=1)
-            else:
+            if not layer.is_convolution:
                 x = functional.linear(x.flatten(1), weight.flatten(1), bias)
-            if layer.has_relu:
-                x.relu_()
+                x = x.relu_() if layer.has_relu else x
+            elif fuses:
+                x = torch.cudnn_convolution_relu(x, weight, bias, (1, 1), (1, 1), (1, 1), 1)
+            else:
+                x = functional.conv2d(x, weight, bias, padding=1).relu_()
         return x
 
     return forward
 
 
+def _fold_normalisation(weight: torch.Tensor, input_format: InputFormat) -> torch.Tensor:
+    """White's value goes on the channel of ones, not the bias, so that zero padding stays exact."""
+    mean, std = (
+        weight.new_tensor(values).view(3, 1, 1) for values in (input_format.mean, input_format.std)
+    )
+    white = (weight * (1 - mean) / std).sum(1, keepdim=True)
+    folded = torch.cat([weight * (-256 / 255) / std, white], 1)
+    return functional.pad(folded, (0, 0, 0, 0, 0, _INPUT_CHANNELS - 4))
+
+
 @contextmanager
-def _arithmetic(precision: str, device: str) -> Iterator[None]:
-    """Make float32 mean float32: by default, cuDNN rounds its inputs to TF32's 10 bits."""
-    before = [getattr(backend, name) for backend, name, _ in _EXACT_SETTINGS]
-    try:
-        for backend, name, value in _EXACT_SETTINGS:
-            setattr(backend, name, value)
-        with torch.autocast(
-            torch.device(device).type, torch.bfloat16, enabled=precision == "bfloat16"
-        ):
-            yield
-    finally:
-        for (backend, name, _), value in zip(_EXACT_SETTINGS, before, strict=True):
-            setattr(backend, name, value)
+def _true_float32() -> Iterator[None]:
+    """By default cuDNN rounds its inputs to TF32's 10 bits, and a session may ask for more."""
+    backends: Any = torch.backends
+    wide = backends, backends.cudnn, backends.mkldnn
+    narrow = backends.cuda.matmul, backends.cudnn.conv, backends.mkldnn.matmul, backends.mkldnn.conv
+    with ExitStack() as undo:
+        undo.callback(setattr, backends.cudnn, "benchmark", backends.cudnn.benchmark)
+        backends.cudnn.benchmark = False
+        # Widest first: a setting that inherits is never set, since that would pin it for good.
+        for setting in (*wide, *narrow):
+            if (before := setting.fp32_precision) != "ieee":
+                undo.callback(setattr, setting, "fp32_precision", before)
+                setting.fp32_precision = "ieee"
+        yield

@@ -1,9 +1,9 @@
 """The choice of network, layer and arithmetic that turns images into vectors."""
 
-import functools
 import importlib.metadata
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
+from functools import cache, cached_property, partial
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -15,9 +15,17 @@ from plumbing import InputError, check_choice, progress
 
 from . import tasks
 from .backbone import PREPROCESSINGS, Backbone
-from .features import Features, join_features
+from .features import Features, can_mix_precisions, join_features
 from .images import Sources, find_images, read_image
-from .networks import DEVICES, PRECISIONS, Recipe, choose_device, describe_backbone, short_name
+from .networks import (
+    DEVICES,
+    PRECISIONS,
+    Recipe,
+    choose_device,
+    choose_precision,
+    describe_backbone,
+    short_name,
+)
 from .weights import fetch_weights, hash_weights
 
 DEFAULT_MODEL = "vgg19"
@@ -43,7 +51,7 @@ class Encoder:
         module or function, from normalised images (n, 3, 224, 224) to a row for each
     layer : by default fc6, or a timm model's pooled output; an unknown name lists the choices
     weights : a .safetensors file or a saved state dict; by default, the Hugging Face hub's
-    precision : "auto", "float32" or "bfloat16"
+    precision : "float32", "float16", "bfloat16" or "auto": float16 for VGG on CUDA, else float32
     device : "auto" (a GPU if there is one), "cpu", "cuda" or "mps"
     preprocessing : "whole" (the default) resizes the image; "authors" crops as the source study did
     cache : whether features are kept on disk for later runs
@@ -124,7 +132,10 @@ class Encoder:
                 " an `Encoder` of that same model."
             )
         made = {name: provenance[name] for name in settings}
-        encoder = replace(self, **made | {"model": self.model or made["model"]})
+        if made["precision"] == "float16" and can_mix_precisions(provenance):
+            made["precision"] = self.precision
+        made["model"] = self.model or made["model"]
+        encoder = replace(self, **made)
         if encoder.provenance["weights"] != provenance.get("weights"):
             raise InputError(
                 f"The features in {source} were not made with the hub's weights for"
@@ -143,11 +154,14 @@ class Encoder:
         if isinstance(images, np.ndarray) and images.ndim == 3 and images.shape[2] == 3:
             raise InputError("`embed` takes a list of images. For one image, pass [image].")
         recipe = self._recipe_to_run(None)
-        task = functools.partial(tasks.embed_batch, recipe, _same, reference)
+        prepare = partial(tasks.prepare_images, partial(tasks.draw_each, _same), reference)
         parts, done = [np.empty((0, recipe.width), np.float32)], 0
-        batches = tasks.run_batches(task, images, tasks.batch_size(recipe), None, _array_bytes)
+        # Sending pixels to other processes would cost as much as resizing them.
+        batches = tasks.run_batches(
+            recipe, prepare, images, cluster=None, held_bytes=_array_bytes, may_spawn=False
+        )
         with progress(None, "Embedding", unit="images") as bar:
-            for _, rows in batches:
+            for *_, rows in batches:
                 parts.append(rows)
                 done += len(rows)
                 # Callers that embed a few at a time have a bar of their own.
@@ -168,9 +182,25 @@ class Encoder:
         `draw` makes an item's image, in a worker. `held_bytes` says how much memory an item takes,
         so that batches of large ones are kept short.
         """
-        recipe = self._recipe_to_run(cluster)
-        task = functools.partial(tasks.embed_batch, recipe, draw, None)
-        return tasks.run_batches(task, items, tasks.batch_size(recipe), cluster, held_bytes)
+        batches = self.embed_batches(
+            items, partial(tasks.draw_each, draw), cluster=cluster, held_bytes=held_bytes
+        )
+        return ((batch, rows) for batch, _, rows in batches)
+
+    def embed_batches(
+        self,
+        items: Iterable[Any],
+        draw: Callable[[list[Any]], tuple[Any, Iterable[np.ndarray]]],
+        *,
+        cluster: str | None = None,
+        held_bytes: Callable[[Any], int] = _array_bytes,
+    ) -> Iterator[tuple[list[Any], Any, np.ndarray]]:
+        """As `embed_stream`, but `draw` gives notes and images for a batch of items.
+
+        Yields each batch with its notes and its features.
+        """
+        recipe, prepare = self._recipe_to_run(cluster), partial(tasks.prepare_images, draw, None)
+        return tasks.run_batches(recipe, prepare, items, cluster=cluster, held_bytes=held_bytes)
 
     def embed_groups(
         self,
@@ -184,11 +214,11 @@ class Encoder:
 
         The first image is the others' reference. Nothing is cached.
         """
-        recipe = self._recipe_to_run(cluster)
-        task = functools.partial(tasks.embed_group_batch, recipe, draw)
-        size = -(-tasks.batch_size(recipe) // 3)
-        batches = tasks.run_batches(task, items, size, cluster, held_bytes)
-        return (rows for _, groups in batches for rows in groups)
+        recipe, prepare = self._recipe_to_run(cluster), partial(tasks.prepare_groups, draw)
+        batches = tasks.run_batches(
+            recipe, prepare, items, cluster=cluster, held_bytes=held_bytes, images_an_item=3
+        )
+        return (group for _, ends, rows in batches for group in np.split(rows, ends[:-1]))
 
     @property
     def _model(self) -> str:
@@ -196,7 +226,7 @@ class Encoder:
             return _OWN + getattr(self.model, "__name__", type(self.model).__name__)
         return DEFAULT_MODEL if self.model is None else self.model
 
-    @functools.cached_property
+    @cached_property
     def _backbone(self) -> Backbone:
         if callable(self.model):
             from .modules import describe_own
@@ -217,7 +247,7 @@ class Encoder:
         return self._recipe()
 
     def _recipe(self) -> Recipe:
-        layer = self._layer
+        layer, is_auto = self._layer, self.precision == "auto"
         weights = None if self.weights is None else Path(self.weights).absolute()
         own = self.model if callable(self.model) else None
         if own is None:
@@ -232,11 +262,12 @@ class Encoder:
             weights_hash=digest,
             layer=layer,
             preprocessing=self.preprocessing or PREPROCESSINGS[0],
-            precision="float32" if self.precision == "auto" else self.precision,
+            precision=choose_precision(self._model, self.device) if is_auto else self.precision,
             device=self.device,
             backbone=self._backbone,
             weights=weights,
             cache=self.cache,
+            is_auto=is_auto,
             own=own,
         )
 
@@ -265,6 +296,6 @@ def embed_images(
         return join_features(label(matrix) for _, matrix in batches)
 
 
-@functools.cache
+@cache
 def _library_versions() -> dict[str, str]:
     return {name: importlib.metadata.version(name) for name in _LIBRARIES}

@@ -1,7 +1,7 @@
 """Feature vectors with their labels and provenance, and their similarity."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -83,14 +83,21 @@ class Features:
         return Path(path)
 
 
+def can_mix_precisions(provenance: Mapping[str, Any]) -> bool:
+    """VGG's float16 moves no similarity by 0.001, so it may stand beside float32."""
+    is_vgg = provenance.get("model") in ("vgg16", "vgg19")
+    return is_vgg and provenance.get("precision") in ("float16", "float32")
+
+
 def check_same_provenance(
     first: Mapping[str, Any], second: Mapping[str, Any], what: str = "these features"
 ) -> None:
     """Refuse to put together features that were not made in the same way."""
+    mixable = can_mix_precisions(first) and can_mix_precisions(second)
     differences = [
         f"{key} ({first.get(key, 'unknown')} and {second.get(key, 'unknown')})"
         for key in _DEFINING
-        if first.get(key) != second.get(key)
+        if first.get(key) != second.get(key) and not (key == "precision" and mixable)
     ]
     if differences:
         raise InputError(
@@ -166,7 +173,7 @@ def pearson(a: ArrayLike, b: ArrayLike | None = None) -> np.ndarray:
 
 
 def _checked(parts: Iterable[Features]) -> Iterable[Features]:
-    """Pass on at least one part, all of one provenance and width."""
+    """Pass on at least one part, all made alike, each with the coarsest precision so far."""
     provenance, width = None, 0
     for part in parts:
         if provenance is None:
@@ -176,6 +183,9 @@ def _checked(parts: Iterable[Features]) -> Iterable[Features]:
             raise InputError(
                 f"Cannot mix features of {width:,} and {part.matrix.shape[1]:,} values."
             )
+        if provenance.get("precision") == "float16" != part.provenance.get("precision"):
+            part = replace(part, provenance=provenance)
+        provenance = part.provenance
         yield part
     if provenance is None:
         raise InputError("There are no features: the input holds no images.")

@@ -1,13 +1,17 @@
 """Features as .npz files that NumPy opens without unpickling."""
 
+import io
 import json
 import pickle
-import shutil
 import tempfile
 import zipfile
+import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import reduce
+from itertools import chain
+from operator import xor
 from pathlib import Path
 from typing import IO, Any
 from urllib.parse import unquote
@@ -24,32 +28,46 @@ Contents = tuple[np.ndarray, pd.DataFrame, dict[str, Any]]
 """A matrix, its rows' labels, and their provenance."""
 
 _RESERVED = ("features", "provenance")
+_FLOAT = np.dtype(np.float32)
+_TABLES_AT_ONCE = 8
 _MAX_EXPANSION = 100
 _ALWAYS_ALLOWED_BYTES = 1 << 30
 
 
 def write_file(parts: Iterable[Contents], path: Path) -> int:
     """Write a stream of features as one file, holding one part at a time. Returns the row count."""
+    rest = iter(parts)
+    first = next(rest)
+    width, provenance = first[0].shape[1], first[2]
     with (
-        tempfile.TemporaryFile(dir=path.parent) as values,
         tempfile.TemporaryFile(dir=path.parent) as tables,
-        zipfile.ZipFile(path, "w") as archive,
+        path.open("w+b") as file,
+        zipfile.ZipFile(file, "w") as archive,
     ):
-        # An array's header comes first and states its length and type, which only the end tells.
         columns: dict[Any, _Column] = {}
+        waiting: list[pd.DataFrame] = []
         n_rows = 0
-        for matrix, table, provenance in parts:  # noqa: B007
-            values.write(np.ascontiguousarray(matrix).data)
+
+        def set_aside() -> None:
+            """A label's type, which its array's header states, is known only at the end."""
+            table = pd.concat([part.astype(object) for part in waiting], ignore_index=True)
             pickle.dump(table, tables)
-            n_rows += len(table)
             for name, labels in table.items():
                 columns.setdefault(name, _Column(is_id=name == "id")).see(labels)
-        with _array(archive, "features", np.dtype(np.float32), (n_rows, matrix.shape[1])) as out:
-            values.seek(0)
-            shutil.copyfileobj(values, out, 1 << 20)
+            waiting.clear()
+
+        with _array(archive, "features", _FLOAT, (0, width)) as out:
+            for matrix, table, provenance in chain([first], rest):  # noqa: B007
+                out.write(np.ascontiguousarray(matrix).data)
+                n_rows += len(table)
+                if len(waiting) == _TABLES_AT_ONCE:
+                    set_aside()
+                waiting.append(table)
+        set_aside()
+        _state_length(archive.getinfo("features.npy"), file, n_rows, width)
         for name, column in columns.items():
             dtype = column.dtype(n_rows)
-            if dtype.itemsize * n_rows > max(_ALWAYS_ALLOWED_BYTES, values.tell()):
+            if dtype.itemsize * n_rows > max(_ALWAYS_ALLOWED_BYTES, n_rows * width * 4):
                 raise InputError(
                     f"Cannot write {path.name}: the label {name} has a value of {column.longest:,}"
                     " characters, and every row would take as much room. Shorten or remove it."
@@ -121,8 +139,10 @@ class _Column:
         if present:
             self.kinds.add(pd.api.types.infer_dtype(present))
             self.n_values += len(present)
-            self.longest = max(self.longest, *(len(str(value)) for value in present))
-            if any(isinstance(value, int) and abs(value) > 2**53 for value in present):
+            self.longest = max(self.longest, *map(len, map(str, present)))
+            if self.kinds != {"string"} and any(
+                isinstance(value, int) and abs(value) > 2**53 for value in present
+            ):
                 self.kinds.add("string")
 
     @property
@@ -148,7 +168,7 @@ def _as_array(labels: pd.Series | None, length: int, dtype: np.dtype) -> np.ndar
     gap = "" if dtype.kind == "U" else np.nan
     if labels is None:
         return np.full(length, gap, dtype)
-    values = [gap if absent else value for value, absent in zip(labels, labels.isna(), strict=True)]
+    values = np.where(labels.isna(), np.array(gap, object), labels.to_numpy()).tolist()
     return np.array([str(value) for value in values] if dtype.kind == "U" else values, dtype)
 
 
@@ -171,9 +191,36 @@ def _array(
     archive: zipfile.ZipFile, name: str, dtype: np.dtype, shape: tuple[int, ...]
 ) -> Iterator[IO[bytes]]:
     with archive.open(f"{name}.npy", "w", force_zip64=True) as out:
-        header = {"descr": npy.dtype_to_descr(dtype), "fortran_order": False, "shape": shape}
-        npy.write_array_header_1_0(out, header)
+        out.write(_header(dtype, shape))
         yield out
+
+
+def _header(dtype: np.dtype, shape: tuple[int, ...]) -> bytes:
+    fields = {"descr": npy.dtype_to_descr(dtype), "fortran_order": False, "shape": shape}
+    npy.write_array_header_1_0(stream := io.BytesIO(), fields)
+    return stream.getvalue()
+
+
+def _state_length(member: zipfile.ZipInfo, file: IO[bytes], n_rows: int, width: int) -> None:
+    """Mend the header of a matrix that was begun with no rows, rather than copy the matrix.
+
+    NumPy pads a header so that its first axis can grow.
+    """
+    old, new = _header(_FLOAT, (0, width)), _header(_FLOAT, (n_rows, width))
+    # A CRC is linear: the header's change, carried through as many zeros as there are values.
+    change, zeros = zlib.crc32(old) ^ zlib.crc32(new), bytes(4 * width)
+    step = [zlib.crc32(zeros, 1 << bit) ^ zlib.crc32(zeros) for bit in range(32)]
+
+    def carry(value: int) -> int:
+        return reduce(xor, (step[bit] for bit in range(32) if value >> bit & 1), 0)
+
+    for digit in reversed(f"{n_rows:b}"):
+        change = carry(change) if digit == "1" else change
+        step = list(map(carry, step))
+    member.CRC ^= change
+    file.seek(member.header_offset)
+    file.write(member.FileHeader(zip64=True) + new)
+    file.seek(0, 2)
 
 
 def _replay(tables: IO[bytes]) -> Iterator[pd.DataFrame]:

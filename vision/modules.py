@@ -12,7 +12,7 @@ import torch
 from plumbing import InputError
 
 from .backbone import Backbone, InputFormat
-from .dense import DenseNetwork, Forward
+from .dense import DenseNetwork, Forward, choose_batch_size, normalising
 
 Shapes = dict[str, tuple[int, ...]]
 
@@ -80,13 +80,13 @@ def describe_own(model: Callable[..., Any], device: str) -> Backbone:
         shapes.append(tuple((output := run(images)).shape[1:]))
         return output
 
-    network = DenseNetwork(forward, input_format, "float32", _home(model, device), batch_size=2)
-    lines, noise, blank = _trial_images(input_format)
+    home, images = _home(model, device), _trial_images(input_format)
+    network = DenseNetwork(normalising(forward, input_format, "float32", home), home, 2)
     with noting_shapes(model) as layers:
-        first = network([lines, noise])[0]
+        first = network(images[[0, 1]])[0]
     if not np.isfinite(first).all():
         raise InputError("`model=` gives values that are not finite numbers.")
-    again = network([blank, lines])[1]
+    again = network(images[[2, 0]])[1]
     if shapes[0] != shapes[1] or not np.abs(first - again).max() <= 1e-3 * np.abs(first).max():
         raise InputError(
             "`model=` gives an image different features in different batches. It must not be"
@@ -97,15 +97,22 @@ def describe_own(model: Callable[..., Any], device: str) -> Backbone:
 
 
 def own_network(
-    model: Callable[..., Any], layer: str, input_format: InputFormat, precision: str, device: str
+    model: Callable[..., Any],
+    layer: str,
+    input_format: InputFormat,
+    precision: str,
+    device: str,
+    most: int,
 ) -> DenseNetwork:
-    return DenseNetwork(_own_forward(model, layer), input_format, precision, _home(model, device))
+    home = _home(model, device)
+    forward = normalising(_own_forward(model, layer), input_format, precision, home)
+    return DenseNetwork(forward, home, choose_batch_size(home, input_format, most))
 
 
 def fingerprint_own(model: Callable[..., Any], layer: str, device: str) -> str:
     """A hash of what a model gives for fixed images now, since neither name nor code tells that."""
     input_format = input_format_of(model)
-    network = own_network(model, layer, input_format, "float32", device)
+    network = own_network(model, layer, input_format, "float32", device, 3)
     return hashlib.sha256(network(_trial_images(input_format)).data).hexdigest()
 
 
@@ -148,8 +155,9 @@ def _home(model: Any, device: str) -> str:
     return home
 
 
-def _trial_images(input_format: InputFormat) -> list[np.ndarray]:
-    blank = np.full(input_format.size, 255, np.uint8)
-    lines = blank.copy()
-    lines[::29], lines[:, ::41] = 0, 0
-    return [lines, np.random.default_rng(0).integers(0, 256, (*blank.shape, 3), np.uint8), blank]
+def _trial_images(input_format: InputFormat) -> np.ndarray:
+    """Lines, noise and a blank."""
+    images = np.full((3, *input_format.size, 3), 255, np.uint8)
+    images[0, ::29], images[0, :, ::41] = 0, 0
+    images[1] = np.random.default_rng(0).integers(0, 256, images[1].shape)
+    return images

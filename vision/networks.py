@@ -23,14 +23,16 @@ from .backbone import Backbone, InputFormat
 from .weights import fetch_weights, hash_weights, read_weights
 
 DEVICES = ("auto", "cpu", "cuda", "mps")
-PRECISIONS = ("auto", "float32", "bfloat16")
+PRECISIONS = ("auto", "float32", "float16", "bfloat16")
 
 # NVIDIA, NVIDIA under WSL, Jetson, and AMD, which torch also calls cuda.
 _GPU_DRIVERS = ("/dev/nvidiactl", "/dev/dxg", "/dev/nvmap", "/dev/kfd")
-# More would wait on each other for the interpreter, each holding 100 MB.
-_MOST_THREADS = 16
+# Each holds 100 MB.
+_MOST_THREADS = 32
+# Enough to share the reading of the weights, or to fill a card, unless the vectors are huge.
+_CPU_BATCH, _GPU_BATCH, _MOST_ROW_BYTES = 48, 256, 16 << 20
 
-Network = Callable[[Sequence[np.ndarray], Sequence[int | None]], np.ndarray]
+Network = Callable[[np.ndarray, Sequence[int | None]], np.ndarray]
 """Fitted images, and for each the position of an earlier one like it (None for blank), to rows."""
 
 _LOADING = threading.Lock()
@@ -49,6 +51,8 @@ class Recipe:
     backbone: Backbone = field(compare=False)
     weights: Path | None = field(compare=False)
     cache: bool = field(compare=False)
+    is_auto: bool = False
+    """Whether the precision was left to us."""
     own: Callable[..., Any] | None = field(default=None, compare=False)
     """The user's module or function, if that is the model."""
 
@@ -67,12 +71,32 @@ class Recipe:
     def width(self) -> int:
         return math.prod(self.backbone.shapes[self.layer])
 
+    @property
+    def stored_type(self) -> type[np.floating]:
+        is_half = self.precision == "float16" and self.model in vgg.CONVOLUTIONS_BY_BLOCK
+        return np.float16 if is_half else np.float32
+
+    @property
+    def is_tuned(self) -> bool:
+        """Whether this machine runs it with our own kernels, rather than with torch."""
+        is_exact = self.precision == "float32" or self.is_auto
+        is_vgg = self.model in vgg.CONVOLUTIONS_BY_BLOCK
+        return is_vgg and is_exact and _expected_device(self.device) == "cpu"
+
+    @property
+    def batch_size(self) -> int:
+        on_gpu = _expected_device(self.device) != "cpu"
+        most, room = (_GPU_BATCH, 8 * _MOST_ROW_BYTES) if on_gpu else (_CPU_BATCH, _MOST_ROW_BYTES)
+        return max(1, min(most, room // (4 * self.width)))
+
     def network(self) -> Network:
         if self.own is not None:
             from .modules import own_network
 
             input_format = self.backbone.input_format.under(self.preprocessing)
-            return own_network(self.own, self.layer, input_format, self.precision, self.device)
+            return own_network(
+                self.own, self.layer, input_format, self.precision, self.device, self.batch_size
+            )
         with _LOADING:
             return _load_network(self)
 
@@ -115,25 +139,40 @@ def _load_network(recipe: Recipe) -> Network:
             " same file."
         )
     input_format = backbone.input_format.under(recipe.preprocessing)
-    if model in vgg.CONVOLUTIONS_BY_BLOCK:
-        is_tuned = device == "cpu" and recipe.precision == "float32"
+    is_vgg = model in vgg.CONVOLUTIONS_BY_BLOCK
+    if is_vgg:
         layers = vgg.list_layers(model, recipe.layer)
-        tensors = read_weights(path, arrays=is_tuned)
+        tensors = read_weights(path, arrays=recipe.is_tuned)
         parameters = vgg.find_parameters(tensors, path, model, recipe.layer)
-        if is_tuned:
-            from .tuned.network import TunedNetwork
+    if recipe.is_tuned:
+        from .tuned.network import TunedNetwork
 
-            return TunedNetwork(layers, parameters, input_format, count_threads())
-        from .dense import vgg_forward
+        tuned = TunedNetwork(layers, parameters, input_format, count_threads())
+        if recipe.precision == "float32":
+            return tuned
+        # A cluster's worker that lacks the caller's GPU, and would be very slow in float16.
+        return lambda *batch: tuned(*batch).astype(np.float16).astype(np.float32)
+    from .dense import DenseNetwork, choose_batch_size, normalising, vgg_forward
 
-        forward = vgg_forward(layers, parameters, device)
+    if is_vgg:
+        forward = vgg_forward(layers, parameters, input_format, recipe.precision, device)
     else:
         from .timm_models import timm_forward
 
         forward = timm_forward(model, recipe.layer, path, device)
-    from .dense import DenseNetwork
+        forward = normalising(forward, input_format, recipe.precision, device)
+    return DenseNetwork(forward, device, choose_batch_size(device, input_format, recipe.batch_size))
 
-    return DenseNetwork(forward, input_format, recipe.precision, device)
+
+def choose_precision(model: str, device: str) -> str:
+    """What "auto" means. Float16 is nine times quicker on CUDA, and measured only for VGG."""
+    is_half = model in vgg.CONVOLUTIONS_BY_BLOCK and _expected_device(device) == "cuda"
+    return "float16" if is_half else "float32"
+
+
+def _expected_device(device: str) -> str:
+    """A device that is named counts as present, since it may be on a cluster's workers."""
+    return choose_device(device) if device == "auto" else device
 
 
 def choose_device(wanted: str) -> str:

@@ -1,51 +1,87 @@
-"""The work of embedding, cut into tasks for threads or a cluster."""
+"""The work of embedding, in two steps: preparing a batch of pixels, and running the network on it.
+
+On a CPU, VGG's threads each do both, as do a cluster's workers. For torch, worker processes prepare
+batches while a few threads keep the device and the cache busy.
+"""
 
 import hashlib
 import json
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import closing
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
 
-from plumbing import Cache, InputError, run_tasks
+from plumbing import Cache, InputError, count_workers, run_tasks
 
-from .backbone import fit_image
+from .backbone import as_rgb, fit_image
 from .images import simplest_pixels
 from .networks import Recipe, count_threads
 
 Item = TypeVar("Item")
 
-_MOST_IMAGES = 48
 _MOST_BYTES = 16 << 20
 _WIDEST_CACHED = 1 << 18
+_FEW_IMAGES = 1000
+_DEVICE_THREADS = 3
 # Raise this when a change to the code changes features.
 _CACHE_EDITION = 1
 
 
-def batch_size(recipe: Recipe) -> int:
-    """Enough images to share the reading of the weights, unless their vectors are huge."""
-    return max(1, min(_MOST_IMAGES, _MOST_BYTES // (4 * recipe.width)))
+@dataclass
+class Batch:
+    """What is ready for the network."""
+
+    notes: Any
+    """The caller's, handed back with the rows."""
+    pixels: np.ndarray
+    """(n, height, width) if all are grey, and otherwise (n, height, width, 3)."""
+    references: Sequence[int | None]
+    keys: Sequence[str] = ()
+    """Those under which to store the last rows."""
+    found: np.ndarray | None = None
+    """Rows from the cache, which follow the computed ones."""
+    order: Sequence[int] | None = None
+    """Which of those rows to give, if not each in turn."""
 
 
 def run_batches(
-    task: Callable[[list[Item]], Any],
+    recipe: Recipe,
+    prepare: Callable[[Recipe, list[Item]], Batch],
     items: Iterable[Item],
-    size: int,
+    *,
     cluster: str | None,
     held_bytes: Callable[[Item], int],
-) -> Iterator[tuple[list[Item], Any]]:
-    """Yield each batch of items with what `task` makes of it, in order."""
-    threads = count_threads()
+    images_an_item: int = 1,
+    may_spawn: bool = True,
+) -> Iterator[tuple[list[Item], Any, np.ndarray]]:
+    """Yield each batch of items with its notes and its rows, in order."""
+    threads, size = count_threads(), -(-recipe.batch_size // images_an_item)
+    is_fed = not cluster and not recipe.is_tuned
+    batches = _share_out(items, size, 1 if is_fed else threads, held_bytes)
+    processes = 0
+    if is_fed and may_spawn:
+        processes, batches = count_workers(batches, min(_FEW_IMAGES // recipe.batch_size, 16))
     waiting: deque[list[Item]] = deque()
 
-    def batches() -> Iterator[list[Item]]:
-        for batch in _share_out(items, size, threads, held_bytes):
+    def sent() -> Iterator[list[Item]]:
+        for batch in batches:
             waiting.append(batch)
             yield batch
 
-    for result in run_tasks(task, batches(), threads=threads, cluster=cluster):
-        yield waiting.popleft(), result
+    if is_fed:
+        task = partial(prepare, replace(recipe, own=None))
+        ready = run_tasks(task, sent(), threads=min(threads, 4), processes=processes)
+        results = run_tasks(partial(_finish, recipe), ready, threads=_DEVICE_THREADS)
+    else:
+        whole = partial(_prepare_and_finish, recipe, prepare)
+        results = ready = run_tasks(whole, sent(), threads=threads, cluster=cluster)
+    with closing(ready), closing(results):
+        for notes, rows in results:
+            yield waiting.popleft(), notes, rows
 
 
 def _share_out(
@@ -68,60 +104,94 @@ def _share_out(
     yield from split()
 
 
-def embed_batch(
-    recipe: Recipe,
-    draw: Callable[[Item], np.ndarray],
+def draw_each(
+    draw: Callable[[Item], np.ndarray], items: list[Item]
+) -> tuple[None, Iterable[np.ndarray]]:
+    return None, map(draw, items)
+
+
+def prepare_images(
+    draw: Callable[[list[Item]], tuple[Any, Iterable[np.ndarray]]],
     reference: np.ndarray | None,
-    items: Sequence[Item],
-) -> np.ndarray:
-    """A row for each item's image. Only images that the cache lacks reach the network."""
-    leading = [] if reference is None else [_fit(recipe, reference)]
+    recipe: Recipe,
+    items: list[Item],
+) -> Batch:
+    """A row for each image that `draw` gives. Only those that the cache lacks reach the network."""
+    notes, drawn = draw(items)
+    leading = [] if reference is None else _fit(recipe, [reference])
     # The reference moves the last bits, and a result should not depend on what ran before.
     salt = _digest(json.dumps([_CACHE_EDITION, recipe.definition]), *leading)
-    images = [_fit(recipe, draw(item)) for item in items]
+    images = _fit(recipe, drawn)
     keys = [_digest(salt, image) for image in images]
-    cache = Cache("features", enabled=recipe.cache and recipe.width <= _WIDEST_CACHED)
-    found = cache.get(keys)
-    if new := {key: image for key, image in zip(keys, images, strict=True) if key not in found}:
-        references = [None] * len(leading) + [0 if leading else None] * len(new)
-        rows = _run(recipe, [*leading, *new.values()], references)[len(leading) :]
-        made = {key: row.tobytes() for key, row in zip(new, rows, strict=True)}
-        cache.put(made)
-        found |= made
-    return np.stack([np.frombuffer(found[key], np.float32) for key in keys])
+    found = _cache(recipe).get(keys)
+    new = {key: image for key, image in zip(keys, images, strict=True) if key not in found}
+    leading = leading if new else []
+    references = [None] * len(leading) + [0 if leading else None] * len(new)
+    batch = Batch(notes, _stack([*leading, *new.values()]), references, list(new))
+    if len(new) < len(keys) or leading:
+        stored = np.frombuffer(b"".join(found.values()), recipe.stored_type)
+        batch.found = stored.reshape(-1, recipe.width).astype(np.float32)
+        places = {key: place for place, key in enumerate([*new, *found], len(leading))}
+        batch.order = [places[key] for key in keys]
+    return batch
 
 
-def embed_group_batch(
-    recipe: Recipe, draw: Callable[[Item], Iterable[np.ndarray]], items: Sequence[Item]
-) -> list[np.ndarray]:
-    """For each item, a row for each of its images, the first of which is the others' reference."""
+def prepare_groups(
+    draw: Callable[[Item], Iterable[np.ndarray]], recipe: Recipe, items: list[Item]
+) -> Batch:
+    """A row for each image of each item, whose first is the others' reference. Notes their ends."""
     images: list[np.ndarray] = []
     references: list[int | None] = []
     ends = []
     for item in items:
-        first = len(images)
-        for image in draw(item):
-            references.append(first if len(images) > first else None)
-            images.append(_fit(recipe, image))
+        first, group = len(images), _fit(recipe, draw(item))
+        references += [first if place else None for place in range(len(group))]
+        images += group
         ends.append(len(images))
-    return np.split(_run(recipe, images, references), ends[:-1])
+    return Batch(ends, _stack(images), references)
 
 
-def _run(recipe: Recipe, images: list[np.ndarray], references: Sequence[int | None]) -> np.ndarray:
-    if not images:
+def _prepare_and_finish(
+    recipe: Recipe, prepare: Callable[[Recipe, list[Item]], Batch], items: list[Item]
+) -> tuple[Any, np.ndarray]:
+    return _finish(recipe, prepare(recipe, items))
+
+
+def _finish(recipe: Recipe, batch: Batch) -> tuple[Any, np.ndarray]:
+    rows = _run(recipe, batch.pixels, batch.references)
+    if batch.keys and (cache := _cache(recipe)).enabled:
+        stored = rows[-len(batch.keys) :].astype(recipe.stored_type, copy=False)
+        cache.put(dict(zip(batch.keys, map(np.ndarray.tobytes, stored), strict=True)))
+    if batch.found is not None:
+        rows = np.concatenate([rows, batch.found])[batch.order]
+    return batch.notes, rows
+
+
+def _run(recipe: Recipe, images: np.ndarray, references: Sequence[int | None]) -> np.ndarray:
+    if not len(images):
         return np.empty((0, recipe.width), np.float32)
     rows = recipe.network()(images, references)
     if not np.isfinite(rows).all():
+        narrow = ', or pass `precision="float32"`' * (recipe.precision == "float16")
         raise InputError(
             f"{recipe.model} gives values that are not finite numbers at {recipe.layer}."
-            f" Check its weights ({recipe.weights or recipe.backbone.source})."
+            f" Check its weights{narrow}."
         )
     return rows
 
 
-def _fit(recipe: Recipe, image: np.ndarray) -> np.ndarray:
+def _cache(recipe: Recipe) -> Cache:
+    return Cache("features", enabled=recipe.cache and recipe.width <= _WIDEST_CACHED)
+
+
+def _fit(recipe: Recipe, images: Iterable[np.ndarray]) -> list[np.ndarray]:
     size = recipe.backbone.input_format.size
-    return fit_image(simplest_pixels(image), size, recipe.preprocessing)
+    return [fit_image(simplest_pixels(image), size, recipe.preprocessing) for image in images]
+
+
+def _stack(images: list[np.ndarray]) -> np.ndarray:
+    has_colour = any(image.ndim == 3 for image in images)
+    return np.array([as_rgb(image) for image in images] if has_colour else images, np.uint8)
 
 
 def _digest(text: str, *images: np.ndarray) -> str:

@@ -1,41 +1,62 @@
 """JSON files, whole or a record a line, and which format their records are in."""
 
 import codecs
-from collections.abc import Iterable, Iterator
-from itertools import chain
+from collections.abc import Callable, Iterable, Iterator
+from itertools import chain, groupby
+from operator import attrgetter
 from typing import Any
 
 from plumbing import InputError
 
-from ..canvas import Loose
+from ..canvas import Found
 from ..labelling import typed
-from ..sketch import Sketch
-from ..sources import NotSketches, Reading, Source, located
+from ..sources import NotSketches, Reading, Source, Unread, located
 from . import ndjson
-from .table_rows import Record
 from .tables import read_records, unless_stray
 
 MAX_LINE_BYTES = 64_000_000
 
 
-def read_json(source: Source, reading: Reading) -> Iterator[Sketch | Loose]:
-    records = unless_stray(_records(source), source)
+def read_json(source: Source, reading: Reading) -> Iterator[Found]:
+    mark = None
+
+    def is_left(line: bytes) -> bool:
+        return reading.defers and mark is not None and line.startswith(b"{") and mark in line
+
+    records = unless_stray(_records(source, is_left), source)
     first = next(records, None)
     if first is None:
         raise NotSketches(f"{source.name} holds no sketches.")
     if "drawing" in first[1] and "trial_type" not in first[1]:
-        yield from _read_drawings(chain([first], records), source, reading)
+        # A record with a canvas, or from Quick, Draw!, is placed without regard to the others.
+        if reading.labelling.canvas:
+            mark = b""
+        elif first[1].get("canvas") is not None:
+            mark = b'"canvas"'
+        elif ndjson.quick_draw_tool(first[1]).is_public:
+            mark = b'"countrycode"'
+        yield from _read_drawings(enumerate(chain([first], records), 1), source, reading)
     else:
         yield from read_records(chain([first], records), source, reading)
 
 
+def _read_lines(lines: list[Unread], reading: Reading) -> Iterator[Found]:
+    for source, run in groupby(lines, attrgetter("source")):
+        records = ((line.number, (line.place, _parse(line.place, line.content))) for line in run)
+        yield from _read_drawings(records, source, reading)
+
+
 def _read_drawings(
-    records: Iterable[Record], source: Source, reading: Reading
-) -> Iterator[Sketch | Loose]:
+    records: Iterable[tuple[int, tuple[str, Any]]], source: Source, reading: Reading
+) -> Iterator[Found]:
     named = reading.name_labels(source, is_one_sketch=False)
     fields: Any = None
     columns: dict[str, str] = {}
-    for number, (place, record) in enumerate(records, 1):
+    names_only = source.holding(b"")
+    for number, (place, record) in records:
+        if isinstance(record, bytes):
+            yield Unread(_read_lines, names_only, record, place, number)
+            continue
         with located(place):
             if "drawing" not in record:
                 raise InputError("the record has no `drawing`.")
@@ -48,12 +69,12 @@ def _read_drawings(
         yield sketch
 
 
-def _records(source: Source) -> Iterator[Record]:
+def _records(source: Source, is_left: Callable[[bytes], bool]) -> Iterator[tuple[str, Any]]:
     """Each JSON object, with its place. Lists of them, as JATOS saves one a line, are opened."""
-    for n_earlier, (place, value) in enumerate(_values(source)):
+    for n_earlier, (place, value) in enumerate(_values(source, is_left)):
         if isinstance(value, dict) and isinstance(value.get("trials"), list):
             value = value["trials"]
-        if isinstance(value, dict):
+        if isinstance(value, dict | bytes):
             yield place, value
         elif isinstance(value, list) and all(isinstance(item, dict) for item in value):
             yield from ((f"{place}, record {n}", item) for n, item in enumerate(value, 1))
@@ -63,17 +84,18 @@ def _records(source: Source) -> Iterator[Record]:
             raise InputError(f"{place}: expected a JSON object.")
 
 
-def _values(source: Source) -> Iterator[tuple[str, Any]]:
+def _values(source: Source, is_left: Callable[[bytes], bool]) -> Iterator[tuple[str, Any]]:
+    """Parsed, except for the lines that are left to workers."""
     if _is_one_value(source):
-        content = source.read().removeprefix(codecs.BOM_UTF8)
-        with located(source.name):
-            value = ndjson.parse_json(content)
-        yield source.name, value
+        yield source.name, _parse(source.name, source.read().removeprefix(codecs.BOM_UTF8))
         return
     for place, line in _lines(source):
-        with located(place):
-            value = ndjson.parse_json(line)
-        yield place, value
+        yield place, line if is_left(line) else _parse(place, line)
+
+
+def _parse(place: str, content: bytes) -> Any:
+    with located(place):
+        return ndjson.parse_json(content)
 
 
 def _is_one_value(source: Source) -> bool:

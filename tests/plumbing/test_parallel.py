@@ -4,6 +4,7 @@ import subprocess
 import sys
 import time
 
+import numpy as np
 import psutil
 import pytest
 
@@ -41,3 +42,28 @@ def test_workers_end_when_their_parent_is_killed():
             if worker.status() == psutil.STATUS_ZOMBIE:
                 raise psutil.ZombieProcess(worker.pid)
             time.sleep(0.1)
+
+
+@pytest.mark.parametrize("has_room", [True, False])
+def test_arrays_come_back_whole_and_leave_nothing_in_shared_memory(tmp_path, monkeypatch, has_room):
+    monkeypatch.setattr("plumbing.parallel._SHARED_MEMORY", str(tmp_path))
+
+    def work(n):
+        for folder in () if has_room else list(tmp_path.iterdir()):
+            folder.rmdir()
+        return n, np.full(40_001, n, np.uint8), np.empty(0), np.eye(3).T * n
+
+    for n, (number, large, empty, small) in enumerate(run_tasks(work, range(9), processes=1)):
+        assert (number, large.sum(), empty.size, small.trace()) == (n, 40_001 * n, 0, 3 * n)
+        large[0] = 1
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_local_cluster_needs_no_main_guard_and_leaves_the_environment_alone(tmp_path):
+    (tmp_path / "script.py").write_text(
+        "import os; from plumbing import run_tasks\n"
+        "before = dict(os.environ)\n"
+        "print(list(run_tasks(abs, [-1, 2], cluster='local')), before == dict(os.environ))"
+    )
+    done = subprocess.run([sys.executable, tmp_path / "script.py"], capture_output=True, text=True)
+    assert (done.stdout, done.stderr) == ("[1, 2] True\n", "")

@@ -7,12 +7,13 @@ import sys
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 from PIL import Image
 
 from plumbing import InputError
-from vision import Encoder, embed_images, tasks
+from vision import Encoder, Features, embed_images, join_features, networks, tasks
 
 
 @pytest.fixture
@@ -45,7 +46,7 @@ def test_only_new_content_is_computed(cached, computed, scribble):
 
 @pytest.mark.parametrize(
     "change",
-    [{"layer": "pool2"}, {"preprocessing": "authors"}, {"precision": "bfloat16"}, {"cache": False}],
+    [{"layer": "pool2"}, {"preprocessing": "authors"}, {"cache": False}],
 )
 def test_other_settings_do_not_use_the_cached_features(cached, computed, change):
     blank = np.full((224, 224), 255, np.uint8)
@@ -55,7 +56,7 @@ def test_other_settings_do_not_use_the_cached_features(cached, computed, change)
 
 
 def test_an_interrupted_run_keeps_what_it_finished(cached, computed, scribble, monkeypatch):
-    monkeypatch.setattr(tasks, "_MOST_IMAGES", 1)
+    monkeypatch.setattr(networks, "_CPU_BATCH", 1)
     stream = cached.embed_stream(range(6), scribble)
     finished, _ = next(stream)
     stream.close()
@@ -127,7 +128,7 @@ def test_arrays_that_are_not_images_are_refused(shallow, images):
     ("settings", "message"),
     [
         ({"model": "vgg16", "layer": "conv5_4"}, "conv5_3, pool5, fc6, fc7"),
-        ({"precision": "half"}, "float32, bfloat16"),
+        ({"precision": "half"}, "float32, float16, bfloat16"),
         ({"device": "tpu"}, "cpu, cuda, mps"),
         ({"preprocessing": "crop"}, "whole, authors"),
         ({"weights": "nowhere.pth"}, "no weights file at .*nowhere.pth"),
@@ -147,11 +148,38 @@ def test_an_absent_device_is_refused_not_replaced(shallow, monkeypatch, device):
 
 
 def test_auto_takes_a_gpu_that_torch_finds(monkeypatch):
-    from vision import networks
-
     monkeypatch.setattr(networks, "_may_have_gpu", lambda: True)
     monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
     assert (networks.choose_device("auto"), networks.choose_device("cpu")) == ("cuda", "cpu")
+
+
+def test_auto_is_float16_for_vgg_on_cuda_and_mixes_with_float32(shallow):
+    half, exact = replace(shallow, device="cuda").provenance, shallow.provenance
+    assert (half["precision"], exact["precision"]) == ("float16", "float32")
+    assert networks.choose_precision("resnet18", "cuda") == "float32"
+    assert shallow.matching(half).provenance == exact
+    with pytest.raises(InputError, match="precision float16"):
+        replace(shallow, precision="float32").check_matches(half, "half.npz")
+
+    def join(*provenances):
+        ids = pd.DataFrame({"id": ["a"]})
+        return join_features(Features(np.eye(1), ids, made) for made in provenances).provenance
+
+    assert join(half, exact) == join(exact, half, exact) == half
+    for others in (
+        (exact | {"precision": "bfloat16"}, exact),
+        (half | {"model": "x"}, exact | {"model": "x"}),
+    ):
+        with pytest.raises(InputError, match="precision"):
+            join(*others)
+
+
+def test_the_cache_gives_back_float16_features_exactly(cached, computed, scribble, monkeypatch):
+    monkeypatch.setattr(networks, "_CPU_BATCH", 1)
+    cached.embed([scribble(0)])
+    half = replace(cached, precision="float16")
+    np.testing.assert_array_equal(half.embed([scribble(0)]), half.embed([scribble(0)]))
+    assert len(computed) == 2
 
 
 def test_an_encoder_follows_a_files_provenance_unless_it_contradicts_it(shallow, vgg19_file):

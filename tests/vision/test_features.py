@@ -2,6 +2,7 @@
 
 import json
 import tracemalloc
+import zipfile
 
 import numpy as np
 import pandas as pd
@@ -137,6 +138,15 @@ def test_pearson_is_scipys():
     assert np.isnan(pearson([0.1, 0.1, 0.1], [1, 2, 3])).all()
     with pytest.raises(InputError, match="same model and layer"):
         pearson(a, b[:, 1:])
+
+
+@pytest.mark.parametrize("sizes", [[1], [9, 1], [3] * 37, [1000, 24]])
+def test_a_streamed_file_passes_the_archives_own_check(tmp_path, sizes):
+    save_features(map(make, sizes), tmp_path / "f.npz")
+    with zipfile.ZipFile(tmp_path / "f.npz") as archive:
+        assert archive.testzip() is None
+    expected = np.concatenate([make(size).matrix for size in sizes])
+    np.testing.assert_array_equal(load_features(tmp_path / "f.npz").matrix, expected)
 
 
 def test_dissimilarity_is_scipys_correlation_distance_with_labels():

@@ -7,6 +7,7 @@ import torch
 from safetensors.torch import save_file
 from torchvision import transforms
 
+from benchmarks.bench_timm import compare_with_timm
 from plumbing import InputError
 from vision import Encoder
 from vision.networks import describe_backbone
@@ -57,6 +58,30 @@ def test_float32_holds_in_a_session_set_to_round_and_the_setting_survives(seeded
         assert products.fp32_precision == "bf16"
     finally:
         products.fp32_precision = before
+
+
+def test_settings_that_inherited_their_precision_still_do(seeded):
+    _, path, images, _ = seeded("test_vit")
+    backends = torch.backends
+    with backends.flags(fp32_precision="tf32"):
+        embed("test_vit", path, images)
+    with backends.flags(fp32_precision="ieee"):
+        assert backends.cuda.matmul.fp32_precision == backends.mkldnn.conv.fp32_precision == "ieee"
+
+
+@pytest.mark.parametrize("name", ["levit_128s", "repvit_m0_9", "hiera_tiny_224"])
+def test_families_with_unusual_heads_or_maps_load_their_own_weights(name, tmp_path):
+    assert compare_with_timm(name, tmp_path) < 1e-4
+
+
+def test_a_checkpoint_in_its_authors_layout_is_converted_by_timm(seeded, tmp_path):
+    model, path, images, _ = seeded("test_vit")
+    state = model.state_dict()
+    state["patch_embed.proj.weight"] = state["patch_embed.proj.weight"].flatten(1)
+    state["mask_token"] = torch.zeros(1, 64)  # as DINOv2's has
+    torch.save({"model": state}, tmp_path / "original.pth")
+    found = embed("test_vit", tmp_path / "original.pth", images)
+    np.testing.assert_array_equal(found, embed("test_vit", path, images))
 
 
 def test_a_module_is_read_before_later_steps_change_it_in_place(seeded):

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from torchvision import transforms
 
 from vision import Encoder, embed_images, pearson, read_image, vgg
-from vision.backbone import InputFormat, fit_image
+from vision.backbone import InputFormat, as_rgb, fit_image
 from vision.dense import DenseNetwork, vgg_forward
 from vision.weights import read_weights
 
@@ -55,10 +55,15 @@ def test_vgg19_matches_torchvision(vgg19_file, images, stock_layers, layer):
 
 def test_the_path_for_gpus_matches_torchvision(vgg19_file, images, stock_layers):
     parameters = vgg.find_parameters(read_weights(vgg19_file), vgg19_file, "vgg19", "fc6")
-    forward = vgg_forward(vgg.list_layers("vgg19", "fc6"), parameters, "cpu")
-    network = DenseNetwork(forward, InputFormat(), "float32", "cpu")
-    fitted = [fit_image(image, (224, 224), "whole") for image in images[:3]]
-    assert_close(network(fitted), stock_layers["fc6"][:3])
+    forward = vgg_forward(
+        vgg.list_layers("vgg19", "fc6"), parameters, InputFormat(), "float32", "cpu"
+    )
+    network = DenseNetwork(forward, "cpu", batch_size=2)
+    fitted = [fit_image(image, (224, 224), "whole") for image in images]
+    grey, colour = network(np.stack(fitted[:3])), network(np.stack([as_rgb(fitted[0]), fitted[4]]))
+    assert_close(grey, stock_layers["fc6"][:3])
+    assert_close(colour, stock_layers["fc6"][::4])
+    np.testing.assert_array_equal(colour[0], grey[0])
 
 
 def test_kernels_for_narrower_registers_match_torchvision(
@@ -88,13 +93,15 @@ def test_published_rasters_give_the_reference_features(shared_data):
     assert np.diag(pearson(features.matrix, expected)).min() >= 0.9999
 
 
-def test_bfloat16_moves_no_similarity_by_0_005(shared_data):
+@pytest.mark.parametrize(("precision", "limit"), [("float16", 0.001), ("bfloat16", 0.005)])
+def test_sixteen_bits_barely_move_a_similarity(shared_data, precision, limit, monkeypatch):
+    monkeypatch.setattr("vision.networks._CPU_BATCH", 1)  # Most processors emulate these, slowly.
     reference = np.load(shared_data / "reference" / "vgg16_fc6.npz")
-    ids, expected = reference["id"][::16], reference["features"][::16]
+    ids, expected = reference["id"][::21], reference["features"][::21]
     images = [read_image(shared_data / "study1" / "png" / f"{name}.png") for name in ids]
-    found = Encoder("vgg16", precision="bfloat16", cache=False).embed(images)
-    assert np.abs(found - expected).max() > 1e-3, "bfloat16 was not used"
-    assert np.abs(pearson(found) - pearson(expected)).max() < 0.005
+    found = Encoder("vgg16", precision=precision, cache=False).embed(images)
+    assert np.abs(found - expected).max() > 1e-3, "it was not used"
+    assert np.abs(pearson(found) - pearson(expected)).max() < limit
 
 
 def test_features_do_not_depend_on_batch_or_order(vgg19_file, scribble):

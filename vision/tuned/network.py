@@ -45,9 +45,7 @@ class TunedNetwork:
         self._connected = steps[len(self._maps) :]
         self._idle_scratch: list[Scratch] = []
 
-    def __call__(
-        self, images: Sequence[np.ndarray], references: Sequence[int | None]
-    ) -> np.ndarray:
+    def __call__(self, images: np.ndarray, references: Sequence[int | None]) -> np.ndarray:
         try:
             scratch = self._idle_scratch.pop()
         except IndexError:
@@ -97,7 +95,7 @@ class _Pass:
         self.n_changed += int(np.count_nonzero(self.differs[-1]))
 
 
-def _plan_passes(images: Sequence[np.ndarray], references: Sequence[int | None]) -> Iterator[_Pass]:
+def _plan_passes(images: np.ndarray, references: Sequence[int | None]) -> Iterator[_Pass]:
     """A reference whose variants spill into another pass is computed again there."""
     blank = np.full((3, *images[0].shape[:2]), 255, np.uint8)
     current = _Pass([blank])

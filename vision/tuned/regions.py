@@ -6,14 +6,15 @@ same pixel of the image's parent shares the parent's row. Row 0 holds the zeros 
 Image 0 is the blank canvas. It has no parent, but is the same everywhere beyond some margin.
 """
 
-from typing import NamedTuple
+from dataclasses import dataclass
 
 import numpy as np
 
 from .vectors import Scratch, kernel, step
 
 
-class Layout(NamedTuple):
+@dataclass
+class Layout:
     computed: np.ndarray
     """(images, side, side) uint8: 1 where a pixel has a row of its own."""
     margin: int
