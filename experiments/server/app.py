@@ -11,13 +11,12 @@ import jinja2
 import orjson
 from fastapi import Depends, FastAPI, Header, HTTPException, WebSocket
 from fastapi.responses import HTMLResponse, Response
-from fastapi.staticfiles import StaticFiles
 
-from .connections import Link, Refused, parse_message
+from .connections import Link, Refused, parse_request
 from .lobby import Lobby, Visit
 from .researcher import overview, past_trials
+from .screens import outline
 
-MAX_CONNECTIONS = 4000
 HEADERS = [
     (
         "Content-Security-Policy",
@@ -28,19 +27,33 @@ HEADERS = [
     ("Referrer-Policy", "no-referrer"),
     ("X-Content-Type-Options", "nosniff"),
 ]
-_PULSE_SECONDS = 5
-_PULSES_FOR_HELLO = 6
+_PULSE_SECONDS = 2
+_PULSES_FOR_HELLO = 15
 _FAREWELL_SECONDS = 2
 _HERE = Path(__file__).parent
+# Not left to the system, since some Windows registries call scripts plain text.
+_MEDIA_TYPES = {".js": "text/javascript", ".css": "text/css"}
 _UNCACHED = {"Cache-Control": "no-store"}
 
 
-def build_app(lobby: Lobby, db: Path) -> FastAPI:
+def build_app(lobby: Lobby, db: Path, max_connections: int) -> FastAPI:
     app = FastAPI(openapi_url=None)
-    app.mount("/static", StaticFiles(directory=_HERE / "static"))
-    _add_participants(app, lobby)
+    files = [file for file in (_HERE / "static").iterdir() if file.suffix in _MEDIA_TYPES]
+    static = {file.name: (file.read_bytes(), _MEDIA_TYPES[file.suffix]) for file in files}
+    _add_files(app, "static", static, "no-cache")
+    _add_files(app, "pictures", lobby.study.pictures, "private, max-age=86400, immutable")
+    _add_participants(app, lobby, max_connections)
     _add_researcher(app, lobby, db)
     return app
+
+
+def _add_files(app: FastAPI, folder: str, files: dict[str, tuple[bytes, str]], keep: str) -> None:
+    @app.get(f"/{folder}/{{name}}")
+    async def file(name: str) -> Response:
+        if name not in files:
+            raise HTTPException(404)
+        content, media_type = files[name]
+        return Response(content, media_type=media_type, headers={"Cache-Control": keep})
 
 
 def _render(name: str, **values: object) -> str:
@@ -49,26 +62,13 @@ def _render(name: str, **values: object) -> str:
     return pages.get_template(name).render(**values)
 
 
-def _add_participants(app: FastAPI, lobby: Lobby) -> None:
-    study = lobby.study
-    page = _render(
-        "participant.html",
-        settings=study.settings,
-        recognition=study.is_recognition,
-        rounds=max(map(len, study.plans.values())),
-    )
-    places = asyncio.Semaphore(MAX_CONNECTIONS)
+def _add_participants(app: FastAPI, lobby: Lobby, max_connections: int) -> None:
+    page = _render("participant.html", settings=lobby.study.settings, study=outline(lobby.study))
+    places = asyncio.Semaphore(max_connections)
 
     @app.get("/")
     async def first_page() -> Response:
         return HTMLResponse(page, headers=_UNCACHED)
-
-    @app.get("/pictures/{alias}")
-    async def picture(alias: str) -> Response:
-        if alias not in study.pictures:
-            raise HTTPException(404)
-        headers = {"Cache-Control": "private, max-age=86400, immutable"}
-        return Response(study.pictures[alias], media_type="image/png", headers=headers)
 
     @app.websocket("/socket")
     async def connect(socket: WebSocket) -> None:
@@ -105,7 +105,7 @@ async def _listen(socket: WebSocket, visit: Visit, lobby: Lobby) -> None:
         if not link.rate.allows():
             return link.send({"type": "refused", "reason": "too many messages"})
         try:
-            lobby.receive(visit, parse_message(event.get("text") or b""))
+            lobby.receive(visit, parse_request(event.get("text") or b""))
         except Refused as refusal:
             link.send({"type": "refused", "reason": str(refusal)})
 
@@ -131,7 +131,7 @@ def _add_researcher(app: FastAPI, lobby: Lobby, db: Path) -> None:
     def past(game: int) -> Response:
         if game not in lobby.schedule.bookings:
             raise HTTPException(404)
-        return _json(past_trials(lobby, db, game))
+        return _json(past_trials(lobby.study, db, game, lobby.schedule.bookings[game].plan))
 
 
 def _json(content: object) -> Response:

@@ -11,6 +11,9 @@ from starlette.websockets import WebSocket, WebSocketDisconnect
 
 MAX_MESSAGE_BYTES = 16_384
 MAX_POINTS_IN_MESSAGE = 250
+MAX_TEXT_LENGTH = 2000
+
+Device = Literal["mouse", "touch", "pen", "keyboard"]
 
 Point = tuple[float, float, float]
 """x and y in canvas pixels, and milliseconds since the trial's first pen-down."""
@@ -27,52 +30,91 @@ class _Message(BaseModel):
 
 
 class Hello(_Message):
-    """The first message. The browser makes up the token, and keeps it for reloads."""
+    """The browser makes up the `token`, and keeps it for reloads. Each load is a new `page`."""
 
     type: Literal["hello"]
     token: str = Field(pattern=r"^[0-9a-f]{32,64}$")
+    page: str = Field("", max_length=64)
     id: str | None = None
     prolific: bool = False
 
 
+class Ping(_Message):
+    """Asks for the study's clock. `sent` comes back with it, so the page knows the round trip."""
+
+    type: Literal["ping"]
+    sent: float
+
+
 class Step(_Message):
-    """`consent` agrees to take part; `enter` goes from the instructions to the waiting room."""
+    """`enter` leaves the instructions, and `finish` the survey. `typing` is only passed on."""
 
-    type: Literal["consent", "enter"]
+    type: Literal["consent", "enter", "typing", "finish"]
 
 
-class Signal(_Message):
-    """`ready` says that a trial's pictures have loaded; `submit` that the drawing is done."""
+class Response(_Message):
+    """The answer to one question of the survey."""
 
-    type: Literal["ready", "submit"]
+    type: Literal["response"]
+    question: _Count
+    answer: str = Field(max_length=MAX_TEXT_LENGTH)
+
+
+class _Move(_Message):
+    """A page keeps each move, and sends it again, until it is told that it is saved.
+
+    n : counts the player's moves, so that none is made twice
+    at : when it was made, on the study's clock
+    late : the page heard of something late in this trial, or is unsure of the clock
+    """
+
     trial: _Count
+    n: _Count
+    at: float
+    late: bool = False
 
 
-class Ink(_Message):
-    """Points of a stroke from its `offset`-th on, so that sending them twice does no harm."""
+class Signal(_Move):
+    """A page is `ready` once it has the pictures, has `shown` the trial, or `seen` its result."""
+
+    type: Literal["ready", "shown", "seen", "undo", "submit"]
+
+
+class Begin(_Move):
+    """The first pen-down or keystroke."""
+
+    type: Literal["begin"]
+    device: Device | None = None
+
+
+class Ink(_Move):
+    """More points of a stroke."""
 
     type: Literal["ink"]
-    trial: _Count
-    stroke: _Count
-    offset: _Count
     points: list[Point] = Field(max_length=MAX_POINTS_IN_MESSAGE)
-    end: bool = False
+    starts: bool = False
+    ends: bool = False
 
 
-class Answer(_Message):
-    """The viewer's choice, as a position on the viewer's own screen."""
+class Say(_Move):
+    type: Literal["say"]
+    text: str = Field(max_length=MAX_TEXT_LENGTH)
+
+
+class Answer(_Move):
+    """A receiver's choice, as a position on their own screen."""
 
     type: Literal["answer"]
-    trial: _Count
     position: _Count
+    device: Device | None = None
 
 
-Move = Signal | Ink | Answer
-Message = Hello | Step | Move
-_PARSER: TypeAdapter[Message] = TypeAdapter(Annotated[Message, Field(discriminator="type")])
+Move = Signal | Begin | Ink | Say | Answer
+Request = Hello | Ping | Step | Response | Move
+_PARSER: TypeAdapter[Request] = TypeAdapter(Annotated[Request, Field(discriminator="type")])
 
 
-def parse_message(text: str | bytes) -> Message:
+def parse_request(text: str | bytes) -> Request:
     try:
         return _PARSER.validate_json(text)
     except ValidationError as error:
@@ -108,6 +150,7 @@ class Link:
     def __init__(self) -> None:
         self.rate = RateLimit(MESSAGES_A_SECOND, MESSAGES_IN_A_BURST)
         self.closed = False
+        self.page = ""
         self.overrun = asyncio.Event()
         self._outbox: deque[tuple[str, asyncio.Event | None]] = deque()
         self._backlog = 0

@@ -1,263 +1,427 @@
-"""The rules of one game. A recognition session is a game whose only player is the viewer."""
+"""The rules, which are the same for every design.
 
+Each player goes through their own trials in order, and a trial opens once all its players have got
+to it. So rooms that share no player run side by side, and roles and partners can change at will.
+A game knows a player only as a `Person`, who makes moves and whose link is sent what happens.
+"""
+
+import math
 import sqlite3
+from collections import deque
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
 import orjson
 
-from .connections import Answer, Ink, Move, Point, Refused
-from .database import Journal
-from .people import Person, Role, earn
+from .connections import Answer, Begin, Ink, Move, Refused
+from .database import Journal, read_parts
+from .messages import Message
+from .people import Person, Status, earn
+from .plans import Plan, Trial
 from .settings import Settings
-from .study import Trial
 
-MAX_STROKES = 2000
-MAX_POINTS = 100_000
+# Players who got each other's moves this late were not playing the same trial.
+_LATE_SECONDS = 1.0
+_CLOCK_ERROR_SECONDS = 0.3
+_ROLL_CALL_SECONDS = 5
 
-
-class Drawing:
-    def __init__(self) -> None:
-        self.strokes: list[list[Point]] = []
-        self._n_points = 0
-
-    def find_new(self, ink: Ink, settings: Settings) -> list[Point]:
-        """Those of a message's points that are not here yet, if they can follow the rest."""
-        is_known = ink.stroke < len(self.strokes)
-        n_held = len(self.strokes[ink.stroke]) if is_known else 0
-        new = ink.points[max(0, n_held - ink.offset) :]
-        if ink.stroke > len(self.strokes) or ink.offset > n_held or not (is_known or new):
-            raise Refused("ink is missing before this")
-        if new and ink.stroke < len(self.strokes) - 1:
-            raise Refused("this stroke has ended")
-        if ink.stroke >= MAX_STROKES or self._n_points + len(new) > MAX_POINTS:
-            raise Refused(f"a drawing is limited to {MAX_STROKES} strokes and {MAX_POINTS} points")
-        latest = self.strokes[-1][-1][2] if self.strokes else 0.0
-        side, limit = settings.canvas, settings.time_limit * 1000
-        for x, y, time in new:
-            if not (0 <= x <= side and 0 <= y <= side):
-                raise Refused("a point lies outside the canvas")
-            if not latest <= time <= limit:
-                raise Refused("a point's time is out of order or past the limit")
-            latest = time
-        return new
-
-    def extend(self, stroke: int, points: list[Point]) -> None:
-        if stroke == len(self.strokes):
-            self.strokes.append([])
-        self.strokes[stroke] += points
-        self._n_points += len(points)
+Phase = Literal["loading", "open", "choosing", "feedback", "cancelled"]
+GameStatus = Literal["playing", "finished", "reduced", "abandoned"]
+"""`reduced`: someone left, and others played to the end."""
 
 
-# Ink drawn just before the limit is still on its way when the limit passes.
-_LATE_INK_SECONDS = 1.0
+@dataclass(frozen=True)
+class Outcome:
+    """A receiver's answer. Someone who sends alone has one too, without a choice."""
 
-Phase = Literal["loading", "open", "drawn", "feedback"]
+    choice: str | None
+    rt: float
+    bonus: float
 
 
-@dataclass
+@dataclass(eq=False)
 class Round:
-    """One trial being played. Times are on the study's clock.
+    """A trial as it is played. Times are on the study's clock.
 
-    began : the first pen-down or, in recognition, the drawing's appearance
-    stopped : when the drawing was submitted, or its time ran out
+    seats : those of the trial's players who have not left
+    ready : the seats whose pictures have loaded
+    seen : when each seat was shown the result, by which time all its moves have come
+    shown : when the open trial appeared on the sender's screen
+    began : the first pen-down or keystroke, or a stored message's appearance
+    stopped : when the message was submitted, or its time ran out
     """
 
     trial: Trial
-    since: float
+    seats: list[str]
     phase: Phase = "loading"
-    ready: set[Person] = field(default_factory=set)
-    drawing: Drawing = field(default_factory=Drawing)
+    ready: set[str] = field(default_factory=set)
+    seen: dict[str, float] = field(default_factory=dict)
+    message: Message = field(default_factory=Message)
+    outcomes: dict[str, Outcome] = field(default_factory=dict)
+    opened: float | None = None
+    shown: float | None = None
     began: float | None = None
     stopped: float | None = None
+    ended: float | None = None
     interrupted: bool = False
-    choice: str | None = None
-    rt: float | None = None
-    bonus: int | None = None
+
+    @property
+    def is_live(self) -> bool:
+        return self.phase in ("open", "choosing")
+
+    @property
+    def is_over(self) -> bool:
+        return self.phase in ("feedback", "cancelled")
+
+    def hides_from(self, seat: str) -> bool:
+        return self.trial.rules.is_hidden and self.phase == "open" and seat != self.trial.sender
+
+    def can_answer(self, seat: str) -> bool:
+        if seat == self.trial.sender or seat in self.outcomes:
+            return False
+        has_message = bool(self.message.parts or self.trial.stored)
+        is_early = self.phase == "open" and has_message and not self.trial.rules.needs_submit
+        return is_early or self.phase == "choosing"
+
+    def awaits(self, seat: str) -> str | None:
+        """The signal that this seat's page owes, which it sends by itself."""
+        if self.phase == "loading":
+            return None if seat in self.ready else "ready"
+        if self.phase == "feedback":
+            return None if seat in self.seen else "seen"
+        return "shown" if self.began is self.shown is None and seat == self.seats[0] else None
 
 
 class Game:
-    """Each method checks its message in full before it changes anything."""
+    """Each move is checked in full before it changes anything.
+
+    rounds : each seat's own, in order
+    queues : those that each seated player has yet to leave
+    stale : the seats whose screens are out of date
+    """
 
     def __init__(
         self,
         number: int,
-        trials: list[Trial],
-        seats: dict[Role, Person],
+        plan: Plan,
+        players: dict[str, Person],
         settings: Settings,
         journal: Journal,
     ) -> None:
-        self.number, self.trials, self.seats = number, trials, seats
-        self.settings, self._journal = settings, journal
-        self.n_answered = self.n_correct = 0
-        self.round = Round(trials[0], journal.now())
+        self.number, self.plan, self.players = number, plan, players
+        self._settings, self._journal = settings, journal
+        self.all_rounds = [Round(trial, list(trial.views)) for trial in plan.trials]
+        self.rounds = {seat: [r for r in self.all_rounds if seat in r.seats] for seat in plan.seats}
+        self.queues = {seat: deque(rounds) for seat, rounds in self.rounds.items()}
+        self.stale = set(plan.seats)
+        self.has_begun = False
+        self._awaited_since = dict.fromkeys(plan.seats, journal.now())
 
     @property
-    def is_complete(self) -> bool:
-        return self.n_answered == len(self.trials)
+    def status(self) -> GameStatus:
+        statuses = {person.status for person in self.players.values()}
+        if "playing" in statuses:
+            return "playing"
+        if "finished" not in statuses:
+            return "abandoned"
+        return "finished" if len(statuses) == 1 else "reduced"
 
-    @property
-    def can_answer(self) -> bool:
-        if self.round.phase == "open" and self.round.began is not None:
-            return not (self.settings.needs_submit and "sketcher" in self.seats)
-        return self.round.phase == "drawn"
+    def current(self) -> list[Round]:
+        return list(dict.fromkeys(queue[0] for queue in self.queues.values()))
 
-    def resume(self, saved: list[sqlite3.Row], ink: list[sqlite3.Row]) -> None:
-        """Go on from this game's rows of the tables `trials` and `ink`."""
-        answered = [row for row in saved if row["choice"] is not None]
-        self.n_answered, self.n_correct = len(answered), sum(row["correct"] for row in answered)
-        current = self.round = Round(self.trials[self.n_answered], self._journal.now())
-        for row in saved[self.n_answered :]:
-            current.began, current.stopped = row["began"], row["stopped"]
-            current.phase = "open" if current.stopped is None else "drawn"
-            current.interrupted = True
-        for row in ink:
-            current.drawing.extend(row["stroke"], orjson.loads(row["points"]))
+    def find_absent(self, current: Round) -> list[str]:
+        return [seat for seat in current.seats if self.players[seat].link is None]
 
-    def play(self, person: Person, move: Move) -> bool:
-        """Make a move, and say whether the players' screens change."""
-        if move.trial != self.round.trial.number:
-            raise Refused("that is not the current trial")
-        if isinstance(move, Ink):
-            self._draw(person, move)
-            return False
-        if isinstance(move, Answer):
-            self._answer(person, move.position)
-            return True
-        if move.type == "ready":
-            return self._get_ready(person)
-        self._check_pen(person)
-        if self.round.began is None:
-            raise Refused("nothing has been drawn")
-        self._stop_drawing()
-        return True
+    def play(self, seat: str, move: Move) -> None:
+        """Make a move. One that comes again, after a lost connection, is passed over."""
+        person, current = self.players[seat], self.queues[seat][0]
+        if move.n <= person.last_move:
+            return
+        person.last_move = move.n
+        try:
+            if move.trial != current.trial.number:
+                raise Refused("that is not the current trial")
+            self._make(move, seat, current)
+        finally:
+            if not isinstance(move, Ink) or move.ends:
+                person.save(self._journal)
+                person.send({"type": "saved", "n": move.n}, self._journal)
 
-    def advance(self) -> bool:
-        """Let time pass, and say whether the players' screens change."""
-        now, current = self._journal.now(), self.round
-        if current.phase == "feedback" and now >= current.since + self.settings.feedback_time:
-            self.round = Round(self.trials[self.n_answered], now)
-            return True
-        if current.phase == "open" and self._is_past_limit():
-            self._stop_drawing()
-            return True
-        return False
+    def show_typing(self, seat: str) -> None:
+        current = self.queues[seat][0]
+        if current.phase == "open" and current.trial.rules.medium == "text":
+            self._relay(current, seat, {"type": "typing", "by": seat})
 
-    def note_presence(self, person: Person) -> None:
+    def advance(self) -> None:
+        """Let time pass."""
+        now = self._journal.now()
+        for seat in list(self.queues):
+            self._move_on(seat, now)
+        # Nobody starts before all have answered once, so that a dead line wastes no game.
+        heads = self.queues.items()
+        may_open = self.has_begun or all(seat in queue[0].ready for seat, queue in heads)
+        for current in self.current():
+            if current.phase == "loading":
+                if may_open and current.ready >= set(current.seats):
+                    self._open(current)
+            elif current.phase == "open" and current.began is not None:
+                deadline = current.began + current.trial.rules.time_limit
+                if now >= deadline:
+                    self._stop(current, deadline)
+
+    def note_presence(self, seat: str) -> None:
         """A player has gone or come back."""
-        current = self.round
-        if current.began is not None and current.phase != "feedback":
-            current.interrupted = True
-            self._save()
-        elif current.phase == "open" and person.role == "viewer":
-            # The sketcher cannot start without the viewer, and is not idle meanwhile.
-            current.since = self._journal.now()
-        news = {"type": "partner", "online": person.link is not None}
-        for other in self.seats.values():
-            if other is not person:
-                other.send(news | {"idleIn": self.idle_time_left(other)})
+        for current in self.current():
+            if seat in current.seats:
+                self._touch(current)
+                if current.is_live:
+                    self._interrupt(current)
 
-    def idle_time_left(self, person: Person) -> float | None:
-        """Seconds until this player counts as gone, if the game is waiting for them."""
-        current = self.round
-        is_awaited = {
-            "loading": person not in current.ready,
-            "open": current.began is None
-            and person.role == "sketcher"
-            and self.seats["viewer"].link is not None,
-            "drawn": person.role == "viewer",
-            "feedback": False,
-        }[current.phase]
-        if not is_awaited:
+    def idle_time_left(self, seat: str) -> float | None:
+        """Seconds until this player counts as gone, if the game is waiting for them alone."""
+        current = self.queues[seat][0]
+        is_due = current.can_answer(seat) if current.phase == "choosing" else current.began is None
+        is_awaited = current.is_live and is_due and not self.find_absent(current)
+        if current.phase == "open" and seat != current.seats[0]:
+            is_awaited = False
+        if not (is_awaited or current.awaits(seat) in ("ready", "seen")):
             return None
-        return current.since + self.settings.idle_timeout - self._journal.now()
+        return self._awaited_since[seat] + self._settings.idle_timeout - self._journal.now()
 
-    def find_dropouts(self) -> list[Person]:
-        longest_gone = self._journal.now() - self.settings.reconnect_timeout
-        return [
-            person
-            for person in self.seats.values()
-            if (person.link is None and person.offline_since < longest_gone)
-            or (person.link is not None and (self.idle_time_left(person) or 0) < 0)
-        ]
+    def find_leavers(self) -> dict[str, Status]:
+        """The seats that are given up, and what becomes of their players."""
+        patience, now = self._settings.reconnect_timeout, self._journal.now()
+        leavers: dict[str, Status] = {}
+        for seat, queue in self.queues.items():
+            person = self.players[seat]
+            if person.link is not None:
+                if (self.idle_time_left(seat) or 0) < 0:
+                    leavers[seat] = "failed" if queue[0].phase == "loading" else "dropped"
+            elif self.has_begun:
+                if now > person.offline_since + patience:
+                    leavers[seat] = "dropped"
+            elif now > person.offline_since + min(patience, _ROLL_CALL_SECONDS):
+                leavers[seat] = "waiting"
+        return leavers
 
-    def keep_unanswered(self) -> None:
-        """Store what was drawn in the trial at which the game was abandoned."""
-        if self.round.began is not None and self.round.phase != "feedback":
-            self._save(with_strokes=True)
+    def remove(self, leavers: dict[str, Status]) -> None:
+        """Go on without these players, in every trial that still has a sender and a receiver."""
+        for seat, status in leavers.items():
+            if self.players[seat].status == "playing":
+                self.players[seat].change(status, self._journal)
+        for seat in leavers:
+            left = self.queues[seat]
+            self._unseat(seat)
+            for current in left:
+                current.seats.remove(seat)
+                if not current.is_over:
+                    self._settle(current)
+            self._put_away(left[0])
+        self._conclude()
+        self.advance()
 
-    def _get_ready(self, person: Person) -> bool:
-        current = self.round
-        current.ready.add(person)
-        if current.phase != "loading" or len(current.ready) < len(self.seats):
-            return False
-        current.phase, current.since = "open", self._journal.now()
-        if "sketcher" not in self.seats:
-            current.began = current.since
-            self._save()
-        return True
+    def resume(self, saved: sqlite3.Connection) -> None:
+        """Go on from what the database holds. Each player is back at their last opened trial."""
+        rounds = {(one.trial.number, one.trial.sender): one for one in self.all_rounds}
+        for row in saved.execute("SELECT * FROM answers WHERE game = ?", [self.number]):
+            outcome = Outcome(row["choice"], row["rt"], row["bonus"])
+            rounds[row["trial"], row["sender"]].outcomes[row["receiver"]] = outcome
+        for row in saved.execute("SELECT * FROM trials WHERE game = ?", [self.number]):
+            current = rounds[row["trial"], row["sender"]]
+            for time in ("opened", "shown", "began", "stopped", "ended", "interrupted"):
+                setattr(current, time, row[time])
+            self.has_begun = True
+            if current.ended is None:
+                current.phase = "open" if current.stopped is None else "choosing"
+                self._interrupt(current)
+            else:
+                current.phase = "feedback" if current.outcomes else "cancelled"
+        query = "SELECT seat, MAX(n) FROM pieces WHERE game = ? GROUP BY seat"
+        for seat, n in saved.execute(query, [self.number]):
+            self.players[seat].last_move = max(n, self.players[seat].last_move)
+        for queue in self.queues.values():
+            while any(later.opened is not None for later in list(queue)[1:]):
+                queue.popleft()
+        for current in self.current():
+            key = self._key(current)
+            current.message = Message(read_parts(saved, *key))
+        self.remove({seat: p.status for seat, p in self.players.items() if not p.is_seated})
 
-    def _is_past_limit(self) -> bool:
-        began, allowed = self.round.began, self.settings.time_limit + _LATE_INK_SECONDS
-        return began is not None and self._journal.now() > began + allowed
+    def _make(self, move: Move, seat: str, current: Round) -> None:
+        now, sender = self._journal.now(), current.trial.sender
+        if move.type in ("ready", "seen"):
+            if current.awaits(seat) == move.type == "ready":
+                current.ready.add(seat)
+            elif current.awaits(seat) == move.type:
+                current.seen[seat] = now
+            return self.advance()
+        if current.opened is None:
+            raise Refused("the trial has not opened")
+        # A page times its own moves, on the study's clock, so a slow line changes no time.
+        at = min(max(move.at, current.began or current.shown or current.opened), now)
+        is_unsure = move.late or abs(at - move.at) > _CLOCK_ERROR_SECONDS
+        if isinstance(move, Answer):
+            self._answer(current, seat, move.position, at)
+        elif move.type == "shown":
+            if current.awaits(seat) != "shown":
+                return None
+            current.shown, current.began = at, None if sender else at
+            self._save(current)
+        elif seat != sender and not (current.trial.rules.replies and move.type == "say"):
+            raise Refused("only the sender may do that")
+        elif move.type == "begin":
+            if current.began is None:
+                current.began = at
+                self._save(current)
+                self._relay(current, seat, {"type": "begin", "began": at}, self._journal)
+        elif current.began is None:
+            raise Refused("the message has not begun")
+        elif move.type == "submit":
+            if current.phase == "open":
+                self._stop(current, at)
+        else:
+            self._add(current, seat, move, at - current.began)
+        if isinstance(move, Begin | Answer):
+            self.players[seat].note_device(move.device)
+        if is_unsure or max(now - at, at - (current.ended or at)) > _LATE_SECONDS:
+            self._interrupt(current)
+        return None
 
-    def _check_pen(self, person: Person) -> None:
-        if person.role != "sketcher":
-            raise Refused("only the sketcher draws")
-        if self.round.phase != "open" or self._is_past_limit():
-            raise Refused("it is not the time to draw")
+    def _add(self, current: Round, seat: str, move: Move, time: float) -> None:
+        trial, began = current.trial, current.began or 0
+        stopped = math.inf if current.stopped is None else current.stopped - began
+        if seat in current.outcomes or time > stopped < trial.rules.time_limit - 0.001:
+            raise Refused("the message is over")
+        piece = current.message.check(
+            move, seat, round(time, 3), trial.rules, self._settings.canvas
+        )
+        current.message.add(piece)
+        self._journal.put("pieces", *self._key(current), seat, move.n, orjson.dumps(piece))
+        self._relay(current, seat, piece)
 
-    def _draw(self, person: Person, ink: Ink) -> None:
-        self._check_pen(person)
-        current, viewer = self.round, self.seats["viewer"]
-        points = current.drawing.find_new(ink, self.settings)
-        if current.began is None:
-            current.began, current.interrupted = self._journal.now(), viewer.link is None
-            self._save()
-            viewer.send({"type": "began", "trial": ink.trial, "canAnswer": self.can_answer})
-        place: dict[str, Any] = {"trial": ink.trial, "stroke": ink.stroke}
-        if points:
-            current.drawing.extend(ink.stroke, points)
-            self._journal.put("ink", self.number, ink.stroke, orjson.dumps(points))
-            if not self.settings.hide_until_submit:
-                viewer.send({"type": "ink", **place, "points": points})
-        if ink.end:
-            person.send({"type": "saved", **place}, self._journal)
-
-    def _stop_drawing(self) -> None:
-        self.round.phase = "drawn"
-        self.round.since = self.round.stopped = self._journal.now()
-        self._save()
-
-    def _answer(self, person: Person, position: int) -> None:
-        current, now = self.round, self._journal.now()
-        if person.role != "viewer":
-            raise Refused("only the viewer answers")
-        if current.began is None or not self.can_answer:
-            raise Refused("it is not the time to answer")
-        if position >= len(current.trial.context):
+    def _answer(self, current: Round, seat: str, position: int, at: float) -> None:
+        trial = current.trial
+        if current.began is None or not current.can_answer(seat):
+            raise Refused("it is not your turn to answer")
+        if position >= len(trial.views[seat]):
             raise Refused("there is no object at that position")
-        current.phase, current.since = "feedback", now
-        current.choice = current.trial.context[position]
-        # Never zero, since analyses take its logarithm.
-        current.rt = max(0.001, round(now - current.began, 3))
-        correct = current.choice == current.trial.target
-        current.bonus = earn(self.settings, correct, current.rt)
-        self.n_answered += 1
-        self.n_correct += correct
-        self._save(with_strokes=True)
-        for player in self.seats.values():
-            player.bonus += current.bonus
-            player.save(self._journal)
+        self._record(current, seat, trial.views[seat][position], at - current.began)
+        self.stale.add(seat)
+        self._settle(current)
+        self._conclude()
 
-    def _save(self, with_strokes: bool = False) -> None:
-        current = self.round
-        key = self.number, current.trial.number, "sketcher" if "sketcher" in self.seats else ""
-        message = orjson.dumps(current.drawing.strokes) if with_strokes else None
-        times = current.began, current.stopped, current.interrupted
-        self._journal.put("trials", *key, *times, message)
-        if current.choice is not None:
-            outcome = current.choice, current.choice == current.trial.target, current.rt
-            self._journal.put("answers", *key, "viewer", *outcome, current.bonus)
-        if with_strokes:
-            self._journal.write("DELETE FROM ink WHERE game = ?", self.number)
+    def _record(self, current: Round, seat: str, choice: str | None, seconds: float) -> None:
+        # Never zero, since analyses take its logarithm.
+        rt, correct = max(0.001, round(seconds, 3)), choice == current.trial.target
+        bonus = earn(self._settings, correct, rt / current.trial.rules.time_limit)
+        current.outcomes[seat] = Outcome(choice, rt, bonus)
+        row = seat, choice, correct if choice else None, rt, bonus
+        self._journal.put("answers", *self._key(current), *row)
+
+    def _open(self, current: Round) -> None:
+        if not self.find_absent(current):
+            current.phase, current.opened, self.has_begun = "open", self._journal.now(), True
+            self._save(current)
+            self._touch(current)
+
+    def _stop(self, current: Round, at: float) -> None:
+        current.phase, current.stopped = "choosing", at
+        self._save(current)
+        self._touch(current)
+        if not current.trial.receivers:
+            self._record(current, "", None, at - (current.began or 0))
+            self._settle(current)
+            self._conclude()
+
+    def _settle(self, current: Round) -> None:
+        """End the round if its sender has gone, or no answer is left to come."""
+        sender = current.trial.sender
+        has_sender = not sender or sender in current.seats
+        if has_sender and set(current.seats) - {sender, *current.outcomes}:
+            return self._touch(current)
+        current.phase = "feedback" if current.outcomes else "cancelled"
+        self._touch(current)
+        if current.opened is None:
+            return None
+        current.ended = self._journal.now()
+        self._save(current)
+        for seat in current.trial.views:
+            self.players[seat].bonus += self.count_earned(current, seat)
+            self.players[seat].save(self._journal)
+        return None
+
+    @staticmethod
+    def count_earned(current: Round, seat: str) -> float:
+        """A receiver earns by their own answer, and a sender by the mean of all."""
+        is_sender = seat == current.trial.sender
+        bonuses = [one.bonus for by, one in current.outcomes.items() if is_sender or by == seat]
+        return sum(bonuses) / max(1, len(bonuses))
+
+    def _conclude(self) -> None:
+        """Settle the status of those with nothing left to play, even if they look no further."""
+        for seat, queue in self.queues.items():
+            if self.players[seat].status == "playing" and all(one.is_over for one in queue):
+                status: Status = "finished" if self.rounds[seat][-1].outcomes else "released"
+                self.players[seat].change(status, self._journal)
+
+    def _move_on(self, seat: str, now: float) -> None:
+        queue, pause = self.queues[seat], self._settings.feedback_time
+        while queue[0].phase == "cancelled" or now >= queue[0].seen.get(seat, math.inf) + pause:
+            left = queue.popleft()
+            self.stale.add(seat)
+            self._awaited_since[seat] = now
+            if not queue:
+                self._unseat(seat)
+            self._put_away(left)
+            if not queue:
+                return
+
+    def _unseat(self, seat: str) -> None:
+        del self.queues[seat]
+        self.players[seat].is_seated = False
+        self.players[seat].save(self._journal)
+        self.stale.add(seat)
+
+    def _put_away(self, left: Round) -> None:
+        """Once nobody can add to a message, its pieces become one value."""
+        if left.is_over and left.message.parts and left not in self.current():
+            key, where = self._key(left), "WHERE game = ? AND trial = ? AND sender = ?"
+            parts = orjson.dumps(left.message.parts)
+            self._journal.write(f"UPDATE trials SET message = ? {where}", parts, *key)
+            self._journal.write(f"DELETE FROM pieces {where}", *key)
+            left.message = Message()
+
+    def _touch(self, current: Round) -> None:
+        """Show the round afresh to those who are at it, and start their idle time anew."""
+        for seat in current.seats:
+            if seat in self.queues and self.queues[seat][0] is current:
+                self.stale.add(seat)
+                self._awaited_since[seat] = self._journal.now()
+
+    def _relay(
+        self, current: Round, by: str, news: dict[str, Any], journal: Journal | None = None
+    ) -> None:
+        news = news | {"trial": current.trial.number, "now": self._journal.now()}
+        if "by" in news:
+            news["by"] = self.plan.seats.index(by)
+        for seat in current.seats:
+            if seat != by and (news["type"] == "begin" or not current.hides_from(seat)):
+                self.players[seat].send(news | {"canAnswer": current.can_answer(seat)}, journal)
+
+    def _interrupt(self, current: Round) -> None:
+        if not current.interrupted:
+            current.interrupted = True
+            self._save(current)
+
+    def _key(self, current: Round) -> tuple[int, int, str]:
+        return self.number, current.trial.number, current.trial.sender
+
+    def _save(self, current: Round) -> None:
+        self._journal.write(
+            "INSERT INTO trials VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, NULL) ON CONFLICT"
+            " (game, trial, sender) DO UPDATE SET (shown, began, stopped, ended, interrupted)"
+            " = (?5, ?6, ?7, ?8, ?9)",
+            *self._key(current),
+            *(current.opened, current.shown, current.began, current.stopped, current.ended),
+            current.interrupted,
+        )

@@ -7,15 +7,19 @@ import secrets
 import sqlite3
 from collections import Counter, defaultdict
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
-from typing import Literal
 
-from .connections import Hello, Link, Message, Move, RateLimit, Refused, Step
+import orjson
+
+from experiments.designs.survey import Question
+from plumbing import say
+
+from .connections import Hello, Link, Ping, RateLimit, Refused, Request, Response, Step
 from .database import Journal
-from .game import Game
-from .people import Person, Role, Status
-from .screens import end_screen, screen, trial_screen
+from .game import Game, GameStatus
+from .people import Person, Status, warn_of_code
+from .screens import end_screen, screen, survey_screen, trial_screen
 from .study import Study
 
 CONSENTS_A_SECOND = 10
@@ -32,14 +36,12 @@ class Visit:
     link: Link
     hello: Hello | None = None
     person: Person | None = None
-
-
-GameStatus = Literal["playing", "finished", "abandoned"]
+    responses: dict[int, str] = field(default_factory=dict)
 
 
 @dataclass
 class Booking:
-    """A row of the table `games`. `name` is the id of the pair or viewer in the export."""
+    """A row of the table `games`. `name` is the game's `participant` in the export."""
 
     number: int
     name: str
@@ -48,13 +50,13 @@ class Booking:
 
 
 class Schedule:
-    """A plan is one pair's or one viewer's trials. An abandoned one is offered again, first."""
+    """Which plans are free. One that was not played in full is offered again, first."""
 
     def __init__(self, plans: Collection[str], bookings: list[Booking], journal: Journal) -> None:
         self._rank = {plan: rank for rank, plan in enumerate(plans)}
         self._journal = journal
         self.bookings = {booking.number: booking for booking in bookings}
-        taken = {booking.plan for booking in bookings if booking.status != "abandoned"}
+        taken = {one.plan for one in bookings if one.status in ("playing", "finished")}
         self.free = [plan for plan in plans if plan not in taken]
 
     def count(self) -> Counter[GameStatus]:
@@ -76,8 +78,14 @@ class Schedule:
         booking = self.bookings[number]
         booking.status = status
         self._journal.write("UPDATE games SET status = ? WHERE number = ?", status, number)
-        if status == "abandoned":
+        if status != "finished":
             self.free = sorted([*self.free, booking.plan], key=self._rank.__getitem__)
+
+    def cancel(self, number: int) -> None:
+        """Forget a game that never began."""
+        self.close(number, "abandoned")
+        del self.bookings[number]
+        self._journal.write("DELETE FROM games WHERE number = ?", number)
 
 
 class Lobby:
@@ -99,59 +107,100 @@ class Lobby:
         self._consents = RateLimit(CONSENTS_A_SECOND, CONSENTS_IN_A_BURST)
         self._resume(saved)
 
-    def enter(self, person: Person) -> None:
-        if person.status != "reading":
-            raise Refused("you have entered already")
-        person.change("waiting", self.journal)
-        self.waiting.append(person)
-        self._seat_waiting()
-        if person in self.waiting:
-            self.show(person)
-
-    def play(self, person: Person, move: Move) -> None:
-        game = self.games.get(person.game or 0)
-        if game is None:
+    def receive(self, visit: Visit, request: Request) -> None:
+        person = visit.person
+        if isinstance(request, Ping):
+            visit.link.send({"type": "pong", "sent": request.sent, "now": self.journal.now()})
+        elif isinstance(request, Hello):
+            self._greet(visit, request)
+        elif visit.hello is None:
+            raise Refused("say hello first")
+        elif request.type == "consent":
+            self._enrol(visit, visit.hello)
+        elif person is None:
+            raise Refused("consent comes first")
+        elif request.type == "enter":
+            self._enter(person)
+        elif isinstance(request, Response):
+            if request.question >= len(self._find_survey(person)):
+                raise Refused("there is no such question")
+            visit.responses[request.question] = request.answer.strip()
+        elif request.type == "finish":
+            self._take_survey(person, visit.responses)
+        elif not (person.is_seated and person.game and person.role):
             raise Refused("you are not in a game")
-        if game.play(person, move):
-            self._show_game(game)
-            if game.is_complete:
-                self._end(game, dropouts=[])
+        elif isinstance(request, Step):
+            self.games[person.game].show_typing(person.role)
+        else:
+            game = self.games[person.game]
+            game.play(person.role, request)
+            self._follow(game)
 
-    def note_presence(self, person: Person) -> None:
-        """Someone has connected, or lost their connection."""
-        person.offline_since = self.journal.now()
-        if game := self.games.get(person.game or 0):
-            game.note_presence(person)
-        self.show(person)
+    def leave(self, visit: Visit) -> None:
+        if visit.person and visit.person.link is visit.link:
+            visit.person.link = None
+            self._note_presence(visit.person)
 
     def tick(self) -> None:
         """Act on every deadline that has passed."""
         for game in list(self.games.values()):
-            if dropouts := game.find_dropouts():
-                self._end(game, dropouts)
-            elif game.advance():
-                self._show_game(game)
+            leavers = game.find_leavers()
+            if leavers and not game.has_begun:
+                self._dissolve(game, leavers)
+                continue
+            if leavers:
+                game.remove(leavers)
+            game.advance()
+            self._follow(game)
         self._seat_waiting()
 
-    def show(self, person: Person) -> None:
+    def _show(self, person: Person) -> None:
         """Send the whole of someone's present screen, once it is on disk."""
         if person.link is None:
             return
         now = self.journal.now()
-        if person.status == "reading":
+        if person.is_seated:
+            state = trial_screen(self.games[person.game or 0], person, self.study, now)
+        elif person.status == "reading":
             state = screen("instructions")
         elif person.status == "waiting":
             time_left = person.since + self.study.settings.waiting_timeout - now
             state = screen("waiting", timeLeft=time_left)
-        elif person.status == "playing":
-            state = trial_screen(self.games[person.game or 0], person, self.study, now)
+        elif questions := self._find_survey(person):
+            state = survey_screen(person, questions)
         else:
             state = end_screen(person, self.study)
         person.send(state, self.journal)
 
-    def _show_game(self, game: Game) -> None:
-        for person in game.seats.values():
-            self.show(person)
+    def _follow(self, game: Game) -> None:
+        """Show and record whatever has changed in a game."""
+        if not game.stale:
+            return
+        while game.stale:
+            self._show(game.players[game.stale.pop()])
+        if game.status != self.schedule.bookings[game.number].status:
+            self.schedule.close(game.number, game.status)
+        if not game.queues:
+            del self.games[game.number]
+
+    def _note_presence(self, person: Person) -> None:
+        person.offline_since = self.journal.now()
+        if person.is_seated and person.game and person.role:
+            self.games[person.game].note_presence(person.role)
+            self.games[person.game].stale.add(person.role)
+            self._follow(self.games[person.game])
+        else:
+            self._show(person)
+
+    def _enter(self, person: Person) -> None:
+        if person.status != "reading":
+            raise Refused("you have entered already")
+        person.since = self.journal.now()
+        person.change("waiting", self.journal)
+        self.waiting.append(person)
+        self._seat_waiting()
+        if person in self.waiting:
+            self._show(person)
 
     def _seat_waiting(self) -> None:
         earliest = self.journal.now() - self.study.settings.waiting_timeout
@@ -159,73 +208,72 @@ class Lobby:
         for person in [p for p in self.waiting if p.since <= earliest or is_over]:
             self.waiting.remove(person)
             person.change("unmatched", self.journal)
-            self.show(person)
-        roles: list[Role] = ["viewer"] if self.study.is_recognition else ["sketcher", "viewer"]
-        present = [person for person in self.waiting if person.link]
-        while self.schedule.free and len(present) >= len(roles):
-            secrets.SystemRandom().shuffle(roles)
-            seats = {role: present.pop(0) for role in roles}
+            self._show(person)
+        present, free = [person for person in self.waiting if person.link], self.schedule.free
+        while free and len(present) >= len(self.study.plans[free[0]].seats):
             booking = self.schedule.book()
-            for role, person in seats.items():
+            seats = list(self.study.plans[booking.plan].seats)
+            secrets.SystemRandom().shuffle(seats)
+            players = {seat: present.pop(0) for seat in seats}
+            for seat, person in players.items():
                 self.waiting.remove(person)
-                person.game, person.role = booking.number, role
+                person.game, person.role, person.is_seated = booking.number, seat, True
                 person.change("playing", self.journal)
-            self._show_game(self._open(booking, seats))
+            self._follow(self._open(booking, players))
 
-    def _open(self, booking: Booking, seats: dict[Role, Person]) -> Game:
-        trials = self.study.plans[booking.plan]
-        game = Game(booking.number, trials, seats, self.study.settings, self.journal)
+    def _open(self, booking: Booking, players: dict[str, Person]) -> Game:
+        plan = self.study.plans[booking.plan]
+        game = Game(booking.number, plan, players, self.study.settings, self.journal)
         self.games[game.number] = game
         return game
 
-    def _end(self, game: Game, dropouts: list[Person]) -> None:
+    def _dissolve(self, game: Game, leavers: dict[str, Status]) -> None:
+        """Someone never came to the first trial, so the others get their places in line back."""
         del self.games[game.number]
-        game.keep_unanswered()
-        self.schedule.close(game.number, "abandoned" if dropouts else "finished")
-        outcome: Status = "released" if dropouts else "finished"
-        for person in game.seats.values():
-            person.change("dropped" if person in dropouts else outcome, self.journal)
-            self.show(person)
+        self.schedule.cancel(game.number)
+        for seat, person in game.players.items():
+            person.game, person.role, person.is_seated = None, None, False
+            person.change(leavers.get(seat, "waiting"), self.journal)
+            self._show(person)
+        self.waiting += [person for person in game.players.values() if person.status == "waiting"]
+        self.waiting.sort(key=lambda person: person.since)
+
+    def _find_survey(self, person: Person) -> list[Question]:
+        """The questions that someone has yet to answer."""
+        if person.survey or person.is_seated or person.status not in ("finished", "released"):
+            return []
+        return self.study.plans[self.schedule.bookings[person.game or 0].plan].survey
+
+    def _take_survey(self, person: Person, responses: dict[int, str]) -> None:
+        answers = {}
+        for number, question in enumerate(self._find_survey(person)):
+            answer = answers[question.name] = responses.get(number, "")
+            if answer not in (question.options or [answer]) if answer else question.required:
+                raise Refused(f"question {number + 1} needs one of its answers")
+        if not answers:
+            raise Refused("no survey is due")
+        person.survey = orjson.dumps(answers).decode()
+        person.save(self.journal)
+        self._show(person)
 
     def _resume(self, saved: sqlite3.Connection) -> None:
-        seats: dict[int, dict[Role, Person]] = defaultdict(dict)
+        players: dict[int, dict[str, Person]] = defaultdict(dict)
         for person in self.people:
             # Everybody gets the whole time-out to find the new server.
             person.offline_since = self.journal.now()
-            if person.status == "playing" and person.game and person.role:
-                seats[person.game][person.role] = person
-        ink = defaultdict(list)
-        for row in saved.execute("SELECT * FROM ink ORDER BY rowid"):
-            ink[row["game"]].append(row)
-        for number, players in seats.items():
-            query = "SELECT * FROM trials NATURAL LEFT JOIN answers WHERE game = ? ORDER BY trial"
-            trials = saved.execute(query, [number])
-            game = self._open(self.schedule.bookings[number], players)
-            game.resume(trials.fetchall(), ink[number])
-
-    def receive(self, visit: Visit, message: Message) -> None:
-        if isinstance(message, Hello):
-            self._greet(visit, message)
-        elif visit.hello is None:
-            raise Refused("say hello first")
-        elif message.type == "consent":
-            self._enrol(visit, visit.hello)
-        elif visit.person is None:
-            raise Refused("consent comes first")
-        elif isinstance(message, Step):
-            self.enter(visit.person)
-        else:
-            self.play(visit.person, message)
-
-    def leave(self, visit: Visit) -> None:
-        if visit.person and visit.person.link is visit.link:
-            visit.person.link = None
-            self.note_presence(visit.person)
+            if person.status in ("waiting", "playing"):
+                person.since += self.journal.downtime
+                person.save(self.journal)
+            if person.game and person.role:
+                players[person.game][person.role] = person
+        for number, own in players.items():
+            if any(person.is_seated for person in own.values()):
+                self._open(self.schedule.bookings[number], own).resume(saved)
 
     def _greet(self, visit: Visit, hello: Hello) -> None:
         if visit.hello:
             raise Refused("you have said hello already")
-        visit.hello = hello
+        visit.hello, visit.link.page = hello, hello.page
         if person := self._by_token.get(_hash(hello.token)):
             self._attach(visit, person)
         elif obstacle := self._find_obstacle(hello):
@@ -254,6 +302,9 @@ class Lobby:
             number = people[-1].number + 1 if people else 1
             today = datetime.now(UTC).isoformat(timespec="seconds")
             person = Person(number, token_hash, hello.id, hello.prolific, today)
+            warning = warn_of_code([person], self.study.settings)
+            if warning and not warn_of_code(people, self.study.settings):
+                say(warning)
             people.append(person)
             if hello.id:
                 self._by_id[hello.id.lower()] = person
@@ -273,10 +324,13 @@ class Lobby:
         return None if self.schedule.free else "full"
 
     def _attach(self, visit: Visit, person: Person) -> None:
-        if person.link:
+        # After a stall, a page's abandoned attempt can arrive behind its newer one.
+        if person.link and person.link.page == visit.link.page:
+            person.link.close()
+        elif person.link:
             _turn_away(person.link, "moved")
         visit.person, person.link = person, visit.link
-        self.note_presence(person)
+        self._note_presence(person)
 
 
 def _turn_away(link: Link, reason: str) -> None:

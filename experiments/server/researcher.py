@@ -1,55 +1,54 @@
 """What the researcher's page shows."""
 
 import math
+from collections import defaultdict
 from pathlib import Path
 from typing import Any
 
-import orjson
+from plumbing import spelled
 
-from .connections import Point
-from .database import open_snapshot
+from .database import open_snapshot, read_parts
 from .lobby import Lobby
-from .people import bulk_bonuses, payable
+from .messages import Message
+from .people import bulk_bonuses, payable, warn_of_code
+from .plans import Trial
+from .study import Study
 
 _POINTS_IN_THUMBNAIL = 400
 _TIMED = ("waiting", "playing")
 
 
 def overview(lobby: Lobby) -> dict[str, Any]:
-    now, bookings, settings = lobby.journal.now(), lobby.schedule.bookings, lobby.study.settings
+    study, bookings, now = lobby.study, lobby.schedule.bookings, lobby.journal.now()
+    rooms = []
+    for game in lobby.games.values():
+        played = [one for one in game.all_rounds if one.outcomes]
+        picks = [a.choice == one.trial.target for one in played for a in one.outcomes.values()]
+        progress = f"{len(played)} of {len(game.all_rounds)} done, {sum(picks)} right"
+        for current in game.current():
+            room = {"number": game.number, "name": bookings[game.number].name, "caption": progress}
+            key = f"{game.number} {min(current.seats)}"
+            rooms.append(room | {"key": key} | _show(study, current.trial, current.message))
     return {
-        "canvas": settings.canvas,
-        "penWidth": settings.pen_width,
-        "currency": settings.currency,
-        "code": settings.completion_code or lobby.study.generated_code,
+        "canvas": study.settings.canvas,
+        "penWidth": study.settings.pen_width,
+        "currency": study.settings.currency,
+        "code": study.settings.completion_code or study.generated_code,
+        "warning": spelled(warn_of_code(lobby.people, study.settings) or ""),
         "counts": {
-            "waiting": len(lobby.waiting),
+            "waiting": sum(person.link is not None for person in lobby.waiting),
             "free": len(lobby.schedule.free),
-            **{status: lobby.schedule.count()[status] for status in ("finished", "abandoned")},
-            "playing": len(lobby.games),
+            **lobby.schedule.count(),
         },
-        "games": [
-            {
-                "number": game.number,
-                "name": bookings[game.number].name,
-                "answered": game.n_answered,
-                "correct": game.n_correct,
-                "rounds": len(game.trials),
-                "target": game.round.trial.target,
-                "picture": f"pictures/{lobby.study.aliases[game.round.trial.target]}",
-                "strokes": _thin(game.round.drawing.strokes),
-                "drawing": lobby.study.drawings.get(game.round.trial.sketch),
-            }
-            for game in lobby.games.values()
-        ],
+        "rooms": rooms,
         "people": [
             {
-                "number": person.number,
+                "key": person.number,
                 "id": person.platform_id,
                 "status": person.status,
                 "online": person.link is not None,
                 "minutes": int(now - person.since) // 60 if person.status in _TIMED else None,
-                "game": person.game,
+                "number": person.game,
                 "name": bookings[person.game].name if person.game else None,
                 "role": person.role,
                 "bonus": payable(person.bonus),
@@ -60,25 +59,30 @@ def overview(lobby: Lobby) -> dict[str, Any]:
     }
 
 
-def past_trials(lobby: Lobby, db: Path, game: int) -> list[dict[str, Any]]:
+def past_trials(study: Study, db: Path, game: int, plan: str) -> list[dict[str, Any]]:
     """A game's answered trials. It reads the database, so it may run in any thread."""
-    plan = {trial.number: trial for trial in lobby.study.plans[lobby.schedule.bookings[game].plan]}
+    answers = defaultdict(list)
     with open_snapshot(db) as saved:
-        query = "SELECT * FROM trials NATURAL JOIN answers WHERE game = ? ORDER BY trial"
+        for row in saved.execute("SELECT * FROM answers WHERE game = ?", [game]):
+            verdict = {None: "Done", 0: "Wrong", 1: "Right"}[row["correct"]]
+            answers[row["trial"], row["sender"]].append(f"{verdict} in {row['rt']:.1f} s")
         return [
-            {
-                "trial": row["trial"],
-                "target": plan[row["trial"]].target,
-                "picture": f"pictures/{lobby.study.aliases[plan[row['trial']].target]}",
-                "correct": row["correct"],
-                "rt": row["rt"],
-                "strokes": _thin(orjson.loads(row["message"])),
-                "drawing": lobby.study.drawings.get(plan[row["trial"]].sketch),
-            }
-            for row in saved.execute(query, [game])
+            _show(study, trial, Message(read_parts(saved, game, *key)))
+            | {"key": str(key), "caption": f"{trial.number}. {', '.join(answers[key])}"}
+            for trial in study.plans[plan].trials
+            if (key := (trial.number, trial.sender)) in answers
         ]
 
 
-def _thin(strokes: list[list[Point]]) -> list[list[Point]]:
+def _show(study: Study, trial: Trial, message: Message) -> dict[str, Any]:
+    strokes = message.strokes()
     step = math.ceil(sum(map(len, strokes)) / _POINTS_IN_THUMBNAIL)
-    return [[*stroke[:-1:step], stroke[-1]] for stroke in strokes]
+    is_text, stored = trial.rules.medium == "text", study.show_stored(trial)
+    lines = [f"{line['by']}: {line['text']}" for line in message.lines()]
+    return {
+        "target": trial.target,
+        "picture": None if trial.rules.shows_words else study.show_object(trial.target, trial),
+        "strokes": [[*stroke[:-1:step], stroke[-1]] for stroke in strokes],
+        "drawing": None if is_text else stored,
+        "text": stored or "\n".join(lines) if is_text else None,
+    }

@@ -1,6 +1,8 @@
-"""What each participant's browser is told. Object names, conditions and ids never appear here."""
+"""What each participant's browser is told. Pictures' names, seats and conditions stay here."""
 
 from typing import Any
+
+from experiments.designs.survey import Question
 
 from .game import Game
 from .people import Person, payable
@@ -13,34 +15,100 @@ def screen(name: str, **fields: Any) -> dict[str, Any]:
     return {"type": "state", "screen": name, **fields}
 
 
+def outline(study: Study) -> dict[str, Any]:
+    """What instructions and practice can say before anyone has a plan.
+
+    A rule that differs between trials or games is None, so that no condition is given away.
+    """
+    plans = study.plans.values()
+    trials = [trial for plan in plans for trial in plan.trials]
+    drawn = [trial for trial in trials if trial.rules.medium == "drawing"]
+    typed = [trial for trial in trials if trial.rules.medium == "text"]
+    own = [(seat, [t for t in p.trials if seat in t.views]) for p in plans for seat in p.seats]
+
+    def shared(rule: str, among: list[Any] = trials) -> Any:
+        values = {getattr(trial.rules, rule) for trial in among}
+        return values.pop() if len(values) == 1 else None
+
+    return {
+        "media": sorted({trial.rules.medium for trial in trials}),
+        "sends": any(trial.sender for trial in trials),
+        "receives": any(trial.receivers for trial in trials),
+        "players": max(len(plan.seats) for plan in plans),
+        "audience": max(len(trial.receivers) for trial in trials),
+        "rolesChange": any(len({t.sender == seat for t in mine}) > 1 for seat, mine in own),
+        "partnersChange": any(len({frozenset(t.views) for t in mine}) > 1 for _, mine in own),
+        "rounds": sorted({len(mine) for _, mine in own}),
+        "hasSurvey": any(plan.survey for plan in plans),
+        "showsWords": shared("shows_words"),
+        "feedback": shared("feedback"),
+        "timeLimit": shared("time_limit"),
+        "replies": shared("replies", typed),
+        "undo": shared("undo", drawn),
+        "needsSubmit": shared("needs_submit", drawn or trials),
+    }
+
+
 def trial_screen(game: Game, person: Person, study: Study, now: float) -> dict[str, Any]:
-    current, trial = game.round, game.round.trial
-    is_sketcher = person.role == "sketcher"
-    objects = trial.sketcher_context if is_sketcher else trial.context
-    is_hidden = game.settings.hide_until_submit and current.phase == "open" and not is_sketcher
+    """Players are known to each other by number. Only the sender is told the target early."""
+    seat, number = person.role or "", game.plan.seats.index
+    current, rounds = game.queues[seat][0], game.rounds[seat]
+    trial, rules, objects = current.trial, current.trial.rules, current.trial.views[seat]
+    is_sender, played = seat == trial.sender, [one for one in rounds if one.phase != "cancelled"]
+    before = rounds[max(0, rounds.index(current) - 1)]
+    others = [other for other in current.seats if other != seat]
+    parts = [] if current.hides_from(seat) else current.message.parts
     state = screen(
         "trial",
-        role=person.role,
+        now=now,
+        saved=person.last_move,
         trial=trial.number,
-        round=game.n_answered + (current.phase != "feedback"),
-        rounds=len(game.trials),
+        round=played.index(current) + 1,
+        rounds=len(played),
         phase=current.phase,
-        pictures=[f"pictures/{study.aliases[name]}" for name in objects],
-        strokes=[] if is_hidden else current.drawing.strokes,
-        elapsed=None if current.began is None else current.rt or now - current.began,
-        canAnswer=not is_sketcher and game.can_answer,
-        partnerOnline=all(player.link for player in game.seats.values()),
-        idleIn=game.idle_time_left(person),
-        correct=game.n_correct,
-        bonus=payable(person.bonus),
+        awaits=current.awaits(seat),
+        idleIn=game.idle_time_left(seat),
+        me=number(seat),
+        sender=number(trial.sender) if trial.sender else None,
+        others=[number(other) for other in others],
+        absent=[number(other) for other in game.find_absent(current)],
+        isNewPartner=not set(others) <= set(before.trial.views),
+        hasPartnerLeft=before.phase == "cancelled",
+        isAhead=any(
+            game.queues[other][0] not in rounds for other in others if other in game.queues
+        ),
+        medium=rules.medium,
+        showsWords=rules.shows_words,
+        timeLimit=rules.time_limit,
+        replies=rules.replies,
+        undo=rules.undo,
+        needsSubmit=rules.needs_submit,
+        objects=[study.show_object(name, trial) for name in objects],
+        parts=[part | {"by": number(part["by"])} if "by" in part else part for part in parts],
+        began=current.began,
+        canAnswer=current.can_answer(seat),
+        # A running total would tell what feedback is meant to keep back.
+        bonus=payable(person.bonus) if all(one.trial.rules.feedback for one in rounds) else None,
     )
-    if study.is_recognition and current.phase != "loading":
-        state["drawing"] = study.drawings[trial.sketch]
-    if is_sketcher or current.choice is not None:
-        state["target"] = objects.index(trial.target)
-    if current.choice is not None:
-        state |= {"choice": objects.index(current.choice), "earned": (current.bonus or 0) / 1000}
+    has_result = current.phase == "feedback" and rules.feedback and bool(trial.receivers)
+    if current.phase != "loading":
+        state["stored"] = study.show_stored(trial)
+        if is_sender or has_result:
+            state["target"] = objects.index(trial.target)
+    state["choices"] = [
+        objects.index(outcome.choice)
+        for by, outcome in current.outcomes.items()
+        if outcome.choice and (by == seat or (is_sender and has_result))
+    ]
+    if has_result:
+        state["earned"] = game.count_earned(current, seat)
     return state
+
+
+def survey_screen(person: Person, questions: list[Question]) -> dict[str, Any]:
+    shown = {"question", "kind", "low", "high", "required"}
+    asked = [one.model_dump(include=shown) | {"options": one.options} for one in questions]
+    return screen("survey", status=person.status, questions=asked)
 
 
 def end_screen(person: Person, study: Study) -> dict[str, Any]:

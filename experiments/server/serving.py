@@ -14,22 +14,24 @@ import uvicorn
 
 from experiments.designs import Design
 from experiments.study.trials import TrialTable
-from plumbing import InputError, say, whole_file
+from plumbing import InputError, name_some, say, whole_file
 from sketches import Labelling, Sketches
 
 from .app import HEADERS, build_app
 from .connections import MAX_MESSAGE_BYTES
 from .database import Journal, open_for_serving
 from .lobby import Lobby
+from .plans import sort_columns
 from .settings import check_options
 from .study import open_study, read_materials
 
+MAX_CONNECTIONS = 4000
 _TICK_SECONDS = 0.1
 
 
 def serve(
     design: TrialTable | Design,
-    stimuli: str | Path,
+    stimuli: str | Path | None,
     db: str | Path,
     *,
     sketches: Sketches | None = None,
@@ -39,10 +41,10 @@ def serve(
     block: bool = True,
     **options: Any,
 ) -> "Server":
-    """Run a game or recognition design in browsers, until interrupted.
+    """Run a design in browsers, until interrupted.
 
     design : the trial table to play
-    stimuli : a folder with a picture of each object
+    stimuli : a folder with a picture of each object. For words, their text file or None
     db : the study's database, made if absent
     sketches, labelling : the drawings of a recognition design, and how to read their labels
     host, port : where to listen; port 0 takes any free one
@@ -51,7 +53,7 @@ def serve(
         Those left out keep the values that `db` was last served with
     """
     db, given = Path(db), check_options(options)
-    materials = read_materials(design, Path(stimuli), sketches, labelling)
+    materials = read_materials(design, stimuli, sketches, labelling)
     with ExitStack() as resources:
         listener = resources.enter_context(_listen(host, port))
         connection = resources.enter_context(open_for_serving(db))
@@ -79,7 +81,7 @@ class Server:
         self.researcher_url = f"{self.url}researcher#{lobby.study.secret}"
         self._outcome: Future[None] = Future()
         config = uvicorn.Config(
-            build_app(lobby, db),
+            build_app(lobby, db, _allow_connections()),
             # At any finer level, uvicorn logs addresses and query strings.
             log_level="error",
             access_log=False,
@@ -88,7 +90,8 @@ class Server:
             headers=HEADERS,
             lifespan="off",
             ws_max_size=MAX_MESSAGE_BYTES,
-            ws_ping_interval=10,
+            ws_ping_interval=5,
+            ws_ping_timeout=10,
             ws_per_message_deflate=False,
             timeout_graceful_shutdown=5,
         )
@@ -149,6 +152,27 @@ class Server:
             await asyncio.sleep(_TICK_SECONDS)
 
 
+def _allow_connections() -> int:
+    """Raise the soft limit on open files, which is 256 on macOS, and say how many players fit."""
+    if sys.platform == "win32":
+        return MAX_CONNECTIONS
+    import resource
+
+    # A page also holds connections for its pictures, for a moment.
+    wanted = 2 * MAX_CONNECTIONS
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    if 0 <= soft < wanted:
+        with suppress(ValueError, OSError):
+            resource.setrlimit(
+                resource.RLIMIT_NOFILE, (hard if 0 <= hard < wanted else wanted, hard)
+            )
+        soft = resource.getrlimit(resource.RLIMIT_NOFILE)[0]
+        if soft < wanted:
+            say(f"This system's limit on open files leaves room for {soft // 2:,} people at once.")
+            return soft // 2
+    return MAX_CONNECTIONS
+
+
 def _listen(host: str, port: int) -> socket.socket:
     try:
         family = socket.AF_INET6 if ":" in host else socket.AF_INET
@@ -168,8 +192,16 @@ def _announce(server: Server, lobby: Lobby, db: Path) -> None:
     with whole_file(link_file, "serve", overwrite=True) as scratch:
         scratch.touch(mode=0o600)
         scratch.write_text(f"{server.researcher_url}\n")
-    task, unit = ("recognition task", "viewer") if study.is_recognition else ("game", "pair")
-    say(f"Serving the {task} for {len(study.plans):,} {unit}{'s' * (len(study.plans) != 1)}.")
+    n_plans, size = len(study.plans), max(len(plan.seats) for plan in study.plans.values())
+    is_game = (study.design["group"] == "communication").all()
+    unit = {1: "player" if is_game else "viewer", 2: "pair"}.get(size, "group")
+    task = "game" if is_game else "recognition task"
+    of = f" of {size}" * (size > 2)
+    say(f"Serving the {task} for {n_plans:,} {unit}{'s' * (n_plans != 1)}{of}.")
+    obeyed, passed = sort_columns(study.design)
+    if obeyed:
+        say(f"Optional columns obeyed: {name_some(obeyed, 60)}.")
+    say(f"Columns only passed on to the export: {name_some(passed, 60)}.")
     # A mistyped --db starts the study afresh, and this is where that shows.
     if lobby.people:
         counts = schedule.count()

@@ -1,5 +1,7 @@
 """What a researcher can set, and how settings carry over from one start to the next."""
 
+import html
+import re
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -9,6 +11,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from plumbing import InputError
 
 MAX_TEXT_BYTES = 1_000_000
+MAX_TIME_LIMIT = 600
 
 # These shape the data or the pay, so all games in one database share them.
 RULES = (
@@ -32,16 +35,16 @@ class Settings(BaseModel):
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
-    time_limit: float = Field(30, gt=0, le=600)
-    canvas: int = Field(300, ge=32, le=2048)
-    pen_width: float = Field(5, gt=0, le=100)
+    time_limit: float | None = Field(default=None, gt=0, le=MAX_TIME_LIMIT)
+    canvas: int = Field(default=300, ge=32, le=2048)
+    pen_width: float = Field(default=5, gt=0, le=100)
     wait_for_submit: bool = False
     hide_until_submit: bool = False
     accuracy_bonus: _Money = 0.03
     speed_bonus: _Money = 0.03
-    currency: str = Field("$", max_length=5)
+    currency: str = Field(default="$", max_length=5)
 
-    feedback_time: float = Field(2, ge=0, le=60)
+    feedback_time: float = Field(default=2, ge=0, le=60)
     waiting_timeout: _Seconds = 600
     reconnect_timeout: _Seconds = 60
     idle_timeout: _Seconds = 120
@@ -52,11 +55,7 @@ class Settings(BaseModel):
     require_id: bool = False
     completion_code: _Code | None = None
     early_code: _Code | None = None
-    completion_url: str | None = Field(None, pattern=r"^https?://\S+$")
-
-    @property
-    def needs_submit(self) -> bool:
-        return self.wait_for_submit or self.hide_until_submit
+    completion_url: str | None = Field(default=None, pattern=r"^https?://\S+$")
 
 
 def check_options(options: dict[str, Any]) -> dict[str, Any]:
@@ -95,6 +94,15 @@ def _read_page(path: Path) -> str:
         raise InputError(f"{path} is not UTF-8 text. Save it as Markdown or HTML.") from error
     if not text.strip():
         raise InputError(f"{path} is empty.")
-    if path.suffix.lower() in {".html", ".htm"}:
-        return text
-    return MarkdownIt("js-default").render(text)
+    if path.suffix.lower() == ".txt":
+        return f'<div style="white-space: pre-wrap">{html.escape(text)}</div>'
+    if path.suffix.lower() not in {".html", ".htm"}:
+        text = _Markdown("commonmark").enable(["table", "strikethrough"]).render(text)
+    # A comment is a note to oneself, and a page's source is anybody's to read.
+    return re.sub(r"<!--.*?(-->|\Z)", "", text, flags=re.DOTALL)
+
+
+class _Markdown(MarkdownIt):
+    def validateLink(self, url: str) -> bool:
+        """Any picture may be inline, since an SVG's scripts do not run in an <img>."""
+        return url.lower().startswith("data:image/") or super().validateLink(url)

@@ -1,123 +1,190 @@
-"""All that stays fixed while a server runs: the design, its pictures and the settings."""
+"""All that stays fixed while a server runs, agreed with what its database already holds."""
 
 import base64
 import hashlib
 import hmac
 import io
-import math
 import random
 import secrets
 import sqlite3
-from collections import defaultdict
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
+from xml.etree import ElementTree
 
 import orjson
 import pandas as pd
 from PIL import Image
 
 from experiments.designs import Design
-from experiments.study.trials import TrialTable, read_trials, split_context
+from experiments.study.trials import TrialTable
 from plumbing import InputError, hash_input, name_some, progress
 from sketches import Labelling, Sketches, read_sketches, to_svg
 from vision import find_object_pictures, read_image
 
 from .database import read_study, study_entry
+from .plans import Plan, Trial, list_plans, read_design, set_aside_rules
 from .settings import Settings, settle
 
+MAX_SVG_BYTES = 5_000_000
 _LARGEST_PICTURE = (600, 600)
-_IMPLAUSIBLE = 1e-6
+_MISMATCHES = {"stimuli": "other pictures of these objects", "sketches": "other drawings"}
 
 
 @dataclass(frozen=True)
 class Materials:
-    """`pictures` are PNG files by object, and `drawings` data URLs by sketch id."""
+    """A design with its `pictures` by object, and its stored `drawings` as data URLs by id."""
 
+    name: str
     design: pd.DataFrame
-    pictures: dict[str, bytes]
+    has_words: bool
+    pictures: dict[str, tuple[bytes, str]]
     drawings: dict[str, str]
     fingerprints: dict[str, str]
 
 
+@dataclass(frozen=True)
+class Study:
+    """A browser knows a picture only by its alias, which says nothing of its name or part.
+
+    plans : in the order in which they are handed out
+    pictures : files and their media types, by alias
+    drawings : data URLs by sketch id
+    """
+
+    settings: Settings
+    design: pd.DataFrame
+    plans: dict[str, Plan]
+    aliases: dict[str, str]
+    pictures: dict[str, tuple[bytes, str]]
+    drawings: dict[str, str]
+    secret: str
+    generated_code: str
+
+    def show_object(self, name: str, trial: Trial) -> str:
+        """The word itself, or the address of its picture."""
+        return name if trial.rules.shows_words else f"pictures/{self.aliases[name]}"
+
+    def show_stored(self, trial: Trial) -> str:
+        """A recognition trial's text, or the address of its drawing."""
+        return self.drawings.get(trial.stored, "") if trial.rules.medium != "text" else trial.stored
+
+
 def read_materials(
     design: TrialTable | Design,
-    stimuli: Path,
+    stimuli: str | Path | None,
     sketches: Sketches | None,
     labelling: Labelling | None,
 ) -> Materials:
+    """Read and check everything that can be, before a database is touched."""
     name = str(design) if isinstance(design, str | Path) else "The design"
-    table = _read_design(design.trials if isinstance(design, Design) else design, name)
-    files = _find_pictures(table, stimuli)
-    drawings, drawings_hash = _read_drawings(table, name, sketches, labelling)
-    return Materials(
-        table,
-        {key: _encode_picture(file) for key, file in progress(files.items(), "Reading pictures")},
-        drawings,
-        {
-            "design": _hash_design(table),
-            "stimuli": _hash({key: hash_input(file) for key, file in files.items()}),
-            "sketches": drawings_hash,
-        },
+    table = read_design(design.trials if isinstance(design, Design) else design)
+    has_words = stimuli is not None and Path(stimuli).is_file()
+    plans = list_plans(table, name, Settings(), random.Random(0), has_words)
+    trials = [trial for plan in plans.values() for trial in plan.trials]
+    files = _find_pictures(trials, name, stimuli)
+    pictures = {key: _read_picture(file) for key, file in progress(files.items(), "Pictures")}
+    drawings, drawings_hash = _read_drawings(trials, name, sketches, labelling)
+    pictures_hash = _hash({key: hash_input(file) for key, file in files.items()})
+    fingerprints = {"stimuli": pictures_hash, "sketches": drawings_hash}
+    return Materials(name, table, has_words, pictures, drawings, fingerprints)
+
+
+def open_study(
+    materials: Materials, options: dict[str, Any], connection: sqlite3.Connection, db: Path
+) -> Study:
+    """Record a new study in its database, or check that this is the one recorded there."""
+    design, stored = materials.design, read_study(connection)
+    if not stored:
+        stored = {
+            "design": design.to_dict("list"),
+            "fingerprints": materials.fingerprints,
+            "settings": {},
+            "secret": secrets.token_urlsafe(24),
+            "key": secrets.token_hex(32),
+            "code": secrets.token_hex(4).upper(),
+        }
+    # Read afresh, as the release that stored it may have spelled its cells otherwise.
+    elif _hash_design(read_design(pd.DataFrame(stored["design"]))) != _hash_design(design):
+        raise _mismatch(db, "another design")
+    for part, other in _MISMATCHES.items():
+        if stored["fingerprints"][part] != materials.fingerprints[part]:
+            raise _mismatch(db, other)
+    begun = connection.execute("SELECT 1 FROM games").fetchone() is not None
+    settings = settle(stored["settings"], options, begun=begun, db=db)
+    with connection:
+        for name, value in (stored | {"settings": settings.model_dump()}).items():
+            connection.execute(*study_entry(name, value))
+    if stored.get("ignores_rules"):
+        design = set_aside_rules(design)
+    key = bytes.fromhex(stored["key"])
+    aliases = {n: hmac.digest(key, n.encode(), "sha256").hex()[:32] for n in materials.pictures}
+    return Study(
+        settings,
+        design,
+        list_plans(design, materials.name, settings, random.Random(key), materials.has_words),
+        aliases,
+        {aliases[name]: picture for name, picture in materials.pictures.items()},
+        materials.drawings,
+        stored["secret"],
+        stored["code"],
     )
 
 
-def _read_design(source: TrialTable, name: str) -> pd.DataFrame:
-    table = read_trials(source, played=False).drop(columns=["correct", "rt", "choice"])
-    is_game = table["group"] == "communication"
-    if is_game.any() and not is_game.all():
-        raise InputError(f"{name} mixes games with recognition. Serve each from its own design.")
-    if is_game.all():
-        table["simulated"] = False
-        twice = table[table.duplicated(["participant", "target", "repetition"])]
-        for row in twice.head(1).itertuples():
-            raise InputError(
-                f"{name}: trial {row.trial} of {row.participant} has {row.target} a second time in"
-                f" repetition {row.repetition}, so two drawings would share one id."
-            )
-    _check_positions(table[table["condition"] != "attention"], name)
-    first_seen = pd.factorize(table["participant"])[0]
-    return table.assign(_plan=first_seen).sort_values(["_plan", "trial"]).drop(columns="_plan")
+def _mismatch(db: Path, other: str) -> InputError:
+    return InputError(
+        f"{db} belongs to a study with {other}. Serve it with its own, or give a new `db=`."
+    )
 
 
-def _check_positions(table: pd.DataFrame, name: str) -> None:
-    contexts = [split_context(context) for context in table["context"].tolist()]
-    positions = set(map(list.index, contexts, table["target"].tolist()))
-    if len(positions) == 1 and math.prod(1 / len(shown) for shown in contexts[1:]) < _IMPLAUSIBLE:
+def _find_pictures(trials: list[Trial], name: str, stimuli: str | Path | None) -> dict[str, Path]:
+    views = (
+        view for trial in trials if not trial.rules.shows_words for view in trial.views.values()
+    )
+    objects = sorted({one for view in views for one in view})
+    if not objects:
+        return {}
+    if stimuli is None or not Path(stimuli).is_dir():
         raise InputError(
-            f"{name} always has the target at position {positions.pop() + 1} of `context`, which"
-            " is the order on the viewer's screen. Shuffle each context."
+            f"{name} shows pictures. Give their folder as `stimuli=` or, to show the objects' names"
+            " instead, add a column `display` that says words."
         )
-
-
-def _find_pictures(table: pd.DataFrame, stimuli: Path) -> dict[str, Path]:
-    objects = sorted({name for cell in table["context"].unique() for name in split_context(cell)})
-    files = find_object_pictures(stimuli, objects)
-    if missing := [name for name in objects if name not in files]:
+    files = find_object_pictures(stimuli, objects, svg=True)
+    if missing := [one for one in objects if one not in files]:
         raise InputError(f"{stimuli} has no picture of {name_some(missing)}.")
-    return {name: files[name] for name in objects}
+    return {one: files[one] for one in objects}
 
 
-def _encode_picture(file: Path) -> bytes:
-    """Pixels alone: whatever else the file says about its object stays here."""
-    picture, encoded = Image.fromarray(read_image(file)), io.BytesIO()
-    picture.thumbnail(_LARGEST_PICTURE)
-    picture.save(encoded, "PNG")
-    return encoded.getvalue()
+def _read_picture(file: Path) -> tuple[bytes, str]:
+    """Pixels alone, so whatever else the file says stays here. An SVG is the browser's to draw."""
+    if file.suffix.lower() != ".svg":
+        picture, encoded = Image.fromarray(read_image(file)), io.BytesIO()
+        picture.thumbnail(_LARGEST_PICTURE)
+        picture.save(encoded, "PNG")
+        return encoded.getvalue(), "image/png"
+    if file.stat().st_size > MAX_SVG_BYTES:
+        raise InputError(f"{file} is larger than {MAX_SVG_BYTES:,} bytes, the limit for an SVG.")
+    try:
+        root = ElementTree.parse(file).getroot()
+    except (ElementTree.ParseError, ValueError, LookupError) as error:
+        raise InputError(f"{file} is not an SVG that browsers show: {error}.") from error
+    if root.tag == "svg":  # as copied out of a web page
+        root.set("xmlns", "http://www.w3.org/2000/svg")
+        return ElementTree.tostring(root), "image/svg+xml"
+    return file.read_bytes(), "image/svg+xml"
 
 
 def _read_drawings(
-    table: pd.DataFrame, name: str, source: Sketches | None, labelling: Labelling | None
+    trials: list[Trial], name: str, source: Sketches | None, labelling: Labelling | None
 ) -> tuple[dict[str, str], str]:
-    if (table["group"] == "communication").all():
-        if source is not None:
-            raise InputError(f"{name} is a drawing game, so it takes no `sketches=`.")
-        return {}, ""
-    if source is None:
+    wanted = {trial.stored for trial in trials if trial.stored and trial.rules.medium == "drawing"}
+    if source is None and wanted:
         raise InputError(f"{name} is a recognition task. Give its drawings with `sketches=`.")
-    for row in table[table["sketch"] == ""].head(1).itertuples():
-        raise InputError(f"{name}: trial {row.trial} of {row.participant} names no sketch.")
-    wanted, drawings, hashes = set(table["sketch"].unique()), {}, {}
+    if source is None:
+        return {}, ""
+    if not wanted:
+        raise InputError(f"{name} shows no finished drawings, so it takes no `sketches=`.")
+    drawings, hashes = {}, {}
     for sketch in progress(read_sketches(source, labelling), "Reading", unit="sketches"):
         if sketch.id in wanted:
             # Its id and labels name the target.
@@ -136,98 +203,3 @@ def _hash_design(table: pd.DataFrame) -> str:
 
 def _hash(content: object) -> str:
     return hashlib.sha256(orjson.dumps(content, option=orjson.OPT_SORT_KEYS)).hexdigest()
-
-
-_MISMATCHES = {
-    "design": "another design",
-    "stimuli": "other pictures of these objects",
-    "sketches": "other drawings under these ids",
-}
-
-
-@dataclass(frozen=True, slots=True)
-class Trial:
-    number: int
-    target: str
-    context: list[str]
-    sketcher_context: list[str]
-    sketch: str
-
-
-@dataclass(frozen=True)
-class Study:
-    """A browser knows an object only by its alias, which says nothing of its name or part.
-
-    plans : each pair's or viewer's trials, in the order in which they are handed out
-    pictures : PNG files by alias
-    drawings : data URLs by sketch id
-    """
-
-    settings: Settings
-    plans: dict[str, list[Trial]]
-    aliases: dict[str, str]
-    pictures: dict[str, bytes]
-    drawings: dict[str, str]
-    secret: str
-    generated_code: str
-
-    @property
-    def is_recognition(self) -> bool:
-        return bool(self.drawings)
-
-
-def open_study(
-    materials: Materials, options: dict[str, Any], connection: sqlite3.Connection, db: Path
-) -> Study:
-    """Record a new study in its database, or check that this is the one recorded there."""
-    stored = read_study(connection)
-    if not stored:
-        stored = {
-            "design": materials.design.to_dict("list"),
-            "fingerprints": materials.fingerprints,
-            "settings": {},
-            "secret": secrets.token_urlsafe(24),
-            "key": secrets.token_hex(32),
-            "code": secrets.token_hex(4).upper(),
-        }
-    # Read afresh, as the release that stored it may have spelled its cells otherwise.
-    stored["fingerprints"]["design"] = _hash_design(
-        _read_design(pd.DataFrame(stored["design"]), "")
-    )
-    for part, other in _MISMATCHES.items():
-        if stored["fingerprints"][part] != materials.fingerprints[part]:
-            raise InputError(
-                f"{db} belongs to a study with {other}. Serve it with its own, or give a new `db=`."
-            )
-    begun = connection.execute("SELECT 1 FROM games").fetchone() is not None
-    settings = settle(stored["settings"], options, begun=begun, db=db)
-    with connection:
-        for name, value in (stored | {"settings": settings.model_dump()}).items():
-            connection.execute(*study_entry(name, value))
-    key = bytes.fromhex(stored["key"])
-    aliases = {n: hmac.digest(key, n.encode(), "sha256").hex()[:32] for n in materials.pictures}
-    return Study(
-        settings,
-        _list_plans(materials.design, random.Random(key)),
-        aliases,
-        {aliases[name]: picture for name, picture in materials.pictures.items()},
-        materials.drawings,
-        stored["secret"],
-        stored["code"],
-    )
-
-
-def _list_plans(design: pd.DataFrame, rng: random.Random) -> dict[str, list[Trial]]:
-    plans = defaultdict(list)
-    columns = ["participant", "trial", "target", "context", "sketcher_context", "sketch"]
-    rows = design.reindex(columns=columns, fill_value="").to_numpy().tolist()
-    for plan, number, target, context, own, sketch in rows:
-        objects = split_context(context)
-        # With the viewer's order, a sketcher could draw the position instead of the object.
-        for_sketcher = split_context(own) or rng.sample(objects, len(objects))
-        plans[plan].append(Trial(number, target, objects, for_sketcher, sketch))
-    # Groups take turns, so that neither is recruited earlier than the other.
-    firsts = design.drop_duplicates("participant")
-    groups = firsts.groupby("group")["participant"]
-    turn = (groups.cumcount() + 0.5) / groups.transform("size")
-    return {plan: plans[plan] for plan in firsts["participant"].iloc[turn.argsort(kind="stable")]}

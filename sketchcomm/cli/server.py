@@ -18,7 +18,7 @@ def _setting(flag: str, kind: Any, meaning: str, default: object = None) -> Any:
 
 @click.command()
 @click.argument("design", type=options.EXISTING_FILE)
-@click.option("--stimuli", required=True, type=options.EXISTING_FOLDER, help="Objects' pictures.")
+@click.option("--stimuli", type=options.EXISTING, help="Objects' pictures. Words need none.")
 @click.option(
     "--db",
     required=True,
@@ -35,7 +35,7 @@ def _setting(flag: str, kind: Any, meaning: str, default: object = None) -> Any:
 @_setting("--completion-code", str, "The code on the end page.", "generated")
 @_setting("--early-code", str, "The code for those whose partner left or never came.", "the same")
 @_setting("--completion-url", str, "Where the end page leads; {code} is filled in.", "Prolific")
-@_setting("--time-limit", float, "Seconds to draw, from the first pen-down.", 30)
+@_setting("--time-limit", float, "Seconds from the first pen-down or keystroke.", "30; text: 120")
 @_setting("--canvas", int, "The canvas's side, in pixels.", 300)
 @_setting("--pen-width", float, "In canvas pixels.", 5)
 @_setting("--wait-for-submit/--no-wait-for-submit", bool, "No answer until the sketcher submits.")
@@ -49,7 +49,7 @@ def _setting(flag: str, kind: Any, meaning: str, default: object = None) -> Any:
 @_setting("--idle-timeout", float, "Seconds of holding up a game before a player has left.", 120)
 @options.labelling
 def serve(**arguments: Any) -> None:
-    """Run a game or recognition DESIGN in browsers.
+    """Run a DESIGN in browsers.
 
     Stop with Ctrl-C. Started again on the same --db, the games go on, and options that are left
     out keep their last values.
@@ -61,7 +61,8 @@ def serve(**arguments: Any) -> None:
 
 @click.command()
 @click.argument("db", type=options.EXISTING_FILE)
-@options.out_files("trials.csv", "sketches.ndjson", "private/payments.csv", "private/bonuses.txt")
+# The export knows its own earlier files by their rows, so it checks the folder itself.
+@options.out_files()
 @click.option("--unfinished", is_flag=True, help="Include abandoned and running games' trials.")
 def export(db: Path, out: Path, unfinished: bool) -> None:
     """Write a served study's trials, sketches and payments."""

@@ -1,12 +1,33 @@
+from contextlib import ExitStack
+
 import numpy as np
+import pandas as pd
 import pytest
 from PIL import Image
 
 from experiments import design_game
 
+from .pages import LAPTOP
 from .tabletop import Tabletop
+from .wire import PATIENCE
 
 OBJECTS = [f"chair_{letter}" for letter in "abcdefghijklmnop"]
+NETWORK = ["A>B", "C>D", "B>A", "D>C", "A>C", "B>D", "C>A", "D>B", "A>D", "B>C"]
+
+
+def by_hand(*trials, games=1, size=4, **columns):
+    """A design as someone would type it. "A>BC" is a trial that A sends to B and C."""
+    rng, objects = np.random.default_rng(0), OBJECTS[:size]
+    rows = [
+        {"game": f"g{game + 1}", "trial": number + 1, "repetition": number // size}
+        | {"condition": "main", "sender": trial[0], "receiver": receiver.strip()}
+        | {"target": objects[number % size], "context": "|".join(rng.permutation(objects))}
+        | {name: v[number] if isinstance(v, list) else v for name, v in columns.items()}
+        for game in range(games)
+        for number, trial in enumerate(trials)
+        for receiver in trial[2:] or " "
+    ]
+    return pd.DataFrame(rows)
 
 
 @pytest.fixture(scope="session")
@@ -38,3 +59,25 @@ def tabletop(design, stimuli, tmp_path):
     yield make
     for study in made:
         study.close()
+
+
+@pytest.fixture
+def new_browser(browser):
+    """Makes separate browsers, none of which may hit an error or ask another host for anything."""
+    faults = []
+
+    def note_request(request):
+        if not request.url.startswith(("http://127.0.0.1:", "data:")):
+            faults.append(request.url)
+
+    with ExitStack() as contexts:
+
+        def make(device=LAPTOP):
+            context = contexts.enter_context(browser.new_context(**device))
+            context.set_default_timeout(PATIENCE * 1000)
+            context.on("weberror", lambda error: faults.append(error.error))
+            context.on("request", note_request)
+            return context
+
+        yield make
+    assert not faults

@@ -1,125 +1,39 @@
 """Real Chromium pages with real pointer events, and their data through the analyses."""
 
-import base64
-import io
 import secrets
-import time
-from contextlib import ExitStack
 
 import numpy as np
 import pandas as pd
 import pytest
-from PIL import Image
 from playwright.sync_api import expect
 
 from experiments import behavior, design_game, design_recognition, dynamics, export, lesion, serve
 from sketches import read_sketches, render_sketch
 from vision import Encoder
 
-from .conftest import OBJECTS
-from .wire import PATIENCE, answer, pair
-
-LAPTOP = {"viewport": {"width": 1280, "height": 720}}
-PHONE = {"viewport": {"width": 375, "height": 667}, "has_touch": True, "is_mobile": True}
-QUICK = {"port": 0, "block": False, "feedback_time": 0.1, "time_limit": 600, "idle_timeout": 600}
-CANVAS_AS_PNG = """() => new Promise(done => requestAnimationFrame(
-    () => done(document.getElementById("canvas").toDataURL())))"""
-
-expect.set_options(timeout=PATIENCE * 1000)
-
-
-@pytest.fixture
-def new_browser(browser):
-    """Makes separate browsers, none of which may hit an error or ask another host for anything."""
-    faults = []
-
-    def note_request(request):
-        if not request.url.startswith(("http://127.0.0.1:", "data:")):
-            faults.append(request.url)
-
-    with ExitStack() as contexts:
-
-        def make(device=LAPTOP):
-            context = contexts.enter_context(browser.new_context(**device))
-            context.set_default_timeout(PATIENCE * 1000)
-            context.on("weberror", lambda error: faults.append(error.error))
-            context.on("request", note_request)
-            return context
-
-        yield make
-    assert not faults
-
-
-def start(context, url):
-    page = context.new_page()
-    page.goto(url)
-    page.click("#agree")
-    page.click("#start")
-    return page
-
-
-def by_role(*pages):
-    for page in pages:
-        expect(page.locator("#round")).to_contain_text("Round")
-    return sorted(pages, key=lambda page: page.inner_text("#role") != "You draw")
-
-
-def on_screen(page, points):
-    page.wait_for_selector("#canvas.active")
-    box = page.locator("#canvas").bounding_box()
-    return (np.array(points) / 300 * box["width"] + [box["x"], box["y"]]).tolist()
-
-
-def draw(page, points, device="mouse"):
-    """Input goes through the browser's own pipeline, as a device's does."""
-    first, *rest = on_screen(page, points)
-    session = page.context.new_cdp_session(page)
-    steps = [(0, first), *((1, point) for point in rest), (2, [first, *rest][-1])]
-    for step, (x, y) in steps:
-        if device == "touch":
-            kind = ["touchStart", "touchMove", "touchEnd"][step]
-            touches = [{"x": x, "y": y}] * (step < 2)
-            session.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": touches})
-        else:
-            kind = ["mousePressed", "mouseMoved", "mouseReleased"][step]
-            event = {"type": kind, "x": x, "y": y, "button": "left", "pointerType": device}
-            session.send("Input.dispatchMouseEvent", event | {"clickCount": 1})
-
-
-def ink(page):
-    png = base64.b64decode(page.evaluate(CANVAS_AS_PNG).split(",")[1])
-    alpha = Image.open(io.BytesIO(png)).getchannel("A").resize((300, 300), Image.Resampling.LANCZOS)
-    return np.array(alpha) > 127
-
-
-def overlap(first, second):
-    return (first & second).sum() / (first | second).sum()
-
-
-def wait_for_ink(page, expected):
-    """Strokes arrive in their own time."""
-    deadline = time.monotonic() + PATIENCE
-    while (found := overlap(ink(page), expected)) < 0.9:
-        assert time.monotonic() < deadline, f"the viewer's canvas overlaps by only {found:.2f}"
-        page.wait_for_timeout(100)
-
-
-def choose(sketcher, viewer, right=True):
-    target = sketcher.locator(".object.target img").get_attribute("src")
-    matches = f'img[src="{target}"]' if right else f'img:not([src="{target}"])'
-    viewer.locator(f".object:has({matches})").first.click()
-
-
-def scribble(rng, n_points=4):
-    return rng.uniform(15, 285, (n_points, 2)).round(1)
+from .conftest import OBJECTS, by_hand
+from .pages import (
+    LAPTOP,
+    PHONE,
+    QUICK,
+    by_role,
+    choose,
+    draw,
+    ink,
+    overlap,
+    scribble,
+    start,
+    wait_for_ink,
+)
+from .wire import answer, pair
 
 
 def play_scripted(url, rng):
     sketcher, viewer = pair(url)
     for _ in range(viewer.state["rounds"]):
         for stroke in range(rng.integers(1, 4)):
-            sketcher.draw([[*point, stroke] for point in scribble(rng, 2) / 3], stroke)
-        sketcher.expect(type="saved", stroke=stroke)
+            sketcher.draw([[*point, stroke] for point in scribble(rng, 2) / 3])
+        sketcher.sync()
         answer(sketcher, viewer, right=rng.random() < 0.7)
 
 
@@ -270,3 +184,115 @@ def test_a_double_click_on_consent_skips_no_instructions(new_browser, design, st
         assert page.get_by_text("How it works").is_visible()
         page.click("#start")
         expect(page.locator("#role")).to_have_text("Practice")
+
+
+def test_a_researchers_text_cannot_touch_the_study_and_its_required_box_counts(
+    new_browser, design, stimuli, tmp_path
+):
+    text = tmp_path / "text.html"
+    text.write_text(
+        "<style>* { display: block; color: red } #table, button { display: none !important }"
+        " :host { position: fixed !important; inset: 0 !important; z-index: 9 }</style>"
+        '<meta http-equiv="refresh" content="0; url=static/style.css"><base href="/nowhere/">'
+        '<h2 id="drawing">Drawing</h2><p id="objects"></p></section></div><p id="agree">'
+    )
+    consent = tmp_path / "consent.md"
+    consent.write_text(f'<input type="checkbox" required> I am 18\n\n    {"indented " * 40}')
+    options = {"practice": False, "consent": consent, "instructions": text, **QUICK}
+    with serve(design, stimuli, tmp_path / "study.db", **options) as server:
+        pages = [new_browser(device).new_page() for device in (PHONE, LAPTOP)]
+        for page in pages:
+            page.goto(server.url)
+            page.click("#agree >> nth=0")
+            assert page.locator("pre").evaluate("node => node.scrollWidth <= node.clientWidth")
+            assert len(
+                export(tmp_path / "study.db", tmp_path / "out")
+                .out.joinpath("private/payments.csv")
+                .read_text()
+                .split()
+            ) == 1 + pages.index(page)
+            page.check("[type=checkbox]")
+            page.click("#agree >> nth=0")
+            page.click("#start")
+        sketcher, viewer = by_role(*pages)
+        draw(sketcher, [[20, 20], [280, 40]])
+        wait_for_ink(viewer, ink(sketcher))
+        choose(sketcher, viewer)
+        expect(sketcher.locator("#round")).to_have_text("Round 2 of 3")
+
+
+def test_a_chat_shows_typing_stays_text_and_sends_what_is_typed_when_time_is_up(
+    new_browser, stimuli, tmp_path
+):
+    design = by_hand("A>B", "B>A", medium="text", replies=True, time_limit=[600, 1])
+    with serve(design, stimuli, tmp_path / "study.db", practice=False, **QUICK) as server:
+        sender, receiver = by_role(
+            *(start(new_browser(one), server.url) for one in (PHONE, LAPTOP))
+        )
+        sender.fill("#draft", "<img src=x> שלום 🙂")
+        expect(receiver.locator("#typing")).to_have_text("Your partner is typing…")
+        sender.press("#draft", "Enter")
+        expect(receiver.locator("#lines span")).to_have_text("<img src=x> שלום 🙂")
+        receiver.fill("#draft", "got it")
+        receiver.click("#send")
+        expect(sender.locator("#lines li")).to_have_count(2)
+        choose(sender, receiver)
+        expect(receiver.locator("#role")).to_have_text("You describe")
+        receiver.fill("#draft", "never sen")
+        choose(receiver, sender)
+        expect(sender.get_by_text("All done")).to_be_visible()
+        expect(receiver.get_by_text("All done")).to_be_visible()
+    trials = export(tmp_path / "study.db", tmp_path / "out").trials
+    assert trials["text"].tolist() == ["<img src=x> שלום 🙂", "never sen"]
+
+
+@pytest.mark.parametrize("size", [(375, 667), (740, 280), (667, 375)])
+def test_a_phone_shows_it_all_and_takes_a_tap_after_a_quick_stroke(
+    new_browser, stimuli, tmp_path, size
+):
+    phone = new_browser(PHONE | {"viewport": dict(zip(("width", "height"), size, strict=True))})
+    design = by_hand("A>B", undo=True, wait_for_submit=True)
+    with serve(design, stimuli, tmp_path / "study.db", **QUICK) as server:
+        page = start(phone, server.url)
+        expect(page.locator("#prompt")).to_contain_text("press Submit")
+        boxes = [
+            one.bounding_box() for one in page.locator(".object, #canvas, #undo, #submit").all()
+        ]
+        for box in boxes:
+            assert 0 <= box["x"] <= size[0] - box["width"]
+            assert 0 <= box["y"] <= size[1] - box["height"]
+        assert page.locator("#canvas").bounding_box()["width"] >= 0.7 * min(size)
+        draw(page, [[x, 30 + x / 2] for x in range(20, 290, 45)], "touch")
+        box = page.locator("#submit").bounding_box()
+        page.touchscreen.tap(box["x"] + 9, box["y"] + 9)
+        expect(page.locator("#round")).to_have_text("You guess", timeout=10_000)
+
+
+def test_pictures_that_fail_are_tried_again_and_the_player_is_told(
+    new_browser, design, stimuli, tmp_path
+):
+    context = new_browser()
+    context.route("**/pictures/*", lambda route: route.abort())
+    with serve(design, stimuli, tmp_path / "study.db", practice=False, **QUICK) as server:
+        pages = start(context, server.url), start(new_browser(), server.url)
+        expect(pages[0].locator("#notice")).to_contain_text("not loading")
+        context.unroute("**/pictures/*")
+        draw(by_role(*pages)[0], [[20, 20]])
+
+
+def test_the_researchers_tiles_last_and_an_open_history_keeps_up(
+    new_browser, design, stimuli, tmp_path
+):
+    with serve(design, stimuli, tmp_path / "study.db", **QUICK) as server:
+        sketcher, viewer = pair(server.url)
+        page = new_browser().new_page()
+        page.goto(server.researcher_url)
+        link = page.wait_for_selector("#games button")
+        for n_played in (1, 2):
+            sketcher.draw([[9, 9, 0]])
+            sketcher.sync()
+            answer(sketcher, viewer)
+            expect(page.locator("#games figcaption")).to_contain_text(f"{n_played} of 3 done")
+            if n_played == 1:
+                link.click()
+            expect(page.locator("#history figure")).to_have_count(n_played)

@@ -2,23 +2,27 @@
 
 import pytest
 
+from experiments.server.researcher import overview
+
+from .conftest import NETWORK, by_hand
 from .tabletop import LINE
 
 
 def test_a_reload_resumes_the_trial_with_its_ink_and_clock(tabletop):
     study = tabletop()
     sketcher, viewer = study.pair()
-    sketcher.draw(LINE[:2], end=False)
+    sketcher.draw(LINE[:2], ends=False)
     viewer.disconnect()
-    assert sketcher.heard[-1] == {"type": "partner", "online": False, "idleIn": None}
-    sketcher.draw(LINE)
+    assert sketcher.state["absent"] == [viewer.state["me"]]
+    sketcher.draw(LINE[2:], starts=False)
     study.wait(12)
     viewer.connect()
-    assert (viewer.state["strokes"], viewer.state["elapsed"]) == ([LINE], 12)
+    assert [part["points"] for part in viewer.state["parts"]] == [LINE]
+    assert viewer.state["now"] - viewer.state["began"] == 12
     viewer.move("answer", position=0)
     result = study.export(unfinished=True)
     assert result.trials["interrupted"].tolist() == [1]
-    assert "connection was lost: 1" in str(result)
+    assert "slow connection: 1" in str(result)
 
 
 def test_a_dropouts_partner_is_credited_and_the_plan_is_played_again_under_a_new_name(tabletop):
@@ -76,7 +80,7 @@ def test_a_sketcher_is_not_idle_while_the_viewer_is_away(tabletop):
     viewer.disconnect()
     study.wait(50)
     viewer.connect()
-    assert sketcher.heard[-1] == {"type": "partner", "online": True, "idleIn": 120}
+    assert (sketcher.state["absent"], sketcher.state["idleIn"]) == ([], 120)
     study.wait(10)
     assert sketcher.state["screen"] == "trial"
 
@@ -159,31 +163,152 @@ def test_links_without_a_usable_id_are_turned_away(tabletop, id, reason):
     assert tabletop(require_id=True).arrive(id).state["reason"] == reason
 
 
-def test_no_clock_runs_while_the_server_is_down(tabletop):
+def test_no_deadline_runs_while_the_server_is_down_but_a_trials_clock_does(tabletop):
     study = tabletop()
     sketcher, viewer = study.pair()
     waiter = study.enter()
     study.play_trial(sketcher, viewer)
     sketcher.draw()
-    study.wait(10)
-    study.restart(downtime=86_400)
-    study.wait(5)
+    study.commit()
+    study.time += 20
+    study.close()
+    study._open({})
+    study.wait(2)
     for player in (sketcher, viewer, waiter):
         player.connect()
-    assert waiter.state["timeLeft"] == 600 - 20
-    assert [sketcher.state[key] for key in ("round", "elapsed", "strokes")] == [2, 15, [LINE]]
-    sketcher.draw([[5, 5, 15_000]], stroke=1)
-    viewer.move("answer", position=0)
-    assert study.export(unfinished=True).trials["rt"].tolist() == [3, 15]
+    viewer.pick(sketcher)
+    trials = study.export(unfinished=True).trials
+    assert trials[["rt", "interrupted"]].to_numpy().tolist() == [[3, 0], [22, 1]]
+    study.restart(downtime=86_400)
+    for player in (sketcher, viewer, waiter):
+        player.connect()
+    assert waiter.state["timeLeft"] == 600 - 7
+    study.wait(2)
+    assert [viewer.state[key] for key in ("round", "phase", "parts")] == [3, "open", []]
 
 
-def test_a_restart_during_feedback_goes_on_to_the_next_trial(tabletop):
-    study = tabletop()
+@pytest.mark.parametrize("is_back", [False, True])
+def test_whoever_waits_as_told_is_not_idle_and_whoever_returns_in_time_resumes(tabletop, is_back):
+    study = tabletop(reconnect_timeout=300)
     sketcher, viewer = study.pair()
     sketcher.draw()
-    viewer.move("answer", position=0)
-    study.restart()
+    sketcher.disconnect()
+    for _ in range(16 if is_back else 31):
+        study.wait(10)
+    sketcher.connect()
+    study.wait(10)
+    statuses = [player.state.get("status") for player in (sketcher, viewer)]
+    assert statuses == ([None, None] if is_back else ["dropped", "released"])
+
+
+def test_a_viewer_who_returns_late_has_the_whole_idle_time(tabletop):
+    study = tabletop(reconnect_timeout=300)
+    sketcher, viewer = study.pair()
+    sketcher.draw()
+    study.wait(31)
+    viewer.disconnect()
+    study.wait(160)
     viewer.connect()
-    assert [viewer.state[key] for key in ("round", "phase", "strokes")] == [2, "loading", []]
+    study.wait(100)
+    assert viewer.state["canAnswer"]
+
+
+@pytest.mark.parametrize("fault", ["line", "pictures"])
+def test_whoever_is_seated_with_someone_who_never_comes_keeps_their_place(tabletop, fault):
+    study = tabletop(early_code="EARLY")
+    absent, present = study.enter(loads=False), study.enter()
+    assert "target" not in absent.state | present.state
+    if fault == "line":
+        absent.disconnect()
+    study.wait(6 if fault == "line" else 121)
+    assert present.state["screen"] == "waiting"
+    if fault == "pictures":
+        assert (absent.state["status"], absent.state["code"]) == ("failed", "EARLY")
+    study.play_game(present, study.enter())
+    result = study.export()
+    assert (set(result.trials["pair"]), len(result.unfinished)) == ({"pair001"}, 0)
+
+
+def test_pictures_that_fail_in_mid_game_cost_nobody_their_code(tabletop):
+    study = tabletop()
+    sketcher, viewer = study.pair()
+    viewer.loads = False
+    study.play_trial(sketcher, viewer)
+    study.wait(121)
+    assert [player.state["status"] for player in (sketcher, viewer)] == ["released", "failed"]
+    assert sketcher.state["code"] and viewer.state["code"]
+
+
+def test_closing_the_tab_at_the_last_result_is_finishing(tabletop):
+    study = tabletop(by_hand("A>B"))
+    sketcher, viewer = study.pair("ann", "bob")
+    sketcher.draw()
+    sketcher.disconnect()
+    viewer.pick(sketcher)
+    result = study.export()
+    assert (len(result.trials), len(result.unfinished)) == (1, 0)
+    assert (result.out / "private" / "bonuses.txt").read_text() == "ann,0.06\nbob,0.06\n"
+    study.restart()
     study.wait(61)
-    assert viewer.state["status"] == "released"
+    sketcher.connect()
+    assert sketcher.state["status"] == "finished"
+
+
+@pytest.mark.parametrize("restarts", [False, True])
+def test_a_network_plays_on_without_a_leaver(tabletop, restarts):
+    study = tabletop(by_hand(*NETWORK))
+    a, b, c, d = study.group(4)
+    study.play_trial(a, b)
+    a.disconnect()
+    study.wait(61)
+    if restarts:
+        study.restart()
+        for player in (b, c, d):
+            player.connect()
+        study.wait(2)
+    assert [b.state[key] for key in ("hasPartnerLeft", "isNewPartner", "isAhead")] == [True] * 3
+    study.wait(50)
+    study.play_game(b, c, d)
+    assert [player.state["status"] for player in (b, c, d)] == ["finished", "finished", "released"]
+    assert all(player.state["code"] for player in (b, c, d))
+    result = study.export()
+    played = (result.trials["sender"] + ">" + result.trials["receiver"]).tolist()
+    assert played == ["A>B", "C>D", "D>C", "B>D", "D>B", "B>C"]
+    assert "others played on: g1 (reduced, 6 answered)" in str(result)
+
+
+def test_an_audience_goes_on_without_a_receiver_but_not_without_its_sender(tabletop):
+    study = tabletop(by_hand(*["A>BC"] * 3))
+    a, b, c = study.group(3)
+    a.draw()
+    b.pick(a)
+    c.disconnect()
+    study.wait(61)
+    assert b.state["earned"] > 0
+    study.wait(2)
+    assert (b.state["round"], b.state["phase"], a.state["others"]) == (2, "open", [1])
+    a.disconnect()
+    study.wait(61)
+    assert (b.state["status"], b.state["bonus"]) == ("released", "0.06")
+
+
+def test_only_prolifics_ids_are_in_its_bonus_list_and_a_generated_code_is_warned_of(
+    tabletop, capsys
+):
+    study, real = tabletop(), ["5f3a9c0e" * 3, "0123abcd" * 3]
+    study.play_game(study.enter("me"), study.enter("test", prolific=True))
+    study.play_game(*study.pair(*real, prolific=True))
+    result = study.export()
+    listed = (result.out / "private" / "bonuses.txt").read_text().split()
+    assert [line.split(",")[0] for line in listed] == real
+    assert "not in bonuses.txt: me, test" in str(result)
+    assert "generated code" in str(result)
+    assert capsys.readouterr().err.count("generated code") == 1
+    assert "generated code" in overview(study.lobby)["warning"]
+
+
+def test_a_closed_tab_does_not_count_as_waiting(tabletop):
+    study = tabletop()
+    study.enter().disconnect()
+    study.enter()
+    assert overview(study.lobby)["counts"]["waiting"] == 1

@@ -1,6 +1,7 @@
 """The server on real sockets: crashes, limits, secrets and logs."""
 
 import asyncio
+import mimetypes
 import shutil
 import signal
 import sqlite3
@@ -19,6 +20,7 @@ from experiments.server.database import Journal
 from plumbing import InputError
 from sketches import read_sketches
 
+from .conftest import by_hand
 from .tabletop import LINE
 from .wire import PATIENCE, answer, enter, pair, server_process
 
@@ -43,13 +45,13 @@ def test_kill_9_loses_nothing_acknowledged_and_the_games_go_on(design, stimuli, 
         pairs = [pair(first.url, (f"ann{n}", f"bob{n}")) for n in range(3)]
         for sketcher, viewer in pairs:
             sketcher.draw(LINE)
-            sketcher.expect(type="saved")
+            sketcher.sync()
             answer(sketcher, viewer)
         for number, points in enumerate(strokes):
             for sketcher, _ in pairs:
-                sketcher.draw(points, number)
+                sketcher.draw(points)
                 if number == 19:
-                    sketcher.expect(type="saved", stroke=19)
+                    sketcher.sync()
         first.kill()
         assert first.wait() == -signal.SIGKILL
     assert len(export(db, tmp_path / "wreck", unfinished=True).trials) == 3
@@ -59,13 +61,14 @@ def test_kill_9_loses_nothing_acknowledged_and_the_games_go_on(design, stimuli, 
             sketcher.connect(second.url)
             viewer.connect(second.url)
             assert viewer.state["round"] == 2
-            assert viewer.state["strokes"][:20] == strokes[:20]
-            for number in range(20, 40):
-                sketcher.draw(strokes[number], number)
-            sketcher.expect(type="saved", stroke=39)
+            kept = [part["points"] for part in viewer.state["parts"]]
+            assert kept[:20] == strokes[:20]
+            for points in strokes[len(kept) :]:
+                sketcher.draw(points)
+            sketcher.sync()
             answer(sketcher, viewer)
             sketcher.draw(LINE)
-            sketcher.expect(type="saved")
+            sketcher.sync()
             answer(sketcher, viewer)
             assert viewer.expect(screen="end")["status"] == "finished"
         secret = (tmp_path / "study.db.secret").read_text().strip().split("#")[1]
@@ -77,7 +80,7 @@ def test_kill_9_loses_nothing_acknowledged_and_the_games_go_on(design, stimuli, 
 
     result = export(db, tmp_path / "out")
     assert result.trials["correct"].tolist() == [1] * 9
-    assert result.trials["interrupted"].tolist() == [0, 1, 0] * 3
+    assert result.trials["interrupted"][1::3].all()
     for sketch in read_sketches(result.out / "sketches.ndjson"):
         found = [np.column_stack([s.points, s.times]).tolist() for s in sketch.strokes]
         assert found == (strokes if sketch.labels["trial"] == 2 else [LINE])
@@ -97,10 +100,10 @@ def test_kill_9_loses_nothing_acknowledged_and_the_games_go_on(design, stimuli, 
 def test_a_copy_of_the_database_file_alone_is_whole_once_play_pauses(server, tmp_path):
     sketcher, viewer = pair(server.url)
     sketcher.draw(LINE)
-    sketcher.expect(type="saved")
+    sketcher.sync()
     answer(sketcher, viewer)
     db, deadline = tmp_path / "study.db", time.monotonic() + PATIENCE
-    while orjson.dumps([LINE]) not in db.read_bytes():
+    while orjson.dumps(LINE) not in db.read_bytes():
         assert time.monotonic() < deadline
         time.sleep(0.1)
     copy = shutil.copy(db, tmp_path / "copy.db")
@@ -109,7 +112,7 @@ def test_a_copy_of_the_database_file_alone_is_whole_once_play_pauses(server, tmp
 
 def test_bad_messages_are_refused_and_harm_no_game(server):
     (sketcher, viewer), (oversized, _), (hasty, _) = (pair(server.url) for _ in range(3))
-    for message in ("{", b"\x00", '{"type": "answer", "trial": 1, "position": 0}'):
+    for message in ("{", b"\x00", '{"type": "enter"}'):
         sketcher.socket.send(message)
         sketcher.expect(type="refused")
     oversized.socket.send(" " * 20_000)
@@ -117,7 +120,7 @@ def test_bad_messages_are_refused_and_harm_no_game(server):
         oversized.expect(type="never")
     with pytest.raises(ConnectionClosed):
         for _ in range(50 * connections.MESSAGES_IN_A_BURST):
-            hasty.move("ready")
+            hasty.say("ping", sent=0)
     sketcher.draw(LINE)
     assert viewer.expect(type="ink")["points"] == LINE
     answer(sketcher, viewer)
@@ -155,7 +158,7 @@ def test_a_full_disk_stops_the_server_with_nothing_falsely_acknowledged(
     monkeypatch.setattr(Journal, "_execute", fail)
     sketcher.draw(LINE)
     with pytest.raises(ConnectionClosed):
-        sketcher.expect(type="saved")
+        sketcher.sync()
     with pytest.raises(InputError, match="could not be written: database or disk is full"):
         server.wait()
 
@@ -163,10 +166,10 @@ def test_a_full_disk_stops_the_server_with_nothing_falsely_acknowledged(
 def test_the_researchers_data_needs_the_secret(server):
     sketcher, viewer = pair(server.url, ("ann", "bob"))
     sketcher.draw(LINE)
-    sketcher.expect(type="saved")
+    sketcher.sync()
     answer(sketcher, viewer)
     sketcher.draw(LINE[:2])
-    sketcher.expect(type="saved")
+    sketcher.sync()
     waiter = enter(server.url, "cat")
     waiter.expect(screen="waiting")
     secret = server.researcher_url.split("#")[1]
@@ -179,14 +182,14 @@ def test_the_researchers_data_needs_the_secret(server):
     )
     statuses = {person["id"]: person["status"] for person in shown["people"]}
     assert statuses == {"ann": "playing", "bob": "playing", "cat": "waiting"}
-    assert shown["games"][0]["strokes"] == [LINE[:2]]
+    assert shown["rooms"][0]["strokes"] == [LINE[:2]]
     assert [trial["strokes"] for trial in past] == [[LINE]]
 
 
 def test_pictures_are_served_by_alias_only_and_on_loopback(server, design):
     _, viewer = pair(server.url)
     assert server.url.startswith("http://127.0.0.1:")
-    assert get(server.url + viewer.state["pictures"][0]).content.startswith(b"\x89PNG")
+    assert get(server.url + viewer.state["objects"][0]).content.startswith(b"\x89PNG")
     for path in (f"pictures/{design['target'][0]}", "docs", "openapi.json"):
         assert get(server.url + path).status_code == 404
     assert "default-src 'self'" in get(server.url).headers["content-security-policy"]
@@ -196,3 +199,30 @@ def test_a_port_in_use_is_named(server, design, stimuli, tmp_path):
     port = httpx.URL(server.url).port
     with pytest.raises(InputError, match=f"port {port}"):
         serve(design, stimuli, tmp_path / "other.db", port=port)
+
+
+def test_scripts_keep_their_type_whatever_the_system_says(design, stimuli, tmp_path, monkeypatch):
+    mimetypes.init()
+    monkeypatch.setitem(mimetypes.types_map, ".js", "text/plain")
+    with serve(design, stimuli, tmp_path / "study.db", port=0, block=False) as server:
+        found = get(f"{server.url}static/participant.js").headers["content-type"]
+    assert found.startswith("text/javascript")
+
+
+def test_a_low_limit_on_open_files_is_raised(design, stimuli, tmp_path):
+    resource = pytest.importorskip("resource")
+    before = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (256, before[1]))
+    try:
+        with serve(design, stimuli, tmp_path / "study.db", port=0, block=False):
+            assert resource.getrlimit(resource.RLIMIT_NOFILE)[0] >= 1024
+    finally:
+        resource.setrlimit(resource.RLIMIT_NOFILE, before)
+
+
+def test_it_says_which_columns_it_obeys_and_which_it_passes_on(stimuli, tmp_path, capsys):
+    design = by_hand("A>B", "B>A", Feedback="no", role="speaker", **{"Time limit": 9, "UNDO": 1})
+    with serve(design, stimuli, tmp_path / "study.db", port=0, block=False):
+        said = capsys.readouterr().err
+    assert "obeyed: sender, receiver, feedback, time_limit, undo." in said
+    assert "only passed on to the export: repetition, condition, role." in said

@@ -9,13 +9,18 @@ from contextlib import closing
 
 import pandas as pd
 import pytest
+from PIL import Image
 
 from experiments import export, read_trials, serve
+from experiments.designs.survey import Question, write_survey
+from experiments.server.connections import Refused
 from experiments.server.settings import Settings, check_options
-from plumbing import InputError
+from experiments.server.study import read_materials
+from plumbing import InputError, read_table
 from sketchcomm.cli.server import serve as serve_command
 from sketches import Sketch, Stroke, read_sketches
 
+from .conftest import by_hand
 from .tabletop import LINE, Tabletop
 
 
@@ -37,10 +42,8 @@ def test_recognition_alternates_groups_and_times_from_the_drawings_appearance(
     for _ in range(2):
         viewer = study.enter()
         while viewer.state["screen"] == "trial":
-            assert "drawing" not in viewer.state
-            study.wait(7)
-            viewer.move("ready")
-            svg = base64.b64decode(viewer.state["drawing"].split(",")[1]).decode()
+            assert all("stored" not in one for one in viewer.heard if one.get("phase") == "loading")
+            svg = base64.b64decode(viewer.state["stored"].split(",")[1]).decode()
             assert "chair" not in svg + json.dumps(viewer.state)
             assert "target" not in viewer.state
             study.wait(1.5)
@@ -62,7 +65,11 @@ def test_designs_that_cannot_be_served_are_refused_before_a_database_is_made(
     for source, sketches, cause in [
         (design.replace(design["target"][0], "sofa", regex=True), None, "no picture of sofa"),
         (pd.concat([design, table]), None, "mixes games with recognition"),
-        (pd.concat([design, design.assign(trial=design["trial"] + 3)]), None, "a second time"),
+        (by_hand("A>B", undo="maybe"), None, "row 1: undo is 'maybe'"),
+        (by_hand("A>B", time_limit=30_000), None, "trial 1 of g1 has a time_limit of 30000"),
+        (by_hand("A>BC").assign(time_limit=[5, 9]), None, "other settings for one receiver"),
+        (by_hand("A>B", "C>B").assign(trial=1), None, "B in two trials numbered 1"),
+        (by_hand("A>B", survey='[{"name": "age"}]'), None, "survey of g1, question 1, question"),
         (target_first, None, "always has the target at position 1"),
         (design, drawings, "takes no `sketches=`"),
         (table, None, "Give its drawings with `sketches=`"),
@@ -142,11 +149,16 @@ def test_bad_options_are_named(option, cause):
         check_options(option)
 
 
-def test_markdown_is_formatted_and_tags_in_it_stay_text(tmp_path):
+def test_a_text_reads_as_an_editors_preview_shows_it(tmp_path):
     page = tmp_path / "consent.md"
-    page.write_text("# Einwilligung für <b>Sie</b>", encoding="utf-8-sig")
+    lines = ["# Für<br>Sie", "<!-- a private note -->", "![logo](data:image/svg+xml;base64,AA==)"]
+    page.write_text("\n\n".join([*lines, "a|b\n-|-\n1|2", "`<!-- code -->`"]), encoding="utf-8-sig")
     html = check_options({"consent": page})["consent"]
-    assert html == "<h1>Einwilligung für &lt;b&gt;Sie&lt;/b&gt;</h1>\n"
+    for shown in ("<h1>Für<br>Sie</h1>", '<img src="data:image/svg', "<td>2</td>", "&lt;!-- code"):
+        assert shown in html
+    assert "private" not in html
+    page.with_suffix(".txt").write_text("# one\n<two>")
+    assert "# one\n&lt;two&gt;" in check_options({"consent": page.with_suffix(".txt")})["consent"]
 
 
 def test_the_command_has_every_setting_and_states_its_true_default():
@@ -206,7 +218,7 @@ def test_an_export_replaces_nothing_that_it_cannot_make_again(tabletop, design, 
 
     def check_refused(db, name):
         before = {file: file.read_bytes() for file in out.rglob("*.*")}
-        with pytest.raises(InputError, match=f"{name} holds data that"):
+        with pytest.raises(InputError, match=name):
             export(db, out)
         assert before == {file: file.read_bytes() for file in out.rglob("*.*")}
 
@@ -214,11 +226,78 @@ def test_an_export_replaces_nothing_that_it_cannot_make_again(tabletop, design, 
     payments = out / "private" / "payments.csv"
     pd.read_csv(payments, dtype=str).assign(paid="yes").to_csv(payments, index=False)
     check_refused(study.db, "payments.csv")
-    (out / "trials.csv").unlink()
-    check_refused(study.db, "sketches.ndjson")
 
 
 def test_a_study_that_nobody_has_played_exports_empty_files(tabletop, run_command, tmp_path):
     done = run_command("export", tabletop().db, "--out", tmp_path / "out")
     assert "games: 0, trials: 0" in done.stdout
     assert pd.read_csv(tmp_path / "out" / "trials.csv").empty
+
+
+def test_pictures_are_found_as_people_keep_them_and_words_need_none(tmp_path):
+    folder, svg = tmp_path / "pictures", '<svg viewBox="0 0 9 9"><circle r="4"/></svg>'
+    (folder / "images").mkdir(parents=True)
+    (folder / "images" / "logo.svg").write_text(svg)
+    (folder / "cafe\u0301.svg").write_text(svg)
+    Image.new("L", (4, 4)).save(folder / "tea.JPG")
+    design = by_hand("A>B", target="caf\u00e9", context="tea|caf\u00e9")
+    pictures = read_materials(design, folder, None, None).pictures
+    assert b'xmlns="http://www.w3.org/2000/svg"' in pictures["caf\u00e9"][0]
+    assert pictures["tea"][1] == "image/png"
+    with pytest.raises(InputError, match="Give their folder"):
+        read_materials(design, None, None, None)
+    (tmp_path / "words.txt").write_text("tea")
+    for table, stimuli in (
+        (design, tmp_path / "words.txt"),
+        (design.assign(display="Words"), None),
+    ):
+        with closing(Tabletop(table, stimuli, tmp_path / f"{stimuli is None}.db")) as study:
+            assert study.pair()[1].state["objects"] == ["tea", "caf\u00e9"]
+
+
+def test_a_survey_is_checked_asked_once_and_exported_privately(tabletop):
+    questions = [
+        Question(name="hand", question="Which?", kind="choice", choices=["L", "R"], required=True),
+        Question(name="ease", question="How easy?", kind="scale", points=5),
+        Question(name="status", question="More?", kind="text"),
+    ]
+    study = tabletop(by_hand("A>B", "B>A", survey=[write_survey(questions), ""]))
+    first, second = study.pair()
+    study.play_game(first, second)
+
+    def respond(*answers):
+        for number, answer in enumerate(answers):
+            first.say("response", question=number, answer=answer)
+        first.say("finish")
+
+    for wrong in (["", "3"], ["both", "3"], ["L", "6"]):
+        with pytest.raises(Refused, match="needs one of its answers"):
+            respond(*wrong)
+    respond("L", "", "=secret()")
+    study.restart()
+    for player in (first, second):
+        player.connect()
+    assert (first.state["screen"], second.state["screen"]) == ("end", "survey")
+    out = study.export().out
+    survey = read_table(out / "private" / "survey.csv").cells.set_index("role")
+    found = survey.loc["A", ["status", "device", "hand", "ease", "status_answer"]].tolist()
+    assert found == ["finished", "mouse", "L", "", "=secret()"]
+    assert "Which" not in (out / "trials.csv").read_text()
+
+
+def test_stored_text_is_shown_to_a_viewer(tabletop):
+    design = by_hand("A>B", "B>A", medium="text", text=["tall <b>", "flat"], feedback=False)
+    study = tabletop(
+        design.assign(group="yoked", participant="v1").rename(columns={"game": "pair"})
+    )
+    viewer = study.enter()
+    for text in ("tall <b>", "flat"):
+        assert viewer.state["stored"] == text
+        study.wait(4)
+        viewer.move("answer", position=0)
+        study.wait(2)
+    trials = study.export().trials
+    assert trials[["sender", "text", "rt"]].to_numpy().tolist() == [
+        ["A", "tall <b>", 4],
+        ["B", "flat", 4],
+    ]

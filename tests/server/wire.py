@@ -1,47 +1,63 @@
 """Scripted players on real sockets, and a server in a process of its own."""
 
 import json
+import math
 import secrets
 import subprocess
 import sys
+import time
 from contextlib import contextmanager
 
 from websockets.sync.client import connect
 
-PATIENCE = 180
+PATIENCE = 120
 
 
 class Client:
     def __init__(self, url, id=None):
-        self.hello = {"token": secrets.token_hex(16), "id": id}
+        self.hello, self.n = {"token": secrets.token_hex(16), "id": id}, 0
+        self._offset = -math.inf
         self.connect(url)
 
     def connect(self, url):
         address = url.replace("http", "ws") + "socket"
-        self.socket = connect(address, proxy=None, open_timeout=PATIENCE).__enter__()
-        self.say("hello", **self.hello)
+        self.socket = connect(
+            address, proxy=None, open_timeout=PATIENCE, max_queue=None
+        ).__enter__()
+        self.say("hello", page=secrets.token_hex(4), **self.hello)
         self.expect(type="state")
 
     def say(self, type, **fields):
         self.socket.send(json.dumps({"type": type, **fields}))
 
     def move(self, type, **fields):
-        self.say(type, trial=self.state["trial"], **fields)
+        self.n += 1
+        at = self._offset + time.monotonic()
+        self.say(type, **{"trial": self.state["trial"], "n": self.n, "at": at} | fields)
 
-    def draw(self, points, stroke=0, offset=0, end=True):
-        self.move("ink", stroke=stroke, offset=offset, points=points, end=end)
+    def draw(self, points):
+        self.move("begin")
+        self.move("ink", points=points, starts=True, ends=True)
+
+    def sync(self):
+        """Wait until the last move is on disk."""
+        self.expect(type="saved", n=self.n)
 
     def expect(self, **fields):
-        """The next message that has these fields. Pulses come meanwhile, so they are counted."""
-        pulses = 0
-        while pulses < PATIENCE / 5:
-            message = json.loads(self.socket.recv(timeout=PATIENCE))
-            pulses += message["type"] == "pulse"
+        """The next message that has these fields."""
+        deadline = time.monotonic() + PATIENCE
+        while True:
+            message = json.loads(self.socket.recv(timeout=deadline - time.monotonic()))
+            if "now" in message:
+                self._offset = max(self._offset, message["now"] - time.monotonic())
             if message["type"] == "state":
                 self.state = message
             if fields.items() <= message.items():
                 return message
-        raise TimeoutError(f"no message with {fields}")
+
+    def reach(self, **fields):
+        if not fields.items() <= self.state.items():
+            self.expect(type="state", **fields)
 
 
 def enter(url, id=None):
@@ -53,27 +69,29 @@ def enter(url, id=None):
 
 def open_trial(*clients):
     for client in clients:
-        if client.state.get("phase") != "loading":
-            client.expect(phase="loading")
+        client.reach(phase="loading")
         client.move("ready")
     for client in clients:
-        client.expect(phase="open")
+        client.reach(phase="open")
+        if client.state["awaits"]:
+            client.move("shown")
 
 
 def pair(url, ids=(None, None)):
-    """A sketcher and a viewer, whose first trial is open."""
+    """A sender and a receiver, whose first trial is open."""
     clients = [enter(url, id) for id in ids]
     open_trial(*clients)
-    return sorted(clients, key=lambda client: client.state["role"])
+    return sorted(clients, key=lambda client: "target" not in client.state)
 
 
-def answer(sketcher, viewer, right=True):
-    position = viewer.state["pictures"].index(sketcher.state["pictures"][sketcher.state["target"]])
-    viewer.move("answer", position=position if right else (position + 1) % 2)
-    for client in (sketcher, viewer):
-        client.expect(phase="feedback")
-    if viewer.state["round"] < viewer.state["rounds"]:
-        open_trial(sketcher, viewer)
+def answer(sender, receiver, right=True):
+    position = receiver.state["objects"].index(sender.state["objects"][sender.state["target"]])
+    receiver.move("answer", position=position if right else (position + 1) % 2)
+    for client in (sender, receiver):
+        client.reach(phase="feedback")
+        client.move("seen")
+    if receiver.state["round"] < receiver.state["rounds"]:
+        open_trial(sender, receiver)
 
 
 @contextmanager

@@ -1,67 +1,88 @@
-// The trial screen, for practice and for real. It shows a state and decides nothing.
+// The trial screen, for practice and for real. It shows what it is given and decides nothing.
 
+import { Chat } from "./chat.js";
 import { Pad } from "./pad.js";
-import { element, setText, showScreen } from "./page.js";
+import { element, make, setText, showScreen } from "./page.js";
+
+const GAP = 6;
+const LABEL_HEIGHT = 16;
+const [NARROWEST, WIDEST] = [52, 260];
+const LOADING_MS = 20000;
 
 export class Board {
   onChoose = () => {};
-  #settings;
-  #pictures;
+  chat = new Chat();
+  #objects = null;
   #loaded;
 
   constructor(settings) {
-    this.#settings = settings;
     this.pad = new Pad(element("canvas"), settings);
+    new ResizeObserver(() => this.#arrange()).observe(element("objects"));
   }
 
   // Resolves to whether every picture came.
-  setPictures(pictures) {
-    if (this.#pictures === pictures.join()) return this.#loaded;
-    this.#pictures = pictures.join();
-    const objects = element("objects");
-    objects.style.setProperty("--square", Math.ceil(Math.sqrt(pictures.length)));
-    const images = pictures.map((src, index) => Object.assign(new Image(), { src, alt: `Object ${index + 1}`, draggable: false }));
-    objects.replaceChildren(...images.map((image, position) => this.#makeButton(image, position)));
-    const arrivals = images.map((image) => new Promise((onload, onerror) => Object.assign(image, { onload, onerror })));
-    this.#loaded = Promise.all(arrivals).then(() => true, () => {
-      this.#pictures = null;
+  setObjects(objects, areWords) {
+    const key = JSON.stringify(objects);
+    if (this.#objects === key) return this.#loaded;
+    this.#objects = key;
+    const faces = objects.map((one, index) => (areWords ? make("span", { dir: "auto" }, one) : make("img", { src: one, alt: `Object ${index + 1}`, draggable: false })));
+    const button = (face, position) => make("button", { className: "object", onclick: (event) => this.onChoose(position, event) }, face);
+    element("objects").replaceChildren(...faces.map(button));
+    element("objects").classList.toggle("words", areWords);
+    this.#arrange();
+    const arrival = (image) => new Promise((onload, onerror) => setTimeout(Object.assign(image, { onload, onerror }).onerror, LOADING_MS));
+    this.#loaded = Promise.all(areWords ? [] : faces.map(arrival)).then(() => true, () => {
+      if (this.#objects === key) this.#objects = null;
       return false;
     });
     return this.#loaded;
   }
 
-  show({ isSketcher, role, round, score, prompt, phase, target, choice, canAnswer, drawing }) {
+  show({ isSender, role, partner, isNewPartner, round, score, prompt, verdict, notice, target, choices, canAnswer, isText, drawing }) {
     showScreen("trial");
-    const verdict = choice === undefined ? "" : choice === target ? "right" : "wrong";
-    setText(element("role"), role);
-    setText(element("round"), round);
-    setText(element("score"), score);
-    setText(element("prompt"), prompt);
+    for (const [id, text] of Object.entries({ role, partner, round, score, prompt })) setText(element(id), text);
+    element("partner").classList.toggle("new", isNewPartner);
     element("prompt").className = verdict;
-    element("table").classList.toggle("sketching", Boolean(isSketcher));
-    element("objects").classList.toggle("loading", phase === "loading");
+    element("notice").hidden = notice === null;
+    setText(element("notice"), notice ?? "");
+    element("trial").classList.toggle("sending", isSender);
+    element("trial").classList.toggle("typed", isText);
+    element("table").classList.toggle("loading", notice !== null);
     [...element("objects").children].forEach((button, position) => {
+      const [isTarget, n] = [position === target, choices.filter((choice) => choice === position).length];
+      const mark = isTarget ? (verdict ? "right" : "target") : !n ? "" : verdict ? "wrong" : "chosen";
+      const label = isTarget ? (n ? "✓ Target" : "Target") : n ? (verdict ? "✗ Chosen" : "Chosen") : "";
       button.disabled = !canAnswer;
-      button.classList.toggle("target", position === target && !verdict);
-      button.classList.toggle("right", position === target && Boolean(verdict));
-      button.classList.toggle("wrong", position === choice && verdict === "wrong");
-      if (position === target) button.dataset.label = verdict === "right" ? "✓ Target" : "Target";
-      else if (position === choice) button.dataset.label = "✗ Chosen";
-      else delete button.dataset.label;
+      button.className = `object ${mark}`;
+      button.dataset.label = label + (n > 1 ? ` ×${n}` : "");
     });
+    element("sheet").hidden = isText;
+    element("chat").hidden = !isText;
     element("drawing").hidden = !drawing;
     if (drawing && element("drawing").src !== drawing) element("drawing").src = drawing;
   }
 
-  showTime(elapsed) {
-    const left = Math.max(0, this.#settings.timeLimit - (elapsed ?? 0));
-    element("time-bar").value = left / this.#settings.timeLimit;
+  showTime(elapsed, limit) {
+    const left = Math.max(0, limit - elapsed);
+    element("time-bar").value = left / limit;
     setText(element("seconds"), `${Math.ceil(left)} s`);
   }
 
-  #makeButton(image, position) {
-    const button = Object.assign(document.createElement("button"), { className: "object", onclick: () => this.onChoose(position) });
-    button.append(image);
-    return button;
+  // As many columns as make the objects largest, in the room that the layout leaves them.
+  #arrange() {
+    const box = element("objects");
+    const [n, shape] = [box.children.length, box.classList.contains("words") ? 1.9 : 1];
+    const fits = Array.from({ length: n }, (_, index) => {
+      const [columns, rows] = [index + 1, Math.ceil(n / (index + 1))];
+      const across = (box.clientWidth + GAP) / columns - GAP;
+      const down = ((box.clientHeight + GAP) / rows - GAP - LABEL_HEIGHT) * shape;
+      const width = Math.min(across, Math.max(down, NARROWEST * shape), WIDEST);
+      // Too many to fit will scroll, and a full last row is worth a little size.
+      return { columns, width, merit: (width + Math.min(0, down - width) / 1000) * (n % columns ? 0.9 : 1) };
+    });
+    const [best] = fits.sort((one, other) => other.merit - one.merit);
+    if (!best) return;
+    const sizes = { columns: best.columns, width: `${Math.floor(best.width)}px`, height: `${Math.floor(best.width / shape) + LABEL_HEIGHT}px` };
+    for (const [name, value] of Object.entries(sizes)) box.style.setProperty(`--${name}`, value);
   }
 }

@@ -1,5 +1,16 @@
 // Strokes on a canvas. A stroke is a list of [x, y, milliseconds], in canvas pixels.
 
+// The strokes that a message's parts, or their pieces, leave on the canvas.
+export function strokesLeft(parts) {
+  const strokes = [];
+  for (const { type, points, starts = true } of parts) {
+    if (type === "undo") strokes.pop();
+    else if (type === "ink" && starts) strokes.push([...points]);
+    else if (type === "ink") strokes.at(-1)?.push(...points);
+  }
+  return strokes;
+}
+
 export function paint(canvas, strokes, side, penWidth, scale) {
   const pixels = Math.round(side * scale);
   if (canvas.width !== pixels || canvas.height !== pixels) canvas.width = canvas.height = pixels;

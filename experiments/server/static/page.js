@@ -2,6 +2,12 @@
 
 export const element = (id) => document.getElementById(id);
 
+export function make(tag, properties, ...children) {
+  const node = Object.assign(document.createElement(tag), properties);
+  node.append(...children);
+  return node;
+}
+
 export function showScreen(name, variant) {
   for (const section of document.querySelectorAll("[data-screen]")) {
     const isShown = section.dataset.screen === name;
@@ -9,7 +15,7 @@ export function showScreen(name, variant) {
     section.hidden = !isShown;
   }
   for (const part of document.querySelectorAll("[data-case]")) {
-    part.hidden = part.dataset.case !== variant;
+    part.hidden = !part.dataset.case.split(" ").includes(variant);
   }
 }
 

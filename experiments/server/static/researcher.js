@@ -1,20 +1,14 @@
 // The researcher's page. Its secret follows the "#" of the address, and goes out only in a header.
 
 import { paint } from "./ink.js";
-import { element, setText, showBanner } from "./page.js";
+import { element, make, setText, showBanner } from "./page.js";
 
 const REFRESH_MS = 1000;
 const THUMBNAIL_PIXELS = 200;
-const COUNTS = { waiting: "people waiting", playing: "games playing", finished: "finished", abandoned: "abandoned", free: "still to hand out" };
-const STATUSES = { reading: "at the instructions", released: "partner left", unmatched: "waited in vain", dropped: "dropped out" };
-const lastShown = new Map();
+const COUNTS = { waiting: "people waiting", playing: "games playing", finished: "finished", reduced: "lost a player", abandoned: "abandoned", free: "still to hand out" };
+const STATUSES = { reading: "at the instructions", released: "partner left", unmatched: "waited in vain", failed: "pictures failed", dropped: "dropped out" };
 let study;
-
-const make = (tag, ...children) => {
-  const node = document.createElement(tag);
-  node.append(...children);
-  return node;
-};
+let openGame = null;
 
 async function get(path) {
   const response = await fetch(`researcher/${path}`, { headers: { Authorization: `Bearer ${location.hash.slice(1)}` } });
@@ -22,67 +16,68 @@ async function get(path) {
   return response.json();
 }
 
-// Unchanged parts are left alone, so that a selection or a click in them survives.
-function fill(id, items, build) {
-  const [parent, before] = [element(id), lastShown.get(id) ?? []];
-  const now = items.map((item) => JSON.stringify(item));
-  items.forEach((item, index) => {
-    if (index >= before.length) parent.append(build(item));
-    else if (now[index] !== before[index]) parent.children[index].replaceWith(build(item));
-  });
-  while (parent.children.length > items.length) parent.lastChild.remove();
-  lastShown.set(id, now);
+// An item keeps its element for as long as it lasts, so that no click or selection in it is lost.
+function fill(id, items, template, update) {
+  const parent = element(id);
+  const nodes = new Map([...parent.children].map((node) => [node.dataset.key, node]));
+  for (const item of items) {
+    const [key, shown] = [String(item.key), JSON.stringify(item)];
+    const node = nodes.get(key) ?? parent.appendChild(element(template).content.firstElementChild.cloneNode(true));
+    if (node.shown !== shown) update(node, item);
+    [node.dataset.key, node.shown] = [key, shown];
+    nodes.delete(key);
+  }
+  nodes.forEach((node) => node.remove());
 }
 
-function tile({ picture, target, strokes, drawing }, ...caption) {
-  const figure = element("tile").content.firstElementChild.cloneNode(true);
-  const canvas = figure.querySelector("canvas");
-  Object.assign(figure.querySelector(".target"), { src: picture, title: target });
-  if (drawing) Object.assign(figure.querySelector(".shown"), { src: drawing, hidden: false });
-  canvas.hidden = Boolean(drawing);
-  paint(canvas, strokes, study.canvas, study.penWidth, THUMBNAIL_PIXELS / study.canvas);
-  figure.querySelector("figcaption").append(...caption);
-  return figure;
+function linkToGame(button, { number, name }) {
+  setText(button, name ?? "");
+  Object.assign(button, { hidden: !name, onclick: () => showHistory(number, name) });
 }
 
-async function showHistory(number, name) {
+function showTile(figure, item) {
+  const { picture, target, strokes, drawing, text, caption } = item;
+  const part = (selector, isShown) => Object.assign(figure.querySelector(selector), { hidden: !isShown });
+  Object.assign(part("img.target", picture), picture && { src: picture, title: target });
+  Object.assign(part(".shown", drawing), drawing && { src: drawing });
+  setText(part("span.target", !picture), target);
+  setText(part(".said", text !== null), text ?? "");
+  paint(part("canvas", !drawing && text === null), strokes, study.canvas, study.penWidth, THUMBNAIL_PIXELS / study.canvas);
+  linkToGame(figure.querySelector("button"), item);
+  setText(figure.querySelector("figcaption div"), caption);
+  figure.classList.toggle("wrong", caption.includes("Wrong"));
+}
+
+function showPerson(row, person) {
+  const { key, id, status, online, minutes, role, bonus } = person;
+  const away = ["reading", "waiting", "playing"].includes(status) && !online ? " (offline)" : "";
+  const cells = [key, id ?? "–", (STATUSES[status] ?? status) + away, minutes === null ? "" : `${minutes} min`, role ?? "", study.currency + bonus];
+  row.querySelectorAll("td:empty, td.filled").forEach((cell, index) => setText(Object.assign(cell, { className: "filled" }), String(cells[index])));
+  linkToGame(row.querySelector("button"), person);
+}
+
+async function refreshHistory() {
+  const number = openGame;
+  const trials = await get(`games/${number}`);
+  if (number === openGame) fill("history-trials", trials, "tile", showTile);
+}
+
+function showHistory(number, name) {
+  openGame = number;
   setText(element("history-name"), name);
-  fill("history-trials", await get(`games/${number}`), (trial) => {
-    const figure = tile(trial, `${trial.trial}. ${trial.correct ? "Right" : "Wrong"} in ${trial.rt.toFixed(1)} s`);
-    figure.classList.toggle("wrong", !trial.correct);
-    return figure;
-  });
+  element("history-trials").replaceChildren();
   element("history").showModal();
-}
-
-const gameLink = (number, name) => Object.assign(make("button", name), { onclick: () => showHistory(number, name) });
-
-function personRow({ number, id, status, online, minutes, game, name, role, bonus }) {
-  const isActive = ["reading", "waiting", "playing"].includes(status);
-  const cells = [
-    number,
-    id ?? "–",
-    (STATUSES[status] ?? status) + (isActive && !online ? " (offline)" : ""),
-    minutes === null ? "" : `${minutes} min`,
-    game ? gameLink(game, name) : "",
-    role ?? "",
-    study.currency + bonus,
-  ];
-  return make("tr", ...cells.map((cell) => make("td", cell)));
-}
-
-function show() {
-  fill("counts", Object.entries(COUNTS).map(([key, label]) => [study.counts[key], label]), ([count, label]) => make("div", make("strong", count), label));
-  fill("games", study.games, (game) => tile(game, gameLink(game.number, game.name), make("br"), `${game.answered} of ${game.rounds} done, ${game.correct} right`));
-  fill("people", study.people, personRow);
-  setText(element("code"), study.code);
-  setText(element("bonuses"), study.bonuses);
+  refreshHistory();
 }
 
 async function refresh() {
   try {
     study = await get("overview");
-    show();
+    element("counts").replaceChildren(...Object.entries(COUNTS).map(([key, label]) => make("div", {}, make("strong", {}, study.counts[key] ?? 0), label)));
+    fill("games", study.rooms, "tile", showTile);
+    fill("people", study.people, "person", showPerson);
+    for (const id of ["code", "bonuses", "warning"]) setText(element(id), study[id]);
+    if (element("history").open) await refreshHistory();
     showBanner(null);
     element("overview").hidden = false;
   } catch (error) {

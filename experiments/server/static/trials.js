@@ -1,140 +1,162 @@
-// The real trials: the server's state on the board, and the player's moves back to the server.
+// Trials: the server's state and the player's unsaved moves on the board, and new moves to the line.
+// Drawing, typing and choosing go on while the line is down, since each move carries its own time.
 
-import { Courier } from "./courier.js";
-import { element, showBanner } from "./page.js";
+import { strokesLeft } from "./ink.js";
+import { element } from "./page.js";
+import { describe } from "./wording.js";
 
+const LATE_SECONDS = 1;
+const TYPING_MS = 1500;
 const IDLE_WARNING_SECONDS = 30;
 
 export class Trials {
+  // What the banner should say, if the line itself is fine.
+  onWarning = () => {};
   #board;
   #settings;
-  #send;
+  #line;
   #state = null;
-  #courier = null;
-  #isOnline = true;
-  #hasMoved = false;
-  #idleAt = null;
+  // What this page knows of the present trial, beyond the server's state.
+  #local;
   #timer = setInterval(() => this.#render(), 100);
 
-  constructor(board, settings, send) {
-    this.#board = board;
-    this.#settings = settings;
-    this.#send = send;
-    board.onChoose = (position) => this.#move({ type: "answer", position });
-    board.pad.onChange = () => this.#courier?.notice();
-    element("submit").onclick = () => this.#move({ type: "submit" });
-  }
-
-  get isShowingFeedback() {
-    return this.#state?.phase === "feedback";
+  constructor(board, settings, line) {
+    [this.#board, this.#settings, this.#line] = [board, settings, line];
+    board.onChoose = (position, event) => this.#move({ type: "answer", position, device: event.pointerType || (event.detail ? null : "keyboard") }, event.timeStamp);
+    board.pad.timeOf = (event) => this.#begin(event, event.pointerType || null);
+    board.pad.onPiece = (piece) => this.#move(piece);
+    board.chat.onType = (event) => this.#type(event);
+    board.chat.onSay = (text) => this.#move({ type: "say", text }, Math.min(performance.now(), this.#deadline));
+    element("undo").onclick = () => this.#interject("undo");
+    element("submit").onclick = () => this.#interject("submit");
   }
 
   receive(message) {
-    const { pad } = this.#board;
     if (message.type === "state") this.#adopt(message);
-    else if (message.type === "partner") this.#notePartner(message);
-    else if (message.trial !== this.#state.trial) return;
-    else if (message.type === "ink") pad.extend(message.stroke, message.points);
-    else if (message.type === "saved") this.#courier?.acknowledge(message.stroke);
-    else if (message.type === "began") [pad.elapsed, this.#state.canAnswer] = [0, message.canAnswer];
-    this.#render();
-  }
-
-  loseConnection() {
-    this.#isOnline = false;
+    else if (message.trial !== this.#state?.trial) return;
+    else if (message.type === "typing") this.#local.typists.set(message.by, performance.now());
+    else this.#apply(message);
+    if (this.#state.phase !== "loading" && this.#line.now() - message.now > LATE_SECONDS) this.#local.isLate = true;
     this.#render();
   }
 
   stop() {
     clearInterval(this.#timer);
-    this.#courier?.stop();
     this.#board.pad.enable(false);
+    this.#state = null;
   }
 
-  #notePartner({ online, idleIn }) {
-    this.#state.partnerOnline = online;
-    this.#noteIdleTime(idleIn);
+  get #isSender() {
+    return this.#state.sender === this.#state.me;
   }
 
-  #noteIdleTime(seconds) {
-    this.#idleAt = seconds === null ? null : performance.now() + seconds * 1000;
+  get #deadline() {
+    return (this.#local.began ?? Infinity) + this.#state.timeLimit * 1000;
   }
 
   #adopt(state) {
-    const { pad } = this.#board;
-    const mayDraw = state.role === "sketcher" && ["loading", "open"].includes(state.phase);
-    // Within a trial, the sketcher's own page may hold ink that the server has not had yet.
-    if (!(mayDraw && state.trial === this.#state?.trial && this.#courier)) {
-      this.#courier?.stop();
-      pad.load(state.strokes);
-      pad.elapsed = state.elapsed;
-      this.#courier = mayDraw ? new Courier(pad, state.trial, this.#send) : null;
-    } else if (!this.#isOnline) {
-      const lastTime = pad.strokes.at(-1)?.at(-1)[2];
-      pad.elapsed = state.elapsed ?? (lastTime === undefined ? null : lastTime / 1000);
+    const isNew = state.trial !== this.#state?.trial;
+    // What is still under the pen or in the box goes out before the trial is left.
+    if (this.#state && (isNew || state.phase !== "open")) this.#board.pad.enable(false);
+    if (!isNew && this.#isSender && state.phase === "choosing") this.#board.chat.sendDraft();
+    if (isNew) {
+      this.#local = { since: performance.now(), began: null, typed: -Infinity, typists: new Map(), isLate: false, failures: 0 };
+      this.#board.chat.clearDraft();
     }
-    [this.#state, this.#isOnline, this.#hasMoved] = [state, true, false];
-    this.#noteIdleTime(state.idleIn);
-    if (state.phase === "open") this.#courier?.resend();
-    this.#loadPictures(state);
+    this.#state = state;
+    this.#local.idleAt = state.idleIn === null ? null : performance.now() + state.idleIn * 1000;
+    if (state.phase === "feedback") this.#local.ended ??= performance.now();
+    if (state.began !== null) this.#apply({ type: "begin", began: state.began });
+    const unsaved = this.#line.pending.filter((move) => move.trial === state.trial);
+    unsaved.forEach((move) => this.#apply({ ...move, by: state.me }));
+    this.#board.pad.show(state.parts);
+    if (unsaved.some((move) => move.type === state.awaits)) state.awaits = null;
+    this.#loadObjects(state);
+    if (["shown", "seen"].includes(state.awaits)) this.#move({ type: state.awaits });
   }
 
-  async #loadPictures(state) {
-    const haveCome = await this.#board.setPictures(state.pictures);
+  async #loadObjects(state) {
+    const haveCome = await this.#board.setObjects(state.objects, state.showsWords);
     if (state !== this.#state) return;
-    if (!haveCome) setTimeout(() => state === this.#state && this.#loadPictures(state), 1000);
-    else if (state.phase === "loading") {
-      this.#idleAt = null;
-      this.#send({ type: "ready", trial: state.trial });
+    this.#local.failures = haveCome ? 0 : this.#local.failures + 1;
+    // News of another partner stays up long enough to be read.
+    const pause = state.isNewPartner || state.hasPartnerLeft ? 1500 * this.#settings.feedbackTime : 0;
+    const later = (action, ms) => (ms > 0 ? setTimeout(() => state === this.#state && action(), ms) : action());
+    if (!haveCome) later(() => this.#loadObjects(state), 1000);
+    else if (state.awaits === "ready") later(() => this.#move({ type: "ready" }), this.#local.since + pause - performance.now());
+  }
+
+  // A move of this player's, or news of another's.
+  #apply(move) {
+    const [state, local] = [this.#state, this.#local];
+    state.canAnswer = move.canAnswer ?? state.canAnswer;
+    if (move.type === "begin" || (move.type === "shown" && !this.#isSender)) {
+      local.began ??= performance.now() - (this.#line.now() - (move.began ?? move.at)) * 1000;
+    } else if (move.type === "answer") {
+      [state.choices, state.canAnswer] = [[move.position], false];
+    } else if (move.type === "submit") {
+      local.isSubmitted = true;
+    } else if (["ink", "undo", "say"].includes(move.type)) {
+      state.parts.push(move);
+      local.typists.delete(move.by);
+      this.#board.pad.show(state.parts);
     }
   }
 
-  #move(move) {
-    this.#board.pad.enable(false);
-    this.#courier?.flush();
-    this.#send({ ...move, trial: this.#state.trial });
-    this.#hasMoved = true;
-    this.#render();
+  #move(fields, time = performance.now()) {
+    const late = this.#local.isLate || this.#line.isUnsure;
+    const move = { ...fields, trial: this.#state.trial, at: this.#line.now(time), late };
+    this.#apply({ ...move, by: this.#state.me });
+    this.#line.move(move);
+    if (fields.type !== "ink") this.#render();
+  }
+
+  // Starts the trial's clock if need be, and gives the event's time on it.
+  #begin(event, device) {
+    if (this.#local.began === null) {
+      this.#local.began = event.timeStamp;
+      this.#move({ type: "begin", device }, event.timeStamp);
+    }
+    return event.timeStamp > this.#deadline ? null : Math.min(Math.round(event.timeStamp - this.#local.began), this.#state.timeLimit * 1000);
+  }
+
+  #type(event) {
+    if (this.#isSender) this.#begin(event, matchMedia("(pointer: coarse)").matches ? "touch" : "keyboard");
+    if (event.timeStamp < this.#local.typed + TYPING_MS) return;
+    this.#local.typed = event.timeStamp;
+    this.#line.send({ type: "typing" });
+  }
+
+  #interject(type) {
+    this.#board.pad.lift();
+    this.#board.chat.sendDraft();
+    this.#move({ type });
   }
 
   #render() {
-    const [state, { pad }, settings] = [this.#state, this.#board, this.#settings];
-    const isSketcher = state.role === "sketcher";
-    const canMove = this.#isOnline && !this.#hasMoved;
-    const hasBegun = pad.elapsed !== null;
-    const isOpen = state.phase === "open" && !(pad.elapsed > settings.timeLimit);
-    pad.enable(isSketcher && canMove && isOpen && (hasBegun || state.partnerOnline));
-    element("submit").hidden = !(isSketcher && settings.needsSubmit);
-    element("submit").disabled = !(canMove && isOpen && hasBegun);
-    this.#board.show({
-      ...state,
-      isSketcher,
-      role: settings.recognition ? "" : isSketcher ? "You draw" : "You guess",
-      round: `Round ${state.round} of ${state.rounds}`,
-      score: settings.hasBonus ? `Bonus ${settings.currency}${state.bonus}` : "",
-      prompt: this.#prompt(isOpen, hasBegun),
-      canAnswer: canMove && state.canAnswer,
+    if (!this.#state) return;
+    const [state, local, { pad, chat }, now] = [this.#state, this.#local, this.#board, performance.now()];
+    const [isSender, isText, hasBegun] = [this.#isSender, state.medium === "text", local.began !== null];
+    const isOpen = state.phase === "open" && now <= this.#deadline && !local.isSubmitted;
+    if (isSender && state.phase === "open" && now > this.#deadline) chat.sendDraft();
+    const maySend = isSender && isOpen && (hasBegun || !state.absent.length);
+    const lines = state.parts.filter((part) => part.type === "say");
+    const typists = [...local.typists].filter(([, time]) => isOpen && now < time + 2 * TYPING_MS).map(([by]) => by);
+    const words = describe(state, this.#settings, { isSender, isOpen, hasBegun, typists, hasFailed: local.failures > 1 });
+    const hasMessage = maySend && (isText ? hasBegun : strokesLeft(state.parts).length > 0);
+    pad.enable(maySend && !isText);
+    Object.assign(element("undo"), { hidden: !(isSender && state.undo), disabled: !hasMessage });
+    Object.assign(element("submit"), { hidden: !(isSender && state.needsSubmit), disabled: !hasMessage });
+    this.#board.show({ ...state, ...words, isSender, isText, drawing: isText ? "" : state.stored, canAnswer: state.canAnswer && !local.failures });
+    this.#board.showTime(hasBegun ? Math.max(0, (local.ended ?? now) - local.began) / 1000 : 0, state.timeLimit);
+    chat.show({
+      lines: state.stored && isText ? [{ text: state.stored, name: "" }] : lines.map(({ text, by }) => ({ text, name: words.name(by), isMine: by === state.me })),
+      typing: words.typing,
+      hasBox: isSender || state.replies,
+      canType: isText && (maySend || (isOpen && state.replies && state.canAnswer)),
     });
-    this.#board.showTime(state.phase === "feedback" ? state.elapsed : pad.elapsed);
-    if (this.#isOnline) showBanner(this.#warning(hasBegun));
-  }
-
-  #prompt(isOpen, hasBegun) {
-    const { role, phase, choice, target, earned, canAnswer } = this.#state;
-    if (phase === "loading") return "Get ready…";
-    if (phase === "feedback") {
-      if (choice === target) return earned ? `Right! You earn ${this.#settings.currency}${earned.toFixed(3)}.` : "Right!";
-      return role === "sketcher" ? "Your partner chose another object." : "Not this time. The target is marked.";
-    }
-    if (role === "sketcher") return isOpen ? "Draw the target, so that your partner can pick it." : "The drawing is done. Your partner is choosing…";
-    if (canAnswer) return "Which object does the drawing show? Pick it.";
-    return hasBegun ? "Your partner is drawing. You can pick once they submit." : "Your partner is about to draw…";
-  }
-
-  #warning(hasBegun) {
-    if (!this.#state.partnerOnline) return "Your partner has lost the connection. Waiting for them…";
-    if (this.#idleAt === null || (hasBegun && this.#state.role === "sketcher")) return null;
-    const left = Math.ceil((this.#idleAt - performance.now()) / 1000);
-    return left <= IDLE_WARNING_SECONDS ? `Still there? Your session ends in ${Math.max(0, left)} s unless you play.` : null;
+    const isIdle = local.idleAt !== null && ["open", "choosing"].includes(state.phase) && !(state.phase === "open" && hasBegun) && !state.choices.length;
+    const left = Math.max(0, Math.ceil((local.idleAt - now) / 1000));
+    this.onWarning(words.warning ?? (isIdle && left <= IDLE_WARNING_SECONDS ? `Still there? Your session ends in ${left} s unless you play.` : null));
   }
 }
