@@ -169,6 +169,10 @@ def _build_labelling(given: dict[str, Any]) -> Any:
 
 encoder = _bundle("encoder", _ENCODER_OPTIONS, _build_encoder)
 labelling = _bundle("labelling", _READING_OPTIONS, _build_labelling)
+# For `serve`, whose --canvas is the one that players draw on.
+labelling_without_canvas = _bundle(
+    "labelling", {k: v for k, v in _READING_OPTIONS.items() if k != "canvas"}, _build_labelling
+)
 
 
 def show(result: object) -> None:

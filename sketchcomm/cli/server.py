@@ -47,7 +47,7 @@ def _setting(flag: str, kind: Any, meaning: str, default: object = None) -> Any:
 @_setting("--waiting-timeout", float, "The longest wait for a partner, in seconds.", 600)
 @_setting("--reconnect-timeout", float, "Seconds offline before a player has left.", 60)
 @_setting("--idle-timeout", float, "Seconds of holding up a game before a player has left.", 120)
-@options.labelling
+@options.labelling_without_canvas
 def serve(**arguments: Any) -> None:
     """Run a DESIGN in browsers.
 
