@@ -114,9 +114,9 @@ def observe(
 
 def split_strokes(sketch: Sketch) -> list[Sketch]:
     """The earlier and the later half of a drawing. Either may be all that is drawn next time."""
-    middle = len(sketch.strokes) // 2
-    halves = (sketch.strokes[:middle], sketch.strokes[middle:]) if middle else ()
-    return [replace(sketch, strokes=strokes) for strokes in halves]
+    strokes = range(len(sketch.strokes))
+    middle = len(strokes) // 2
+    return [sketch.without(*gone) for gone in (strokes[middle:], strokes[:middle]) if middle]
 
 
 def _select_shown(trials: pd.DataFrame) -> pd.DataFrame:
