@@ -3,6 +3,7 @@ import json
 import pandas as pd
 import pytest
 
+from experiments.designs.word_games import WordGames
 from plumbing import InputError
 from sketchcomm import design_word_games, lexicon, play_planted
 
@@ -117,6 +118,18 @@ def test_further_columns_of_a_word_game_are_ignored(games):
     trials = games.trials.assign(rt=2500, group="a", correct="yes", context="near")
     found = quick(vars(games) | {"trials": trials})
     pd.testing.assert_frame_equal(found.cells, quick(vars(games)).cells)
+
+
+def test_names_stay_as_typed_in_tables_and_legends(games, tmp_path):
+    names = {
+        "game": {"game001": "007", "game002": "7", "game003": "NA"},
+        "condition": {"coarse": "_control", "mixed": "007", "fine": "NA"},
+    }
+    tables = WordGames(*(table.replace(names) for table in vars(games).values())).save(tmp_path)
+    result = quick({name: tables / f"{name}.csv" for name in vars(games)})
+    assert result.games["condition"].to_dict() == {"007": "_control", "7": "007", "NA": "NA"}
+    legend = result.figures["epochs"].figure.axes[0].get_legend()
+    assert [text.get_text() for text in legend.get_texts()] == ["007", "NA", "_control"]
 
 
 def test_row_order_changes_nothing(games):

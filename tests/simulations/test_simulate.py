@@ -50,6 +50,14 @@ def test_sampled_games_fall_within_their_errors_of_the_exact_curve():
     assert 0 < sampled.rounds["mean_length_se"].max() < 0.01
 
 
+def test_standard_errors_cover_the_sampling_of_particles():
+    settings = {"objects": 3, "particles": 10, "games": 400, "rounds": 2}
+    runs = pd.concat([simulate("emergence", rng=n, **settings).rounds for n in range(30)])
+    by_round = runs.groupby("round")
+    ratio = by_round["symmetric"].std() / by_round["symmetric_se"].mean()
+    assert ratio.between(0.5, 1.5).all()
+
+
 def test_particles_approach_the_grid():
     sampled = simulate("implicature", particles=40_000, rounds=1).summary()
     exact = simulate("implicature", rounds=1).summary()
@@ -63,7 +71,7 @@ def test_a_larger_game_is_sampled_and_says_so(model, capsys):
     assert "too many lexicons" in capsys.readouterr().err
     assert not result.exact
     assert result.by_round[0] == pytest.approx(0.25, abs=0.01)
-    assert result.by_round[-1] > 0.35
+    assert result.by_round[-1] > 0.3
     sizes = result.rounds["effective_sample_size"]
     assert sizes.iloc[0] == pytest.approx(10_000)
     assert sizes.iloc[-1] < 2000

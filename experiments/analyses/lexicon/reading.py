@@ -110,10 +110,11 @@ def _read_trials(table: Table) -> tuple[pd.DataFrame, np.ndarray, dict[str, list
         # In this layout any further column is the researcher's own, whatever it is called.
         cells = read_table(table, required=_WORD_COLUMNS[:5]).cells
         table = replace(table, cells=cells.filter([*_NEEDED, *_WORD_COLUMNS, "simulated"]))
-    trials = fill_optional(read_trials(table, played=False, required=["context", "sender", "text"]))
+    required = ["condition", "context", "sender", "text"]
+    trials = fill_optional(read_trials(table, played=False, required=required))
     rows = trials[["pair", "text", "sender", "receiver", "context", "simulated", *_NEEDED]]
     rows = rows.rename(columns={"pair": "game", "text": "word"})
-    for column in ("condition", "word", "choice"):
+    for column in ("word", "choice"):
         _refuse(table, rows, rows[column] == "", f"{column} is empty.")
     outside = ~rows["trial"].between(1, MAX_TRIAL)
     _refuse(table, rows, outside, f"trial is {{trial}}; expected a number from 1 to {MAX_TRIAL:,}.")

@@ -88,7 +88,7 @@ def reduction(
     game = Game(["o1", "o2"], names, costs=parts.sum(1), alpha=alpha, cost_weight=cost_weight)
     fits, leaning = np.array([0.01, 0.25, 0.5, 0.75, 0.99]), [0.1, 0.15, 0.2, 0.25, 0.3]
     words = row_prior(np.stack([fits, 1 - fits], 1), [leaning] * 2 + [leaning[::-1]] * 2)
-    run = run_games(game, words.combine(parts), feedback, rounds, games, rng, targets=[1, 0])
+    run = run_games(game, lambda: words.combine(parts), feedback, rounds, games, rng, [1, 0])
     table = tabulate_rounds({"mean_length": (run, "cost"), "accuracy": (run, "accuracy")})
     use = table[["round"]].join(pd.DataFrame(run.course.signal_use, columns=names))
     return Outcome(

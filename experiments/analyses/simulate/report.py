@@ -20,6 +20,7 @@ from experiments.reporting import (
     plural,
 )
 from experiments.reporting.charts import draw_lexicon, draw_lexicons, spread_out
+from plumbing import say
 
 from .models import WORDS, Outcome
 from .runs import Run
@@ -55,7 +56,7 @@ def _coordination(outcome: Outcome, settings: Settings) -> _Parts:
     }
     blocks = [
         Text(f"No word favours any object at first. Accuracy {_describe_change(outcome)}."),
-        Plot("accuracy", lambda: _draw_curves(table, {"The listener's accuracy": curves})),
+        Plot("accuracy", lambda: _draw_curves(outcome, {"The listener's accuracy": curves})),
         Tabulation(table),
         *_describe_particles(table),
     ]
@@ -79,7 +80,7 @@ def _reduction(outcome: Outcome, settings: Settings) -> _Parts:
             "A second word hedges against the first being misunderstood. The mean number of words"
             f" {_describe_change(outcome)}."
         ),
-        Plot("length", lambda: _draw_curves(table, panels)),
+        Plot("length", lambda: _draw_curves(outcome, panels)),
         Tabulation(table),
     ]
     methods = (
@@ -99,7 +100,7 @@ def _partners(outcome: Outcome, settings: Settings) -> _Parts:
     shown = spread_out(len(table))
 
     def draw_expectation() -> "Figure":
-        figure = _draw_curves(table, {"Expected chance that w1 is taken for o1": labels})
+        figure = _draw_curves(outcome, {"Expected chance that w1 is taken for o1": labels})
         for swap in range(visit, len(table), visit):
             figure.axes[0].axvline(swap + 0.5, color=GREY, lw=0.6, ls=":")
         return figure
@@ -161,7 +162,7 @@ def _implicature(outcome: Outcome, settings: Settings) -> _Parts:
     }
     curves = Plot(
         "learning",
-        lambda: _draw_curves(table, panels),
+        lambda: _draw_curves(outcome, panels),
         "Before each round. A round gives one use of each word: with its object on the left, and"
         " without it on the right.",
     )
@@ -185,7 +186,7 @@ def _emergence(outcome: Outcome, settings: Settings) -> _Parts:
             "Both agents start with flat priors. In the symmetric game, accuracy"
             f" {_describe_change(outcome)}."
         ),
-        Plot("accuracy", lambda: _draw_curves(table, {"Accuracy": {n: _GAMES[n] for n in runs}})),
+        Plot("accuracy", lambda: _draw_curves(outcome, {"Accuracy": {n: _GAMES[n] for n in runs}})),
         Tabulation(table),
         *_describe_particles(table),
     ]
@@ -220,7 +221,8 @@ def _describe_run(run: Run) -> str:
     lexicons = plural(len(run.lexicons), "particle" if run.lexicons.sampled else "lexicon")
     if run.course.moves is None:
         return f"exact expectations over {lexicons} and every possible game"
-    return f"means of {plural(len(run.course.moves), 'sampled game')}, over {lexicons}"
+    sets = f"{run.n_sets} independent sets of " * run.lexicons.sampled
+    return f"means of {plural(len(run.course.moves), 'sampled game')}, over {sets}{lexicons}"
 
 
 def _describe_particles(table: pd.DataFrame) -> list[Block]:
@@ -230,11 +232,14 @@ def _describe_particles(table: pd.DataFrame) -> list[Block]:
     finding = f"The particles' effective sample size falls to {least:,.0f}."
     if least >= _FEW_PARTICLES:
         return [Text(finding)]
-    return [Note(f"{finding} Estimates there rest on few lexicons: use more particles.")]
+    warning = f"{finding} Agents there weigh few lexicons: use more particles."
+    say(warning)
+    return [Note(warning)]
 
 
-def _draw_curves(table: pd.DataFrame, panels: Mapping[str, Mapping[str, str]]) -> "Figure":
+def _draw_curves(outcome: Outcome, panels: Mapping[str, Mapping[str, str]]) -> "Figure":
     """`panels` maps each title to its curves, as {column: legend}. Bands are 95% intervals."""
+    table = outcome.rounds
     width = 5.8 if len(panels) == 1 else 4.6 * len(panels)
     figure, axes = new_figure(1, len(panels), size=(width, 3.3), squeeze=False)
     for panel, (title, curves) in zip(axes[0], panels.items(), strict=True):
@@ -242,7 +247,10 @@ def _draw_curves(table: pd.DataFrame, panels: Mapping[str, Mapping[str, str]]) -
             marker = "o" if len(table) <= 30 else ""
             [line] = panel.plot(table["round"], table[column], marker=marker, ms=4, label=label)
             if f"{column}_se" in table:
-                reach = 1.96 * table[f"{column}_se"]
+                from scipy.special import stdtrit  # slow to load, so only for a band
+
+                n_sets = min(run.n_sets for run in outcome.runs.values() if not run.exact)
+                reach = stdtrit(n_sets - 1, 0.975) * table[f"{column}_se"]
                 band = table[column] - reach, table[column] + reach
                 panel.fill_between(table["round"], *band, color=line.get_color(), alpha=0.2, lw=0)
         panel.set(title=title, xlabel="Round")
