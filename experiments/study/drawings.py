@@ -3,6 +3,7 @@
 from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import chain, islice, tee
 from typing import Any
 
 import numpy as np
@@ -26,6 +27,9 @@ from .heat_maps import HeatMap
 
 # Every lesion redraws the other strokes, so the work grows with the square of their number.
 MAX_STROKES = 2000
+# A running task cannot be stopped, so Ctrl-C is only as quick as tasks are small.
+_STROKES_A_PIECE = 32
+_IMAGE_BYTES = 3 * 224 * 224
 
 _NEEDS_STROKES = "A lesion removes one stroke, so it needs the drawings as SVG, NDJSON or the like."
 _PICTURE = Markup('<img class="message" src="{url}" alt="{id}" title="{id}">')
@@ -107,8 +111,16 @@ class Drawings:
         reduce: Callable[[np.ndarray], np.ndarray] = np.asarray,
     ) -> Iterator[np.ndarray]:
         """`prepare` alters a sketch's images, the intact one first; `reduce` shrinks its rows."""
-        draw = partial(_draw, prepare)
-        return map(reduce, self.encoder.embed_groups(jobs, draw, cluster=self.cluster))
+        ahead, behind = tee(_cut(sketch, lesioned) for sketch, lesioned in jobs)
+        groups = self.encoder.embed_groups(
+            chain.from_iterable(ahead),
+            partial(_draw, prepare),
+            cluster=self.cluster,
+            held_bytes=lambda piece: _IMAGE_BYTES * (1 + len(piece[1])),
+        )
+        for pieces in behind:
+            first, *rest = map(reduce, islice(groups, len(pieces)))
+            yield np.concatenate([first, *(rows[1:] for rows in rest)])
 
     def contents(self, message: Sketch) -> list[np.ndarray]:
         widths = np.array([stroke.width for stroke in message.strokes], float)
@@ -120,11 +132,15 @@ class Drawings:
         return HeatMap(message, importance, limit, simulated)
 
 
-def _draw(
-    prepare: Callable[..., Iterable[np.ndarray]], job: tuple[Sketch, bool]
-) -> Iterable[np.ndarray]:
-    sketch, lesioned = job
-    return prepare(render_lesions(sketch) if lesioned else [render_sketch(sketch)])
+def _cut(sketch: Sketch, lesioned: bool) -> list[tuple[Sketch, range]]:
+    """Pieces of work: the sketch, with some of the strokes to remove."""
+    strokes = range(len(sketch.strokes) * lesioned)
+    starts = strokes[::_STROKES_A_PIECE] or [0]
+    return [(sketch, strokes[start : start + _STROKES_A_PIECE]) for start in starts]
+
+
+def _draw(prepare: Callable[..., Any], piece: tuple[Sketch, range]) -> Iterable[np.ndarray]:
+    return prepare(render_lesions(*piece))
 
 
 def _check_strokes(sketch: Sketch) -> Sketch:

@@ -93,3 +93,25 @@ def test_a_cluster_gives_the_same_importances(series, encoder):
         uncached = replace(encoder, cache=False)
         spread = lesion(series, uncached, cluster=cluster.scheduler_address).importance
     pd.testing.assert_frame_equal(spread, lesion(series, encoder).importance, atol=1e-5)
+
+
+def test_a_long_drawing_is_cut_into_small_tasks_that_give_the_same_values(
+    series, encoder, monkeypatch
+):
+    whole = lesion(series, encoder).importance
+    monkeypatch.setattr("experiments.study.drawings._STROKES_A_PIECE", 4)
+    cut = lesion(series, replace(encoder, cache=False)).importance
+    pd.testing.assert_frame_equal(cut, whole, atol=1e-5)
+
+
+def test_no_task_of_a_thousand_strokes_is_large(encoder, monkeypatch):
+    sizes = []
+
+    def count(recipe, draw, pieces):
+        sizes.append(sum(1 + len(strokes) for _, strokes in pieces))
+        return [np.tile([0.0, 1.0], (1 + len(strokes), 1)) for _, strokes in pieces]
+
+    monkeypatch.setattr("vision.tasks.embed_group_batch", count)
+    dense = Sketch("dense", [Stroke(np.array([[9, 9], [99, 99]]))] * 1000)
+    assert len(lesion([dense], replace(encoder, cache=False), against="intact").strokes) == 1000
+    assert max(sizes) < 150
