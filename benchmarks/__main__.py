@@ -26,6 +26,7 @@ RUNS = (
     "fit --accuracy",
     "commands",
     "match --full",
+    "survival",
     "power --accuracy",
     "calibration",
     "behavior_nulls",

@@ -1,13 +1,9 @@
 """Series: one sender's messages about one target in one game, which is labelled `pair`."""
 
-from dataclasses import dataclass
-
 import numpy as np
 import pandas as pd
 
 from plumbing import InputError, name_some
-
-from .exclusions import Exclude, mark_excluded, read_exclusions
 
 SERIES_LABELS = ("pair", "target", "repetition")
 _LONGEST_CONTROL = 2
@@ -77,22 +73,3 @@ def find_gaps(labels: pd.DataFrame) -> pd.DataFrame:
     found = full.merge(labels[list(SERIES_LABELS)], how="left", indicator=True)
     gaps = found[found["_merge"] == "left_only"].drop(columns="_merge")
     return gaps.sort_values(list(SERIES_LABELS), ignore_index=True)
-
-
-@dataclass(frozen=True)
-class Selection:
-    """`labels` has the kept rows, under their original index; `left_out` has `id` and `reason`."""
-
-    labels: pd.DataFrame
-    left_out: pd.DataFrame
-
-
-def select_repeated(labels: pd.DataFrame, exclude: Exclude = None) -> Selection:
-    """Keep the repeated series of a label table, less any excluded pairs."""
-    labels = check_series_labels(labels)
-    excluded = mark_excluded(labels[["pair"]], read_exclusions(exclude))
-    reason = mark_unrepeated(labels).mask(excluded != "", excluded)
-    kept = labels[reason == ""]
-    refuse_twins(kept)
-    left_out = pd.DataFrame({"id": labels["id"], "reason": reason})[reason != ""]
-    return Selection(kept, left_out)

@@ -2,6 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from benchmarks.bench_survival import NULLS, count_survival
 from experiments.analyses.lesion import lesion
 from experiments.analyses.lesion.survival import NotEstimable, fit_survival
 from sketches import Labelling, Sketch, Stroke, render_sketch
@@ -62,6 +63,20 @@ def test_simulated_sketchers_are_told_apart_by_what_they_keep(keeps, cause, othe
     assert survival[other]["p"] > 0.05
     assert result.provenance.settings["objects"]["layer"] == "pool4"
     assert "Diagnosticity:" in result.html()
+    assert "longer strokes" not in result.html()
+    assert list(result.summary()["predictor"]) == ["recency", "diagnosticity"]
+
+
+@pytest.mark.parametrize("against", ["object", "intact"])
+def test_nothing_is_said_to_survive_without_a_later_drawing(against):
+    rng = np.random.default_rng(0)
+    objects = make_objects(rng)
+    sketches = list(simulate(objects, "latest", rng))[:12:4]
+    pictures = {n: render_sketch(Sketch(n, map(Stroke, parts))) for n, parts in objects.items()}
+    result = lesion(sketches, Encoder("vgg16"), against=against, objects=pictures)
+    assert fit_survival(result.strokes).model.n == 18
+    assert result.results()["survival"] is None
+    assert "matter more" not in result.html()
 
 
 def strokes_table(rng, importance, n_pairs=12):
@@ -99,6 +114,18 @@ def test_a_predictor_that_never_varies_is_left_out(length):
     survival = fit_survival(table.assign(ink_length=length)).describe()
     assert survival["ink_length"] is None
     assert survival["recency"]["t"] > 10
+
+
+@pytest.mark.parametrize("null", NULLS)
+def test_with_the_effect_destroyed_few_studies_find_one(null):
+    def uneven(table):
+        """As in real drawings, pairs' slopes differ, and few strokes make for large values."""
+        slope = table["pair"].map(lambda pair: int(pair[1:]) % 5 - 1) * 0.03
+        return slope * table["recency"].fillna(0) + table["share"] * rng.gamma(2, 0.2, len(table))
+
+    rng = np.random.default_rng(4)
+    found = count_survival(strokes_table(rng, uneven, n_pairs=30), null, 10, 40, rng)
+    assert found["recency"] + found["ink_length"] <= 8
 
 
 def test_two_pairs_are_too_few():

@@ -184,3 +184,13 @@ def test_peoples_sketches_are_matched_well_above_plain_correlation(shared_data):
     held_out = sorted({path.name.split("_")[0] for path in paths})[1::2]
     chosen = [path for path in paths if path.name.split("_")[0] in held_out]
     assert match(chosen, shared_data / "objects" / "images", ENCODER).accuracy >= 0.3
+
+
+def test_features_stay_marked_simulated_and_targets_find_their_pictures_in_any_case():
+    features = embed_sketches(SKETCHES[:3], ENCODER)
+    features.labels["simulated"] = "True"
+    features.labels["target"] = ["BALL", "Box", "te\u0301nt"]
+    objects = dict(zip(["ball", "box", "T\u00e9nt"], OBJECTS.values(), strict=True))
+    found = match(features, objects)
+    assert found.simulated
+    assert list(found.scores["target"]) == list(objects)

@@ -56,3 +56,10 @@ def test_a_crop_is_the_same_wherever_the_ink_lies_and_lesions_share_its_frame(x,
     np.testing.assert_array_equal(intact, next(crop_alike([canvas(5, 5)])))
     assert (partial >= intact).all()
     assert (partial == 255).sum() > (intact == 255).sum()
+
+
+@pytest.mark.parametrize("maker", ["pair", "participant"])
+def test_standard_errors_are_over_people_and_not_their_drawings(maker):
+    scores = pd.DataFrame({maker: list("ppqq"), "similarity": [0.1, 0.1, 0.3, 0.3]})
+    scores = scores.assign(id=list("abcd"), target=list("abab"), repetition=0, correct=1)
+    assert tally_by_repetition(scores)["similarity_se"][0] == pytest.approx(0.1)

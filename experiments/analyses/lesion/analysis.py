@@ -139,6 +139,10 @@ class Lesions(Analysis):
         elif self.resemblance_method:
             self.notes.append("Diagnosticity needs each drawing's context. Give `trials=`.")
         try:
+            if self.against not in LATER:
+                raise NotEstimable(
+                    f'only a later {self._medium.noun} shows what survives. Give `against="next"`'
+                )
             self.survival = fit_survival(self.strokes, self._medium.length_label)
         except (NotEstimable, InputError) as error:
             self.notes.append(f"The survival model was not fitted: {str(error).rstrip('.')}.")

@@ -90,8 +90,8 @@ def build_sections(
 
 def _survival(survival: Survival, part: str) -> list[Block]:
     findings = []
-    for name in survival.predictors:
-        effect, (title, above, below) = survival.model.effect(name), _name(name)
+    for name in survival.tested:
+        effect, (title, above, below) = survival.model.effect(name), _PREDICTORS[name]
         finding = f"{above if effect['b'] > 0 else below} {part}s matter more"
         finding = finding if effect["p"] < 0.05 else "no reliable effect"
         findings.append(f"{title}: {finding} ({format_effect(effect)}).")
@@ -100,20 +100,10 @@ def _survival(survival: Survival, part: str) -> list[Block]:
         f" {part}s binned by each predictor, once the others' effects are taken out."
     )
     return [
-        Text(" ".join(findings)),
-        Text(
-            "Ink length is a covariate. Its effect is no sign that sketchers choose by length: it"
-            " also appears, with either sign, when they drop strokes at random."
-        ),
+        Text(" ".join([*findings, f"These compare {part}s of equal length."])),
         Plot("survival", partial(_draw_survival, survival), caption),
         *model_tables("Survival", survival.model),
     ]
-
-
-def _name(predictor: str) -> tuple[str, str, str]:
-    """Its title, and what parts high and low on it are called."""
-    length = predictor.replace("_", " ").capitalize(), "longer", "shorter"
-    return _PREDICTORS.get(predictor, length)
 
 
 def _describe_model(survival: Survival, noun: str, part: str) -> str:
@@ -122,9 +112,9 @@ def _describe_model(survival: Survival, noun: str, part: str) -> str:
         f"The {len(rows):,} {part}s of {rows['id'].nunique():,} {noun}s with two or more {part}s,"
         f" by {rows['pair'].nunique():,} pairs, entered the linear mixed model"
         f" {survival.model.formula}, where id is the {noun} (REML, Satterthwaite's degrees of"
-        f" freedom). Recency ran from 0 for a {noun}'s first {part} to 1 for its last, and length"
-        f" was a share of the {noun}'s. Predictors were centred within each {noun} and scaled to"
-        " unit variance."
+        f" freedom). Recency ran from 0 for a {noun}'s first {part} to 1 for its last. Length, a"
+        f" covariate, was a share of the {noun}'s. Predictors were centred within each {noun} and"
+        " scaled to unit variance."
     )
 
 
@@ -154,10 +144,10 @@ def _gallery(shown: pd.DataFrame, medium: Medium) -> list[Block]:
 
 
 def _draw_survival(survival: Survival) -> "Figure":
-    names, rows = survival.predictors, survival.rows
-    effects = pd.DataFrame([survival.model.effect(name) for name in names], names)
+    names, every, rows = survival.tested, survival.predictors, survival.rows
+    effects = pd.DataFrame([survival.model.effect(name) for name in every], every)
     figure, (sizes, shapes) = new_figure(1, 2, size=(8.4, 3.1))
-    residual = rows["importance"] - rows[names] @ effects["b"]
+    residual = rows["importance"] - rows[every] @ effects["b"]
     residual -= residual.groupby(rows["id"]).transform("mean")
     for place, (name, colour) in enumerate(zip(names, COLOURS, strict=False)):
         b, se, df = (effects[field][name] for field in ("b", "se", "df"))
@@ -165,9 +155,9 @@ def _draw_survival(survival: Survival) -> "Figure":
         bins = pd.qcut(rows[name].rank(), _BINS, duplicates="drop")
         points = pd.DataFrame({"x": rows[name], "y": residual + b * rows[name]})
         means = points.groupby(bins, observed=True).mean()
-        shapes.plot(means["x"], means["y"], marker="o", color=colour, label=_name(name)[0])
+        shapes.plot(means["x"], means["y"], marker="o", color=colour, label=_PREDICTORS[name][0])
     sizes.axvline(0, color=GREY, linewidth=0.8)
-    sizes.set_yticks(range(len(names)), [_name(name)[0] for name in names])
+    sizes.set_yticks(range(len(names)), [_PREDICTORS[name][0] for name in names])
     sizes.set(ylim=(len(names) - 0.5, -0.5), xlabel="Importance for one SD (b)")
     sizes.locator_params(axis="x", nbins=5)
     shapes.axhline(0, color=GREY, linewidth=0.8)

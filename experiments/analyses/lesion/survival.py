@@ -26,10 +26,13 @@ class Survival:
     predictors: list[str]
     length: str
 
+    @property
+    def tested(self) -> list[str]:
+        """Length is only a covariate: it has an effect even when strokes are kept at random."""
+        return [name for name in self.predictors if name != self.length]
+
     def summary(self) -> pd.DataFrame:
-        effects = (
-            {"predictor": n, "n": self.model.n, **self.model.effect(n)} for n in self.predictors
-        )
+        effects = ({"predictor": n, "n": self.model.n, **self.model.effect(n)} for n in self.tested)
         return pd.DataFrame(effects)
 
     def describe(self) -> dict[str, Any]:

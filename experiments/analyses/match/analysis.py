@@ -31,7 +31,7 @@ MEASURES = ("similarity", "correct", "margin", "correct_in_context")
 
 _EXAMPLES_PER_TARGET = 6
 _MOST_EXAMPLES = 400
-_LABELS = ("id", "pair", "target", "repetition", "condition", "context")
+_LABELS = ("id", "pair", "participant", "target", "repetition", "condition", "context")
 
 
 def match(
@@ -250,7 +250,8 @@ def tally_by_repetition(scores: pd.DataFrame) -> pd.DataFrame:
     Control drawings are left out, since they have had no repetitions.
     """
     scored = scores.dropna(subset=["correct", "repetition"])
-    maker = scored.get("pair", scored["id"]).fillna(scored["id"])
+    # One person's drawings are not independent, whichever label names that person.
+    maker = scored.filter(["pair", "participant", "id"]).astype(object).bfill(axis=1).iloc[:, 0]
     scored = scored[mark_unrepeated(scored.assign(pair=maker)) == ""]
     measures = [name for name in MEASURES if name in scored]
     numbers = scored[measures].astype(float)
