@@ -93,8 +93,8 @@ class Drawings:
         return standardize(matrix)
 
     def show(self, message: Sketch) -> Markup:
-        if message.image is not None:
-            return _PICTURE.format(url=thumbnail_url(message.image), id=message.id)
+        if message.image is not None or message.svg:
+            return _PICTURE.format(url=thumbnail_url(render_sketch(message)), id=message.id)
         by_pen: dict[float, str] = {}
         for stroke in message.strokes:
             by_pen[stroke.width] = by_pen.get(stroke.width, "") + path_data(stroke)
@@ -124,7 +124,8 @@ class Drawings:
 
     def contents(self, message: Sketch) -> list[np.ndarray]:
         widths = np.array([stroke.width for stroke in message.strokes], float)
-        return [render_sketch(message), widths, *(stroke.points for stroke in message.strokes)]
+        paint = [np.frombuffer(message.svg.encode(), np.uint8)] if message.svg else []
+        return [render_sketch(message), widths, *(s.points for s in message.strokes), *paint]
 
     def colour(
         self, message: Sketch, importance: np.ndarray | None, limit: float, simulated: bool
