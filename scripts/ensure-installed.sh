@@ -22,9 +22,8 @@ has_library() {
 for need in "$@"; do
     case "$need" in
     opengl)
-        { has_library libEGL_mesa.so && has_library libEGL.so && has_library libGL.so &&
-            has_library libfontconfig.so; } ||
-            apt_install libegl1 libgl1 libgl1-mesa-dri libfontconfig1
+        { has_library libEGL_mesa.so && has_library libEGL.so && has_library libOpenGL.so; } ||
+            apt_install libegl1 libopengl0 libgl1-mesa-dri
         ;;
     osmesa) # the second driver, whose one test skips without it
         has_library libOSMesa.so || apt_install libosmesa6 || true

@@ -15,6 +15,8 @@ _PLY_HEADER = re.compile(
     rb"(property \w+ x\nproperty \w+ y\nproperty \w+ z\n(?:property \w+ \w+\n)*)"
     rb"element face (\d+)\nproperty list (\w+) (\w+) \w+\n((?:property \w+ \w+\n)*)(?!property)"
 )
+# ModelNet often runs the counts on from the word OFF.
+_FACE_COUNTS = {".off": rb"OFF\s*\d+\s+(\d+)", ".ply": rb"\nelement face (\d+)"}
 _PLY_TYPES = {
     name.encode(): code
     for code, names in {
@@ -102,3 +104,13 @@ def _cut_binary(body: bytes, header: re.Match[bytes]) -> tuple[bytes, int]:
         for a, b, c in concave.get(number) or [[0, n, n + 1] for n in range(1, len(face) - 1)]
     ]
     return b"".join([body[:start], *records, body[at:]]), len(records)
+
+
+def declared_faces(content: bytes, suffix: str) -> int:
+    """The count in the header of an OFF, PLY or binary STL file; otherwise 0."""
+    if suffix == ".stl":
+        count = int.from_bytes(content[80:84], "little")
+        return count if len(content) == 84 + 50 * count else 0
+    header = re.sub(rb"#.*", b"", content[:10_000])
+    found = re.search(_FACE_COUNTS[suffix], header) if suffix in _FACE_COUNTS else None
+    return int(found[1]) if found else 0

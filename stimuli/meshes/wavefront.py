@@ -2,19 +2,22 @@
 
 import posixpath
 import re
+from itertools import takewhile
+from urllib.parse import quote
 
 import numpy as np
 
 from plumbing import InputError
 
-from .limits import check_triangles
 from .polygons import cut_concave
+from .surfaces import check_triangles
 from .textures import Attachments
 
 _LIBRARY = "<materials>"
 _UNMAPPED_FACE = re.compile(r"\nf +\d+(?: |//).*")
 _POLYGON = re.compile(r"\nf((?: ++\S++){4,})")
 _COLOURED_VERTEX = re.compile(r"(\nv(?: +\S+){3})((?: +\S+){3})")
+_NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
 _MAP_OPTIONS = re.compile(r"(?:-[a-z]+(?: +(?:on|off|[-+.\d]+|[rgbmlz])(?= ))+ +)*")
 
 
@@ -40,7 +43,7 @@ def prepare_obj(content: bytes, attachments: Attachments) -> bytes:
     undefined = _names("usemtl", text) - _names("newmtl", library) - {"(null)", "None"}
     if undefined and all(libraries.values()):
         attachments.warn(f"material {min(undefined)} is used but not defined")
-    if "\nmap_Kd " in library and _UNMAPPED_FACE.search(text):
+    if re.search("\n(texture|cutout) ", library) and _UNMAPPED_FACE.search(text):
         text, library = _with_unmapped_faces_apart(text, library)
     attachments.supplied[_LIBRARY] = library.encode()
     return f"mtllib {_LIBRARY}{text}".encode()
@@ -57,16 +60,31 @@ def _names(keyword: str, text: str) -> set[str]:
 
 
 def _prepare_mtl(name: str, attachments: Attachments) -> str:
-    def plain_map(found: re.Match[str]) -> str:
-        options = _MAP_OPTIONS.match(found[1])
-        assert options is not None
-        file = found[1][options.end() :]
-        placements = re.findall(r"-([so])((?: +-?[.\d]+)+)", options[0])
-        if any(float(n) != (flag == "s") for flag, row in placements for n in row.split()[:2]):
-            attachments.warn(f"the scale or offset of {file} was not applied")
-        return "\nmap_Kd " + posixpath.join(posixpath.dirname(name), file)
+    """What is drawn, under keys that trimesh leaves alone: one bad line costs it every material."""
+    lines = [""]
+    for block in re.split(r"(?i)\nnewmtl +", _plain_lines(attachments[name]))[1:]:
+        title, _, body = block.partition("\n")
+        said = {key.lower(): rest for key, rest in re.findall(r"(?m)^(\w+) +(.*\S)", body)}
+        lines.append(f"newmtl {title}")
+        if colour := _numbers(said.get("kd", "")):
+            lines.append("colour {} {} {}".format(*colour * 3))
+        elif "kd" in said:
+            attachments.warn(f"the colour of material {title.strip()} is not red, green and blue")
+        opacity = _numbers(said.get("d", "")) or [1 - n for n in _numbers(said.get("tr", ""))]
+        lines += [f"opacity {value}" for value in opacity[:1]]
+        for key, role in (("map_d", "cutout"), ("map_kd", "texture")):
+            if options := key in said and _MAP_OPTIONS.match(said[key]):
+                file = posixpath.join(posixpath.dirname(name), said[key][options.end() :])
+                lines.append(f"{role} {quote(file)}")
+                for flag, row in re.findall(r"-([so])((?: +-?[.\d]+)+)", options[0]):
+                    u, v, *_ = *_numbers(row), int(flag == "s")
+                    lines.append(f"{'scale' if flag == 's' else 'offset'} {u} {v}")
+    return "\n".join(lines)
 
-    return re.sub(r"(?i)\nmap_Kd +(.*\S)", plain_map, _plain_lines(attachments[name]))
+
+def _numbers(text: str) -> list[float]:
+    words = text.removeprefix("-halo").replace(",", ".").split()
+    return [float(word) for word in takewhile(_NUMBER.fullmatch, words)]
 
 
 def _with_unmapped_faces_apart(text: str, library: str) -> tuple[str, str]:

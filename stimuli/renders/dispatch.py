@@ -23,11 +23,19 @@ Item = TypeVar("Item")
 
 TIMEOUT_SECONDS = 120.0
 
-_FORMAT_VERSION = 3  # rises whenever the same mesh would give other pixels
+_FORMAT_VERSION = 4  # rises whenever the same mesh would give other pixels
 _BATCH = 16
 _CLUSTER_BATCH = 48
 _MESHES_PER_PROCESS = 30  # fewer do not repay starting one
 _MAX_PROCESSES = 8
+_ADVICE = {
+    "linux": "On Debian or Ubuntu: apt install libegl1 libopengl0 libgl1-mesa-dri (or libosmesa6)."
+    " On Fedora: dnf install mesa-libEGL libglvnd-opengl mesa-dri-drivers.",
+    "darwin": "macOS has it built in, but only for someone logged in at the screen: run this from"
+    " Terminal, not over SSH, and with PYOPENGL_PLATFORM unset.",
+    "win32": "Update the graphics driver, and run this at the machine itself, with"
+    " PYOPENGL_PLATFORM unset: Remote Desktop and virtual machines often lack OpenGL 4.",
+}
 
 
 def render_sources(
@@ -98,11 +106,9 @@ def _render_in_processes(
                 yield from (lost if isinstance(task, Crashed) else task for task in tasks)
                 return
         causes.append(f"{platform}: {getattr(trial, 'reason', 'the driver crashed')}")
+    advice = _ADVICE.get(sys.platform, _ADVICE["linux"])
     raise InputError(
-        "Rendering needs OpenGL, and none could be started. On Debian or Ubuntu:"
-        " apt install libegl1 libgl1 libgl1-mesa-dri libfontconfig1 (or libosmesa6 for the"
-        " first three). On Fedora: dnf install"
-        f" mesa-libEGL mesa-libGL mesa-dri-drivers. Tried {'; '.join(causes)}."
+        f"Rendering needs OpenGL, and none could be started. {advice} Tried {'; '.join(causes)}."
     )
 
 

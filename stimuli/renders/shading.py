@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from ..camera import DISTANCE
-from ..meshes.loading import GAMMA, Surface
+from ..meshes.surfaces import GAMMA, Surface
 
 # In camera space: a key light above and to the left, and a fill from the right.
 _LIGHTS = np.array([[-0.45, 0.70, 0.55], [0.70, 0.10, 0.70]])
@@ -29,7 +29,7 @@ def light_surfaces(
     """Move surfaces into camera space and shade them, from whichever side shows.
 
     A face that is turned away is drawn just behind its place. It closes the hole if it is alone,
-    and yields to its twin if the file stores both sides.
+    and yields to its twin if the file stores both sides. Where glTF says one side only, it goes.
     """
     step = min(_MATERIAL_SETBACK, _ALL_MATERIALS_SETBACK / len(surfaces))
     lit = []
@@ -48,8 +48,9 @@ def light_surfaces(
         colours[..., :3] *= (brightness ** np.float32(1 / GAMMA))[..., None]
         setback = rank * step + is_away * _REVERSED_SETBACK
         triangles *= (1 + setback / DISTANCE)[:, None, None]
-        lit.append(replace(surface, triangles=triangles, colours=colours))
-    return lit
+        shaded = replace(surface, triangles=triangles, colours=colours)
+        lit.append(shaded.only(~is_away) if surface.is_one_sided else shaded)
+    return [surface for surface in lit if len(surface.triangles)]
 
 
 def _unit(vectors: np.ndarray) -> np.ndarray:

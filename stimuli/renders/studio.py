@@ -12,7 +12,7 @@ from plumbing import InputError
 
 from ..camera import DISTANCE, FIELD_OF_VIEW, frame_object
 from ..layouts import Orientation
-from ..meshes.loading import Surface
+from ..meshes.surfaces import Surface
 from .settings import RenderSettings, shrink
 from .shading import darken_creases, light_surfaces
 
@@ -45,7 +45,9 @@ class Studio:
             pixels, depth = self._draw(light_surfaces(surfaces, rotation @ matrix, offset))
             if not pictures:
                 if pixels.min() > 250:
-                    raise InputError("nothing of it shows: it is too thin, or transparent")
+                    raise InputError(
+                        "nothing of it shows: it is too thin, transparent or turned away"
+                    )
                 heights = (_FARTHEST - depth) * (depth > 0) / (_FARTHEST - _NEAREST)
             softened = cv2.GaussianBlur(darken_creases(pixels, depth), (3, 3), _FILTER_WIDTH)
             pictures.append(shrink(softened, self._settings.size))
@@ -54,7 +56,10 @@ class Studio:
     def _draw(self, surfaces: Sequence[Surface]) -> tuple[np.ndarray, np.ndarray]:
         groups = defaultdict(list)
         for surface in surfaces:
-            groups[surface.is_see_through, id(surface.texture)].append(surface)
+            groups[surface.is_see_through, id(surface.texture), surface.wrap].append(surface)
+        if not groups:
+            side = self._renderer.viewport_width
+            return np.full((side, side, 3), 255, np.uint8), np.zeros((side, side), np.float32)
         solid_first = sorted(groups, key=lambda key: key[0])
         mesh = pyrender.Mesh([_primitive(groups[key], key[0]) for key in solid_first])
         node = self._scene.add(mesh)
@@ -71,12 +76,15 @@ def _primitive(surfaces: Sequence[Surface], is_see_through: bool) -> pyrender.Pr
     order = np.argsort(triangles[..., 2].sum(axis=1)) if is_see_through else slice(None)
     colours = np.concatenate([surface.colours for surface in surfaces])
     uv = [surface.uv for surface in surfaces if surface.uv is not None]
+    pixels, (across, down) = surfaces[0].texture, surfaces[0].wrap
+    sampler = pyrender.Sampler(wrapS=across, wrapT=down)
+    texture = None if pixels is None else pyrender.Texture(None, sampler, pixels, "RGBA")
     return pyrender.Primitive(
         positions=triangles[order].reshape(-1, 3),
         color_0=colours[order].reshape(-1, 4),
         texcoord_0=np.concatenate(uv)[order].reshape(-1, 2) if uv else None,
         material=pyrender.MetallicRoughnessMaterial(
-            baseColorTexture=surfaces[0].texture,
+            baseColorTexture=texture,
             alphaMode="BLEND" if is_see_through else "OPAQUE",
             doubleSided=True,
         ),

@@ -6,10 +6,12 @@ torchvision after Mesa.
 
 import faulthandler
 import os
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
+from types import SimpleNamespace
 from typing import TYPE_CHECKING
 
 from plumbing import InputError
@@ -86,6 +88,8 @@ def _open_studio(settings: RenderSettings, platform: str) -> "Studio":
         os.environ["PYOPENGL_PLATFORM"] = platform
     # There is a process for each core already.
     os.environ.setdefault("LP_NUM_THREADS", "0")
+    # pyrender imports its interactive viewer at once, and with it X11, which a server may lack.
+    sys.modules.setdefault("pyrender.viewer", SimpleNamespace(Viewer=None))  # type: ignore[arg-type]
     import cv2
 
     from .studio import Studio

@@ -1,9 +1,11 @@
 import os
+import re
 import signal
 import sys
 import time
 from ctypes.util import find_library
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -34,11 +36,12 @@ def test_a_crash_and_a_hang_cost_only_their_own_meshes(meshes, render_folder, mo
 
         def _render(self, job, studio):
             if job.source.name == "b":
-                os.kill(os.getpid(), signal.SIGKILL)
+                os.kill(os.getpid(), signal.SIGTERM)
             if job.source.name == "c":
                 time.sleep(3600)
             render = super()._render(job, studio)
-            return Failure("torch was loaded") if "torch" in sys.modules else render
+            unwanted = {"torch", "pyglet"} if sys.platform == "linux" else {"torch"}
+            return Failure("it loaded too much") if unwanted & sys.modules.keys() else render
 
     monkeypatch.setattr(dispatch, "Worker", Unlucky)
     outcomes = render_folder(meshes, cache=False)
@@ -81,6 +84,7 @@ def test_osmesa_takes_over_where_egl_fails(meshes, monkeypatch):
     assert found.shape == (1, 448, 448, 3) and np.abs(found - expected).mean() < 1
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="EGL is for Linux")
 def test_without_opengl_the_message_names_a_package(meshes, render_folder, monkeypatch):
     monkeypatch.setenv("PYOPENGL_PLATFORM", "egl")
     monkeypatch.setenv("__EGL_VENDOR_LIBRARY_FILENAMES", str(meshes / "no-driver.json"))
@@ -88,7 +92,29 @@ def test_without_opengl_the_message_names_a_package(meshes, render_folder, monke
         render_folder(meshes)
 
 
+def test_a_mac_is_not_told_to_use_apt(meshes, render_folder, monkeypatch):
+    monkeypatch.setenv("PYOPENGL_PLATFORM", "none")
+    monkeypatch.setattr(dispatch, "sys", SimpleNamespace(platform="darwin"))
+    with pytest.raises(InputError, match="macOS has it built in"):
+        render_folder(meshes)
+
+
 def test_a_cluster_gives_the_same_renders(meshes, render_folder, write):
     write(meshes / "broken.obj", "v 0 0 0")
     here = render_folder(meshes, cache=False)
     assert render_folder(meshes, cache=False, cluster="local") == here
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="X11 is for Linux")
+def test_rendering_needs_no_x11_library(meshes, render_folder, monkeypatch):
+    class OnABareServer(Worker):
+        def __call__(self, job):
+            def refuse(event, arguments):
+                if event == "ctypes.dlopen" and re.search("libX|xcb|GLX|libGL\\.", str(arguments)):
+                    raise OSError("not installed")
+
+            sys.addaudithook(refuse)
+            return super().__call__(job)
+
+    monkeypatch.setattr(dispatch, "Worker", OnABareServer)
+    assert render_folder(meshes, cache=False)["a"].pngs

@@ -85,7 +85,20 @@ def write_colours(root, seat, write, write_obj):
     write(root / "red wood.png", png("RGB", RED))
     write_obj(root / "blender.obj", "map_Kd //textures/red wood.png")
     write_obj(root / "options.obj", "map_Kd -s 1 1 1 -clamp on red wood.png")
-    write_obj(root / "scaled.obj", "map_Kd -s 4 4 1 red wood.png")
+    halves = Image.new("RGB", (8, 8), BLUE)
+    halves.paste(RED, (4, 0, 8, 8))
+    halves.save(root / "halves.png")
+    write_obj(root / "scaled.obj", "map_Kd -s 2 1 1 -o 0.25 halves.png")
+    write_obj(root / "one_number.obj", "Kd 0.86 0.08 0.08\nKs 0.5\nKa spectral x.rfl\nNs high")
+    write_obj(root / "dark.obj", "Kd 0.2")
+    write_obj(root / "clear.obj", "Kd 0.2 0.3 0.8\nTr 0.7")
+    write(root / "veil.png", png("L", 77))
+    write_obj(root / "veiled.obj", "Kd 0.2 0.3 0.8\nmap_d veil.png")
+    mapped = trimesh.visual.TextureVisuals(uv=seat.vertices[:, :2])
+    ply = trimesh.Trimesh(seat.vertices, seat.faces, visual=mapped).export(file_type="ply")
+    write(
+        root / "scan.ply", ply.replace(b"element v", b"comment TextureFile red wood.png\nelement v")
+    )
     partly = write_obj(root / "partly.obj", "Kd 0 0 1\nmap_Kd red wood.png")
     write(partly, partly.read_text() + "vn 0 1 0\nf 1//1 2//1 3//1\nf 1 2 4\n")
     for mode, colour in MODES.items():
@@ -142,7 +155,7 @@ def write_broken(root, seat, write, write_obj):
     write(root / "huge.off", "OFF\n3 900000000 0\n")
     write(root / "short.off", "\n".join(seat.export(file_type="off").splitlines()[:-5]))
     write(root / "pointer.stl", "version https://git-lfs.github.com/spec/v1\n")
-    write(root / "draco.gltf", json.dumps({"extensionsRequired": ["KHR_draco_mesh_compression"]}))
+    write(root / "packed.gltf", json.dumps({"extensionsRequired": ["EXT_meshopt_compression"]}))
     write(root / "hollow.gltf", json.dumps({"accessors": [{"count": 10**10}]}))
     write(root / "buffer.gltf", json.dumps({"buffers": [{"uri": "../secret.png"}]}))
 
@@ -187,6 +200,9 @@ def test_each_layout_faces_the_same_way(outcomes, name):
         "vertex_obj",
         "vertex_material",
         "options",
+        "scaled",
+        "one_number",
+        "scan",
         "blender",
         "textured",
     ],
@@ -263,8 +279,10 @@ def test_faces_without_coordinates_do_not_cost_the_rest_their_texture(outcomes):
     assert "no texture coordinates" in outcomes["partly"].warnings[0]
 
 
-def test_a_texture_option_that_is_ignored_is_reported(outcomes):
-    assert outcomes["scaled"].warnings == ["the scale or offset of red wood.png was not applied"]
+def test_every_way_of_writing_a_colour_or_an_opacity(outcomes):
+    assert pixels(outcomes["dark"])[280, 224] == pytest.approx([45] * 3, abs=15)
+    for name in ("clear", "veiled"):
+        assert np.abs(pixels(outcomes[name]) - pixels(outcomes["glass"])).mean() < 0.3
 
 
 @pytest.mark.parametrize(
@@ -280,7 +298,7 @@ def test_a_texture_option_that_is_ignored_is_reported(outcomes):
         ("huge", "900,000,000 faces, over the limit"),
         ("short", "cut short"),
         ("pointer", "Git LFS"),
-        ("draco", "compressed"),
+        ("packed", "needs EXT_meshopt_compression"),
         ("hollow", "limit"),
         ("buffer", "outside"),
     ],
