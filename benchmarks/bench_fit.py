@@ -75,8 +75,8 @@ def main() -> None:
     if options.accuracy:
         record(
             "fit_accuracy",
-            logistic=count_rejections(study, "correct", "binomial", 1000, rng),
-            linear=count_rejections(study, "num_strokes", "gaussian", 1000, rng),
+            logistic=count_rejections(study, "correct", "binomial", 300, rng),
+            linear=count_rejections(study, "num_strokes", "gaussian", 300, rng),
         )
         return
     if not shutil.which("Rscript"):

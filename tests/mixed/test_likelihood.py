@@ -80,6 +80,12 @@ def test_no_group_variance_gives_the_odds_ratio_of_the_table():
     assert result.singular and not result.random.variance.any()
 
 
+def test_a_factor_entered_twice_leaves_the_standard_errors_alone():
+    once = fit(TABLE, "right ~ x + (1 | g)", family="binomial")
+    twice = fit(TABLE.assign(twin=TABLE.g), "right ~ x + (1 | g) + (1 | twin)", family="binomial")
+    assert list(twice.fixed.se) == pytest.approx(list(once.fixed.se), rel=1e-3)
+
+
 def test_units_and_the_coding_of_answers_change_nothing():
     plain = fit(TABLE, "right ~ x + (x | g)", family="binomial")
     other = TABLE.assign(x=TABLE.x * 1e6 + 1e8, right=np.where(TABLE.right, "hit", "miss"))

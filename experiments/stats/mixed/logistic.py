@@ -100,9 +100,8 @@ def _minimize(laplace: "_Laplace", b: np.ndarray) -> tuple[np.ndarray, float, np
             return deviance, gradient @ units
 
         def check(step: np.ndarray) -> None:
-            for (grouping, _), root in zip(
-                laplace.terms, laplace.roots(point + units @ step), strict=True
-            ):
+            roots = laplace.roots(point + units @ step)
+            for (grouping, _), root in zip(laplace.terms, roots, strict=True):
                 if np.linalg.norm(root, 2) > _MAX_DEVIATION:
                     raise InputError(
                         f"The variance of {grouping.name} has no usable estimate: in nearly every"
@@ -122,7 +121,7 @@ def _minimize(laplace: "_Laplace", b: np.ndarray) -> tuple[np.ndarray, float, np
             values, axes = np.linalg.eigh((hessian + hessian.T) / 2)
             if values[0] > -_FLAT and np.abs(gradient).max() < _FLAT:
                 # As in glmer, the standard errors allow for the variances being estimated.
-                spread = units[: len(b)] @ axes[:, values > _FLAT] / np.sqrt(values[values > _FLAT])
+                spread = units[: len(b)] @ axes / np.sqrt(np.maximum(np.abs(values), _FLAT / 100))
                 return point, deviance, 2 * spread @ spread.T
             start = axes[:, 0]  # a zero variance has no slope, even where it should grow
     raise InputError("The logistic fit did not converge. Try fewer random slopes.")
