@@ -42,7 +42,7 @@ def lesion(
     sketches : drawings in any format that has strokes
     encoder : the network and layer in which drawings are compared
     labelling : where labels come from; a trial table also gives each drawing's context
-    against : the reference: the pair's "next" or "last" drawing of the target, the "intact"
+    against : the reference: its sender's "next" or "last" drawing of the target, the "intact"
         drawing itself, or the target's picture ("object")
     objects : a folder of pictures named after the targets, a stimuli folder, or images by name.
         With contexts, they add each stroke's diagnosticity.

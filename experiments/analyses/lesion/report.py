@@ -36,8 +36,8 @@ MOST_STROKES_SHOWN = 25_000
 
 _BINS = 6
 REFERENCES = {
-    "next": "the pair's next {noun} of that target",
-    "last": "the pair's last {noun} of that target",
+    "next": "the same sender's next {noun} of that target",
+    "last": "the same sender's last {noun} of that target",
     "intact": "the intact {noun}",
     "object": "the target's picture",
 }
@@ -100,7 +100,7 @@ def _survival(survival: Survival, part: str) -> list[Block]:
         f" {part}s binned by each predictor, once the others' effects are taken out."
     )
     return [
-        Text(" ".join([*findings, f"These compare {part}s of equal length."])),
+        Text(" ".join([*findings, "Length is held constant."])),
         Plot("survival", partial(_draw_survival, survival), caption),
         *model_tables("Survival", survival.model),
     ]
