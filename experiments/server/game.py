@@ -142,6 +142,10 @@ class Game:
             if move.trial != current.trial.number:
                 raise Refused("that is not the current trial")
             self._make(move, seat, current)
+        except Refused:
+            # The page has shown the move as made.
+            self.stale |= set() if isinstance(move, Ink) else {seat}
+            raise
         finally:
             if not isinstance(move, Ink) or move.ends:
                 person.save(self._journal)

@@ -11,6 +11,7 @@ import pandas as pd
 from experiments.designs.survey import Question, read_survey
 from experiments.study.trials import (
     COLUMNS,
+    OPTIONAL,
     TrialTable,
     fill_optional,
     read_trials,
@@ -77,22 +78,22 @@ class Plan:
 
 def read_design(source: TrialTable) -> pd.DataFrame:
     """The checked table, by plan and trial, with the server's own columns in one spelling."""
-    cells = read_table(source, optional=_OWN)
+    cells = read_table(source, optional=[*COLUMNS, *OPTIONAL, *_OWN, "game", "sketcher_context"])
     spelled = {}
     if "display" in cells:
         spelled["display"] = cells.choices("display", ("pictures", "words"), optional=True)
     for column in filter(cells.__contains__, _SWITCHES):
         words = {word: str(truth).lower() for word, truth in _TRUTHS.items()} | {"": ""}
         spelled[column] = cells.choices(column, _TRUTHS, optional=True).map(words)
-    table = read_trials(source, played=False).drop(columns=["correct", "rt", "choice"])
-    table = table.rename(columns=lambda name: key if (key := column_key(name)) in _OWN else name)
+    table = read_trials(cells, played=False, required=("trial", "target"))
+    table = table.drop(columns=["correct", "rt", "choice"]).replace({"condition": {"": "main"}})
     table = table.assign(**{column: values.to_numpy() for column, values in spelled.items()})
     is_game = table["group"] == "communication"
     if is_game.all():
         table["simulated"] = False
     elif is_game.any():
         raise InputError(f"{cells.name} mixes games with recognition. Serve each on its own.")
-    _check_positions(table[table["condition"] != "attention"], cells.name)
+    _check_contexts(table[assign_seats(table)["receiver"] != ""], cells.name)
     table["_plan"] = pd.factorize(table["participant"])[0]
     return table.sort_values(["_plan", "trial"]).drop(columns="_plan")
 
@@ -217,11 +218,18 @@ def _read_surveys(table: pd.DataFrame, name: str) -> dict[str, list[Question]]:
     return defaultdict(lambda: next(iter(read.values()), []), own)
 
 
-def _check_positions(table: pd.DataFrame, name: str) -> None:
-    table = table[(assign_seats(table)["receiver"] != "")] if len(table) else table
+def _check_contexts(table: pd.DataFrame, name: str) -> None:
     contexts = [split_context(context) for context in table["context"].tolist()]
-    positions = set(map(list.index, contexts, table["target"].tolist()))
-    if len(positions) == 1 and math.prod(1 / len(shown) for shown in contexts[1:]) < _IMPLAUSIBLE:
+    for row, objects in zip(table.itertuples(), contexts, strict=True):
+        if len(objects) < 2:
+            raise InputError(
+                f"{name}: trial {row.trial} of {row.participant} needs a `context` of two or more"
+                " objects joined by |, to choose from."
+            )
+    rows = zip(contexts, table["target"], table["condition"], strict=True)
+    scored = [(shown, target) for shown, target, condition in rows if condition != "attention"]
+    positions = {shown.index(target) for shown, target in scored}
+    if len(positions) == 1 and math.prod(1 / len(shown) for shown, _ in scored[1:]) < _IMPLAUSIBLE:
         raise InputError(
             f"{name} always has the target at position {positions.pop() + 1} of `context`, which"
             " is the order on the receiver's screen. Shuffle each context."

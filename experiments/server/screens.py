@@ -6,6 +6,7 @@ from experiments.designs.survey import Question
 
 from .game import Game
 from .people import Person, payable
+from .plans import Trial
 from .study import Study
 
 PROLIFIC_COMPLETION_URL = "https://app.prolific.com/submissions/complete?cc={code}"
@@ -26,7 +27,7 @@ def outline(study: Study) -> dict[str, Any]:
     typed = [trial for trial in trials if trial.rules.medium == "text"]
     own = [(seat, [t for t in p.trials if seat in t.views]) for p in plans for seat in p.seats]
 
-    def shared(rule: str, among: list[Any] = trials) -> Any:
+    def shared(rule: str, among: list[Trial] = trials) -> Any:
         values = {getattr(trial.rules, rule) for trial in among}
         return values.pop() if len(values) == 1 else None
 
@@ -56,7 +57,7 @@ def trial_screen(game: Game, person: Person, study: Study, now: float) -> dict[s
     trial, rules, objects = current.trial, current.trial.rules, current.trial.views[seat]
     is_sender, played = seat == trial.sender, [one for one in rounds if one.phase != "cancelled"]
     before = rounds[max(0, rounds.index(current) - 1)]
-    others = [other for other in current.seats if other != seat]
+    others = sorted(set(trial.views if current.is_over else current.seats) - {seat})
     parts = [] if current.hides_from(seat) else current.message.parts
     state = screen(
         "trial",

@@ -171,6 +171,8 @@ def test_moves_out_of_turn_are_refused_and_change_nothing(tabletop):
             action(*arguments, **fields)
 
     refused("not your turn", viewer.move, "answer", position=0)
+    study.wait(0)
+    assert (viewer.state["saved"], viewer.state["choices"]) == (viewer.n, [])
     refused("has not begun", sketcher.move, "submit")
     refused("only the sender", viewer.draw)
     refused("entered already", viewer.say, "enter")

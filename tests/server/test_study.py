@@ -65,6 +65,7 @@ def test_designs_that_cannot_be_served_are_refused_before_a_database_is_made(
     for source, sketches, cause in [
         (design.replace(design["target"][0], "sofa", regex=True), None, "no picture of sofa"),
         (pd.concat([design, table]), None, "mixes games with recognition"),
+        (by_hand("A>B").drop(columns="context"), None, "needs a `context`"),
         (by_hand("A>B", undo="maybe"), None, "row 1: undo is 'maybe'"),
         (by_hand("A>B", time_limit=30_000), None, "trial 1 of g1 has a time_limit of 30000"),
         (by_hand("A>BC").assign(time_limit=[5, 9]), None, "other settings for one receiver"),
@@ -301,3 +302,19 @@ def test_stored_text_is_shown_to_a_viewer(tabletop):
         ["A", "tall <b>", 4],
         ["B", "flat", 4],
     ]
+
+
+def test_a_table_typed_in_a_spreadsheet_needs_few_columns(tabletop, tmp_path):
+    lines = [
+        "Game;Trial;Sender;Target;Context;Display;Time limit;Feedback;Undo",
+        "g;1;Ann;cat;dog|cat;words;12,5;No;YES",
+        "g;2;Bob;cat;cat|dog;words;;;",
+    ]
+    (tmp_path / "mine.csv").write_text("\n".join(lines), encoding="utf-8-sig")
+    study = tabletop(tmp_path / "mine.csv")
+    ann, bob = study.group(2)
+    assert [ann.state[key] for key in ("timeLimit", "undo", "bonus")] == [12.5, True, None]
+    study.play_game(ann, bob)
+    trials = read_trials(study.export().out / "trials.csv")
+    assert trials["receiver"].tolist() == ["Bob", "Ann"]
+    assert trials["sketch"].tolist() == ["g_cat_00", "g_cat_01"]

@@ -6,7 +6,10 @@ import { element, make, setText, showScreen } from "./page.js";
 
 const GAP = 6;
 const LABEL_HEIGHT = 16;
-const [NARROWEST, WIDEST] = [52, 260];
+const WIDEST = 260;
+// Width over height, and the height below which objects scroll instead of shrinking.
+const PICTURE = { shape: 1, smallest: 34 };
+const WORD = { shape: 2.6, smallest: 18 };
 const LOADING_MS = 20000;
 
 export class Board {
@@ -29,6 +32,7 @@ export class Board {
     const button = (face, position) => make("button", { className: "object", onclick: (event) => this.onChoose(position, event) }, face);
     element("objects").replaceChildren(...faces.map(button));
     element("objects").classList.toggle("words", areWords);
+    element("trial").classList.toggle("crowded", objects.length > 6);
     this.#arrange();
     const arrival = (image) => new Promise((onload, onerror) => setTimeout(Object.assign(image, { onload, onerror }).onerror, LOADING_MS));
     this.#loaded = Promise.all(areWords ? [] : faces.map(arrival)).then(() => true, () => {
@@ -52,6 +56,7 @@ export class Board {
       const [isTarget, n] = [position === target, choices.filter((choice) => choice === position).length];
       const mark = isTarget ? (verdict ? "right" : "target") : !n ? "" : verdict ? "wrong" : "chosen";
       const label = isTarget ? (n ? "✓ Target" : "Target") : n ? (verdict ? "✗ Chosen" : "Chosen") : "";
+      if (isTarget && !button.className.includes(mark)) button.scrollIntoView({ block: "nearest" });
       button.disabled = !canAnswer;
       button.className = `object ${mark}`;
       button.dataset.label = label + (n > 1 ? ` ×${n}` : "");
@@ -71,18 +76,21 @@ export class Board {
   // As many columns as make the objects largest, in the room that the layout leaves them.
   #arrange() {
     const box = element("objects");
-    const [n, shape] = [box.children.length, box.classList.contains("words") ? 1.9 : 1];
-    const fits = Array.from({ length: n }, (_, index) => {
-      const [columns, rows] = [index + 1, Math.ceil(n / (index + 1))];
-      const across = (box.clientWidth + GAP) / columns - GAP;
-      const down = ((box.clientHeight + GAP) / rows - GAP - LABEL_HEIGHT) * shape;
-      const width = Math.min(across, Math.max(down, NARROWEST * shape), WIDEST);
-      // Too many to fit will scroll, and a full last row is worth a little size.
-      return { columns, width, merit: (width + Math.min(0, down - width) / 1000) * (n % columns ? 0.9 : 1) };
-    });
-    const [best] = fits.sort((one, other) => other.merit - one.merit);
-    if (!best) return;
-    const sizes = { columns: best.columns, width: `${Math.floor(best.width)}px`, height: `${Math.floor(best.width / shape) + LABEL_HEIGHT}px` };
+    const [n, { shape, smallest }] = [box.children.length, box.classList.contains("words") ? WORD : PICTURE];
+    const fit = (columns) => {
+      const across = Math.min((box.clientWidth + GAP) / columns - GAP, WIDEST);
+      const down = (box.clientHeight + GAP) / Math.ceil(n / columns) - GAP - LABEL_HEIGHT;
+      const height = Math.min(across / shape, down);
+      // A full last row is worth a little size.
+      return { columns, across, height, merit: height * (n % columns ? 0.92 : 1) };
+    };
+    let [best] = Array.from({ length: n }, (_, index) => fit(index + 1)).sort((one, other) => other.merit - one.merit);
+    if (!best || !box.clientWidth) return;
+    const scrolls = best.height < smallest;
+    if (scrolls) best = { ...fit(Math.max(1, Math.floor(box.clientWidth / (2 * smallest * shape)))), height: 2 * smallest - GAP };
+    const width = Math.min(best.across, best.height * shape ** 2);
+    const sizes = { columns: best.columns, width: `${Math.floor(width)}px`, height: `${Math.floor(best.height) + LABEL_HEIGHT}px` };
     for (const [name, value] of Object.entries(sizes)) box.style.setProperty(`--${name}`, value);
+    box.classList.toggle("scrolls", scrolls);
   }
 }

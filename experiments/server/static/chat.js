@@ -9,6 +9,7 @@ export class Chat {
 
   constructor() {
     element("draft").oninput = (event) => this.onType(event);
+    new ResizeObserver(([{ target }]) => (target.scrollTop = target.scrollHeight)).observe(element("lines"));
     element("compose").onsubmit = (event) => {
       event.preventDefault();
       this.sendDraft();
