@@ -84,20 +84,21 @@ class Likelihood:
         self._game = Game(range(context_size), range(n_words))
         self._speakers_view = (trials.speaker * n_objects + trials.context.T).flatten()
         self._listeners_view = (trials.listener * n_objects + trials.context.T).flatten()
-        self._said = (trials.word, trials.target, torch.arange(n_trials))
-        self._chosen = (trials.word, trials.choice, torch.arange(n_trials))
+        self._word = trials.word.expand(1, context_size, -1)
+        self._target, self._choice = trials.target[:, None, None], trials.choice[:, None, None]
 
     def __call__(self, log_fit: Tensor) -> Tensor:
         game, columns = self._game, log_fit.transpose(0, 1).flatten(1)
 
-        # Trials stay innermost in memory throughout, gradients included.
-        def in_context(view: Tensor) -> Tensor:
-            return columns.index_select(1, view).view(*game.shape, -1).permute(2, 0, 1)
+        def speak(view: Tensor) -> Tensor:
+            """(n_trials, 1, context_size): log S1 of the word that was said, for each object."""
+            # Trials stay innermost in memory throughout, gradients included.
+            lexicons = columns.index_select(1, view).view(*game.shape, -1).permute(2, 0, 1)
+            speaker = game.choose(game.interpret(lexicons))
+            return speaker.permute(1, 2, 0).gather(0, self._word).permute(2, 0, 1)
 
-        speaker = game.choose(game.interpret(in_context(self._speakers_view)))
-        listener = game.reason(in_context(self._listeners_view)).listener
-        said = speaker.permute(1, 2, 0)[self._said]
-        chosen = listener.permute(1, 2, 0)[self._chosen]
+        said = speak(self._speakers_view).gather(2, self._target)
+        chosen = game.interpret(speak(self._listeners_view)).gather(2, self._choice)
         return said.sum() + chosen.sum()
 
 
