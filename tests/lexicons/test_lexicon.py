@@ -198,6 +198,11 @@ def test_without_a_vocabulary_a_word_in_two_letter_cases_is_refused():
         lexicon(private_words("g", "xX"))
 
 
+def test_an_accent_spelled_either_way_is_one_word():
+    result = quick({"trials": private_words("g", ["caf\u00e9", "cafe\u0301"])}, words=1)
+    assert result.words["word"].unique().tolist() == ["caf\u00e9"]
+
+
 def test_games_keep_their_own_lexicons_across_batches():
     games = [private_words(f"g{n:03d}", "xy" if n % 3 else "yx") for n in range(160)]
     cells = lexicon(pd.concat(games), words=2, steps=100).cells

@@ -10,7 +10,7 @@ import pandas as pd
 
 from experiments.designs.word_games import DIRECTIONS
 from experiments.study.trials import COLUMNS, OPTIONAL, fill_optional, read_trials, split_context
-from plumbing import InputError, Table, read_table, say
+from plumbing import InputError, Table, read_table, say, tidy_name
 
 Source: TypeAlias = str | Path | pd.DataFrame
 
@@ -114,6 +114,7 @@ def _read_trials(table: Table) -> tuple[pd.DataFrame, np.ndarray, dict[str, list
     trials = fill_optional(read_trials(table, played=False, required=required))
     rows = trials[["pair", "text", "sender", "receiver", "context", "simulated", *_NEEDED]]
     rows = rows.rename(columns={"pair": "game", "text": "word"})
+    rows["word"] = rows["word"].map({word: tidy_name(word) for word in rows["word"].unique()})
     for column in ("word", "choice"):
         _refuse(table, rows, rows[column] == "", f"{column} is empty.")
     outside = ~rows["trial"].between(1, MAX_TRIAL)
