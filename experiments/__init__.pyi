@@ -15,6 +15,7 @@ from .demo import demo as demo
 from .demo import demo_game as demo_game
 from .designs import design_game as design_game
 from .designs import design_recognition as design_recognition
+from .designs import new_study as new_study
 from .designs.word_games import design_word_games as design_word_games
 from .server import export as export
 from .server import serve as serve

@@ -22,6 +22,7 @@ from experiments import lesion as lesion
 from experiments import lexicon as lexicon
 from experiments import make_stimuli as make_stimuli
 from experiments import match as match
+from experiments import new_study as new_study
 from experiments import observe as observe
 from experiments import play_drawing_game as play_drawing_game
 from experiments import play_planted as play_planted

@@ -27,6 +27,7 @@ RUNS = {
     "demo": "--model vgg16",
     "design game": "demo/stimuli/contexts.json --pairs 2",
     "design lexicon": "--pairs 2 --simulate 0.1",
+    "design new": "network",
     "design recognition": "demo/trials.csv --yoked 2",
     "dynamics": "demo/features.npz --trials demo/trials.csv --by sets --permutations 19",
     "export": "study.db",

@@ -1,4 +1,4 @@
-"""What both kinds of design share: the result, names, screen positions and limits."""
+"""What all designs share: the result, names, screen positions and limits."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -35,6 +35,18 @@ class Design:
         width = max(map(len, self.balance))
         lines = (f"  {name:<{width}}  {value}" for name, value in self.balance.items())
         return "\n".join([self.title, *lines])
+
+
+def read_text(path: Path, max_bytes: int) -> str:
+    if path.stat().st_size > max_bytes:
+        raise InputError(f"{path} is larger than {max_bytes:,} bytes, the limit.")
+    try:
+        text = path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise InputError(f"{path} is not UTF-8 text. Save it as plain text, in UTF-8.") from error
+    if "\0" in text:
+        raise InputError(f"{path} is not UTF-8 text. Save it as plain text, in UTF-8.")
+    return text
 
 
 def check_size(n_trials: int) -> None:

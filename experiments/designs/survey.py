@@ -8,6 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError,
 from plumbing import InputError
 
 MAX_QUESTIONS = 100
+MAX_POINTS = 11
 
 
 class Question(BaseModel):
@@ -22,7 +23,7 @@ class Question(BaseModel):
     question: str = Field(min_length=1, max_length=2000)
     kind: Literal["choice", "scale", "text"]
     choices: tuple[str, ...] = Field((), max_length=300)
-    points: int = Field(7, ge=2, le=11)
+    points: int = Field(7, ge=2, le=MAX_POINTS)
     low: str = ""
     high: str = ""
     required: bool = False

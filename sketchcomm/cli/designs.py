@@ -1,4 +1,4 @@
-"""`design game` and `design recognition`."""
+"""`design game`, `design new` and `design recognition`."""
 
 from pathlib import Path
 from typing import Any
@@ -7,6 +7,8 @@ import click
 
 from . import options
 
+_STUDIES = "conventions, alternating, network, audience, contexts, solo, tangrams"
+
 
 @click.group()
 def design() -> None:
@@ -14,20 +16,45 @@ def design() -> None:
 
 
 @design.command()
-@click.argument("stimuli", metavar="STIMULI_DIR", type=options.EXISTING)
-@click.option("--pairs", type=click.IntRange(1), required=True, help="Pairs to be recruited.")
-@click.option("--context-size", type=click.IntRange(2), default=4, help="Objects on the screen.")
+@click.argument("stimuli", type=options.EXISTING)
 @click.option(
-    "--blocks", type=click.IntRange(1), default=6, help="Blocks between pre-test and post-test."
+    "--study",
+    metavar="FILE_OR_NAME",
+    default="conventions",
+    callback=lambda _, __, given: Path(given) if Path(given).is_file() else given,
+    help=f"A study file, or one of: {_STUDIES}.",
+)
+@click.option(
+    "--games", "--pairs", type=click.IntRange(1), required=True, help="Games to be recruited for."
+)
+@click.option(
+    "--context-size", type=click.IntRange(2), help="Objects on the screen.  [default: the study's]"
+)
+@click.option(
+    "--blocks", type=click.IntRange(1), help="Blocks with each partner.  [default: the study's]"
 )
 @options.seed
 @options.out_file
 def game(out: Path, **settings: Any) -> None:
-    """Contexts, trial order and screen positions for pairs who draw."""
+    """Who sends what to whom, in every game of a study.
+
+    STIMULI is a stimuli folder, a folder of pictures, or a text file with a word on each line.
+    """
     from experiments import design_game
 
     result = design_game(**settings)
     click.echo(f"{result}\n\nDesign: {result.save(out, overwrite=options.overwriting())}")
+
+
+@design.command(epilog=f"NAME is one of: {_STUDIES}.")
+@click.argument("name")
+@options.out_file
+def new(name: str, out: Path) -> None:
+    """A commented copy of a bundled study, to edit."""
+    from experiments import new_study
+
+    new_study(name, out, overwrite=options.overwriting())
+    click.echo(f"Study file: {out}\nEdit it, and give it to `design game` as --study.")
 
 
 @design.command()
