@@ -187,11 +187,13 @@ def read_table(
     *,
     required: Collection[str] = (),
     optional: Collection[str] = (),
+    totals: bool = True,
 ) -> Table:
     """Read a file, or take a data frame, so that both go through the same checks.
 
     The `required` and `optional` columns are found in any letter case. Other columns are kept as
-    they are headed. A file's rows of totals and means are left out, and named.
+    they are headed. A file's rows of totals and means are left out, and named, unless `totals`
+    is false: what people typed to each other may look like one.
     """
     known = [*required, *optional]
     if isinstance(source, pd.DataFrame):
@@ -202,7 +204,9 @@ def read_table(
         cells = source.cells.rename(columns=lambda name: spellings.get(column_key(name), name))
         table = replace(source, cells=cells)
     else:
-        table = _without_totals(_read_file(source, known))
+        table = _read_file(source, known)
+        table = _without_totals(table) if totals else table
+        table = replace(table, cells=table.cells.loc[:, table.cells.columns != ""])
     if absent := [column for column in required if column not in table]:
         raise InputError(
             f"{table.name} has no column {name_some(absent)}."
@@ -237,7 +241,7 @@ def _without_totals(table: Table) -> Table:
     if is_total.any():
         places = name_some(table.cells.index[is_total])
         say(f"{table.name}: left out totals or means on {table.position} {places}.")
-    return replace(table, cells=table.cells.loc[~is_total, table.cells.columns != ""])
+    return replace(table, cells=table.cells[~is_total])
 
 
 def write_table(

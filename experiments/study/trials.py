@@ -12,6 +12,7 @@ import pandas as pd
 
 from plumbing import InputError, Table, name_some, read_table, say, tidy_name, unify_names
 
+from .chat import open_folder
 from .exclusions import Exclude, match_names, read_exclusions
 
 GROUPS = ("communication", "yoked", "shuffled")
@@ -60,8 +61,8 @@ def read_trials(
 
     Parameters
     ----------
-    source : a file, a data frame or a design, or a list of them
-    played : whether every trial with a receiver must have its outcome
+    source : a file, an export's or RefBank's folder, a data frame or a design, or a list of them
+    played : whether every trial with a receiver must have its outcome. A folder may lack some
     exclude : pairs or participants to drop, as names or a file of them
     required : the columns that the table must give. Where they are absent and not required,
         `pair` is the participant, `trial` counts their rows, `repetition` counts earlier
@@ -74,17 +75,16 @@ def read_trials(
     is a nullable integer wherever it may be empty.
     """
     needed = [*required, "correct"] if played else required
-    tables = [
-        _add_implied(read_table(part, optional=[*COLUMNS, *OPTIONAL, *_OTHER_NAMES]), needed)
-        for part in list_tables(source)
-    ]
+    sources = list_tables(source)
+    is_folder = [isinstance(part, str | Path) and Path(part).is_dir() for part in sources]
+    tables = [_add_implied(_open(part), needed) for part in sources]
     if not tables:
         raise InputError("Give at least one trial table.")
     tables = _unify_spellings(tables)
     parts = []
-    for table in tables:
+    for table, may_lack in zip(tables, is_folder, strict=True):
         with table.listing_problems() as checked:
-            parts.append(_read_rows(checked, played, required))
+            parts.append(_read_rows(checked, played, required, may_lack))
     given = [column for column in OPTIONAL if any(column in part for part in parts)]
     trials = pd.concat([fill_optional(part, given) for part in parts], keys=range(len(parts)))
     if problems := [*_find_clashes(trials, tables), *_find_other_scales(trials, tables)]:
@@ -149,6 +149,12 @@ def find_excluded(trials: pd.DataFrame, names: frozenset[str]) -> "pd.Series[boo
     if excluded.all():
         raise InputError("The exclusions leave no trials.")
     return excluded
+
+
+def _open(source: TrialTable) -> Table:
+    if isinstance(source, str | Path) and Path(source).is_dir():
+        source = open_folder(source)
+    return read_table(source, optional=[*COLUMNS, *OPTIONAL, *_OTHER_NAMES])
 
 
 def _add_implied(table: Table, required: Collection[str]) -> Table:
@@ -225,7 +231,9 @@ def _unify_spellings(tables: list[Table]) -> list[Table]:
     ]
 
 
-def _read_rows(table: Table, played: bool, required: Collection[str]) -> pd.DataFrame:
+def _read_rows(
+    table: Table, played: bool, required: Collection[str], may_lack: bool
+) -> pd.DataFrame:
     absent = {column: "" for column in COLUMNS if column not in table}
     table = replace(table, cells=table.cells.assign(**absent))
     cells = table.cells
@@ -270,7 +278,7 @@ def _read_rows(table: Table, played: bool, required: Collection[str]) -> pd.Data
         is_scored & rows["repetition"].isna(), lambda _: "repetition is empty.", knock_on=True
     )
     table.check(
-        is_heard & played & rows["correct"].isna(),
+        is_heard & (played and not may_lack) & rows["correct"].isna(),
         lambda _: "correct is empty, so this trial has not been played.",
         knock_on=True,
     )
