@@ -8,7 +8,7 @@ demo: .venv/installed-base
 	$(BIN)/sketchcomm demo --out out/demo
 
 test: .venv/installed-test
-	scripts/ensure-installed.sh opengl osmesa chromium
+	scripts/ensure-installed.sh opengl osmesa chromium nginx firefox webkit
 	$(BIN)/python -m pytest
 
 lint: .venv/installed-test

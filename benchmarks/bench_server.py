@@ -1,18 +1,19 @@
-"""Relay delay and memory of `sketchcomm serve`, with scripted pairs all drawing at once.
+"""Relay delay and memory of `sketchcomm serve`, with scripted games all drawing at once.
 
-Each sketcher draws without a pause, at the rate at which a page sends, while a researcher's page
-polls. Delay runs from the sketcher's send to the viewer's receipt, on one clock, over loopback.
+Each sender draws without a pause, at the rate at which a page sends, while a researcher's page
+polls. Delay runs from the sender's send to a receiver's receipt, on one clock, over loopback.
 """
 
 import argparse
 import asyncio
 import gc
+import math
 import secrets
 import subprocess
 import sys
 import tempfile
 import time
-from collections import Counter, deque
+from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -20,11 +21,11 @@ from typing import Any
 import httpx
 import numpy as np
 import orjson
+import pandas as pd
 import psutil
 from PIL import Image
 from websockets.asyncio.client import ClientConnection, connect
 
-from experiments import design_game
 from sketches import read_sketches
 
 from .measuring import measure_command, record
@@ -33,82 +34,98 @@ SEND_SECONDS = 0.03
 POINTS_IN_MESSAGE = 4
 MESSAGES_IN_STROKE = 25
 STROKES_IN_TRIAL = 6
-PATIENCE_SECONDS = 90
+PATIENCE_SECONDS = 180
+
+
+# Each game's trials. "A>BC" is sent by A to B and C.
+DESIGNS = {
+    "pairs": ["A>B"] * 4,
+    "network": ["A>B", "C>D", "B>A", "D>C", "A>C", "B>D", "A>D", "B>C"],
+    "audience": ["A>BCD"] * 4,
+}
 
 
 @dataclass
 class Tally:
     delays: list[float] = field(default_factory=list)
     sent: list[list[float]] = field(default_factory=list)
+    due: list[list[float]] = field(default_factory=list)
     relayed: list[list[float]] = field(default_factory=list)
     peak_bytes: int = 0
 
 
 @dataclass
 class Player:
+    """`sent` holds, by trial, when each piece of ink went out. A game's players share it."""
+
     socket: ClientConnection
+    tally: Tally
+    sent: dict[int, list[float]]
+    n: int = 0
+    first: int = 0
+    offset: float = -math.inf
 
     async def say(self, kind: str, **fields: Any) -> None:
         await self.socket.send(orjson.dumps({"type": kind, **fields}), text=True)
 
-    async def expect(self, **fields: Any) -> dict[str, Any]:
+    async def move(self, kind: str, trial: int, **fields: Any) -> None:
+        self.n += 1
+        await self.say(kind, trial=trial, n=self.n, at=time.perf_counter() + self.offset, **fields)
+
+    async def play(self, tasks: asyncio.TaskGroup, head_start: float) -> None:
+        await asyncio.sleep(head_start)
+        await self.move("ready", self.first)
+        done, n_heard = {(self.first, "ready")}, Counter[int]()
         while True:
             message = orjson.loads(await self.socket.recv(decode=False))
-            if message["type"] == "refused":
+            kind, trial, now = message["type"], message.get("trial"), time.perf_counter()
+            self.offset = max(self.offset, message.get("now", -math.inf) - now)
+            if kind == "ink":
+                self.tally.delays.append(now - self.sent[trial][n_heard[trial]])
+                self.tally.relayed += message["points"]
+                n_heard[trial] += 1
+                if n_heard[trial] == STROKES_IN_TRIAL * MESSAGES_IN_STROKE:
+                    await self.move("answer", trial, position=0)
+            elif kind == "pulse":
+                await self.say("ping", sent=now)
+            elif kind == "refused":
                 raise RuntimeError(message["reason"])
-            if fields.items() <= message.items():
-                return message
+            elif message.get("screen") == "end":
+                return await self.socket.close()
+            elif (signal := message.get("awaits")) and (trial, signal) not in done:
+                done.add((trial, signal))
+                await self.move(signal, trial)
+                if signal == "shown":
+                    tasks.create_task(self.draw(trial, len(message["others"])))
+
+    async def draw(self, trial: int, n_receivers: int) -> None:
+        shape = STROKES_IN_TRIAL * MESSAGES_IN_STROKE, POINTS_IN_MESSAGE, 2
+        places = np.random.default_rng(len(self.tally.sent)).uniform(0, 300, shape)
+        await self.move("begin", trial)
+        start, times = time.perf_counter(), self.sent.setdefault(trial, [])
+        for number, batch in enumerate(places.round(1).tolist()):
+            await asyncio.sleep(start + number * SEND_SECONDS - time.perf_counter())
+            points, step = [[x, y, 30.0 * number] for x, y in batch], number % MESSAGES_IN_STROKE
+            self.tally.sent += points
+            self.tally.due += points * n_receivers
+            times.append(time.perf_counter())
+            edges = {"starts": step == 0, "ends": step == MESSAGES_IN_STROKE - 1}
+            await self.move("ink", trial, points=points, **edges)
 
 
-async def seat_pair(url: str) -> list[Player]:
-    """The sketcher and the viewer."""
-    address = url.replace("http", "ws") + "socket"
-    players = [Player(await connect(address, proxy=None)) for _ in range(2)]
+async def seat_game(url: str, size: int, tally: Tally) -> list[Player]:
+    address, sent = url.replace("http", "ws") + "socket", dict[int, list[float]]()
+    players = [Player(await connect(address, proxy=None), tally, sent) for _ in range(size)]
     for player in players:
         await player.say("hello", token=secrets.token_hex(16))
         await player.say("consent")
         await player.say("enter")
-    roles = [(await player.expect(phase="loading"))["role"] for player in players]
-    return players if roles[0] == "sketcher" else players[::-1]
-
-
-async def draw(sketcher: Player, trial: int, times: deque[float], tally: Tally) -> None:
-    n_messages = STROKES_IN_TRIAL * MESSAGES_IN_STROKE
-    places = np.random.default_rng(len(tally.sent)).uniform(
-        0, 300, (n_messages, POINTS_IN_MESSAGE, 2)
-    )
-    start = time.perf_counter()
-    for number, batch in enumerate(places.round(1).tolist()):
-        await asyncio.sleep(start + number * SEND_SECONDS - time.perf_counter())
-        stroke, step = divmod(number, MESSAGES_IN_STROKE)
-        points = [[x, y, 30.0 * number] for x, y in batch]
-        tally.sent += points
-        times.append(time.perf_counter())
-        place = {"trial": trial, "stroke": stroke, "offset": step * POINTS_IN_MESSAGE}
-        await sketcher.say("ink", **place, points=points, end=step == MESSAGES_IN_STROKE - 1)
-
-
-async def watch(viewer: Player, times: deque[float], tally: Tally) -> None:
-    for _ in range(STROKES_IN_TRIAL * MESSAGES_IN_STROKE):
-        message = await viewer.expect(type="ink")
-        tally.delays.append(time.perf_counter() - times.popleft())
-        tally.relayed += message["points"]
-
-
-async def play(players: list[Player], trials: int, head_start: float, tally: Tally) -> None:
-    sketcher, viewer = players
-    await asyncio.sleep(head_start)
-    for trial in range(1, trials + 1):
-        for player in players:
-            await player.say("ready", trial=trial)
-        await sketcher.expect(phase="open")
-        times: deque[float] = deque()
-        await asyncio.gather(draw(sketcher, trial, times, tally), watch(viewer, times, tally))
-        await viewer.say("answer", trial=trial, position=0)
-        for player in players:
-            await player.expect(**({"screen": "end"} if trial == trials else {"phase": "loading"}))
+    # Everybody has entered before the next game's players do.
     for player in players:
-        await player.socket.close()
+        while (message := orjson.loads(await player.socket.recv())).get("screen") != "trial":
+            pass
+        player.offset, player.first = message["now"] - time.perf_counter(), message["trial"]
+    return players
 
 
 async def oversee(researcher_url: str, server: psutil.Process, tally: Tally) -> None:
@@ -121,25 +138,32 @@ async def oversee(researcher_url: str, server: psutil.Process, tally: Tally) -> 
             await asyncio.sleep(1)
 
 
-async def load(researcher_url: str, server: psutil.Process, pairs: int, trials: int) -> dict:
+async def load(researcher_url: str, server: psutil.Process, games: int, size: int) -> dict:
     tally, url = Tally(), researcher_url.split("researcher#")[0]
-    async with asyncio.timeout(PATIENCE_SECONDS + 10 * trials), asyncio.TaskGroup() as tasks:
-        seated = [await seat_pair(url) for _ in range(pairs)]
+    async with asyncio.timeout(PATIENCE_SECONDS), asyncio.TaskGroup() as tasks:
+        seated = [await seat_game(url, size, tally) for _ in range(games)]
         overseeing = tasks.create_task(oversee(researcher_url, server, tally))
         start, cpu = time.perf_counter(), sum(server.cpu_times()[:2])
-        await asyncio.gather(*(play(p, trials, n / pairs, tally) for n, p in enumerate(seated)))
+        await asyncio.gather(
+            *(one.play(tasks, n / games) for n, players in enumerate(seated) for one in players)
+        )
         seconds = time.perf_counter() - start
         overseeing.cancel()
     return {"tally": tally, "seconds": seconds, "cpu": sum(server.cpu_times()[:2]) - cpu}
 
 
-def write_study(folder: Path, pairs: int, trials: int) -> None:
-    objects = [f"object{number}" for number in range(16)]
-    (folder / "images").mkdir()
+def write_study(folder: Path, games: int, trials: list[str]) -> None:
+    objects, rng = [f"object{number}" for number in range(4)], np.random.default_rng(0)
     for number, name in enumerate(objects):
-        Image.new("L", (224, 224), 10 * number).save(folder / "images" / f"{name}.png")
-    design = design_game([objects[:8], objects[8:]], pairs).trials
-    design[design["trial"] <= trials].to_csv(folder / "design.csv", index=False)
+        Image.new("L", (224, 224), 10 * number).save(folder / f"{name}.png")
+    rows = [
+        (f"g{game}", number, trial[0], receiver, objects[0], "|".join(rng.permutation(objects)))
+        for game in range(games)
+        for number, trial in enumerate(trials, 1)
+        for receiver in trial[2:]
+    ]
+    columns = ["game", "trial", "sender", "receiver", "target", "context"]
+    pd.DataFrame(rows, columns=columns).to_csv(folder / "design.csv", index=False)
 
 
 def count_unmatched(sent: list[list[float]], received: list[list[float]]) -> int:
@@ -149,8 +173,9 @@ def count_unmatched(sent: list[list[float]], received: list[list[float]]) -> int
     return sum(map(abs, counts.values()))
 
 
-def measure(folder: Path, pairs: int, trials: int) -> None:
-    write_study(folder, pairs, trials)
+def measure(folder: Path, name: str, games: int) -> None:
+    write_study(folder, games, DESIGNS[name])
+    size = len(set("".join(DESIGNS[name])) - {">"})
     db = folder / "study.db"
     command = [sys.executable, "-m", "sketchcomm", "serve", folder / "design.csv", "--db", db]
     command += ["--stimuli", folder, "--port", "0", "--feedback-time", "0"]
@@ -162,23 +187,25 @@ def measure(folder: Path, pairs: int, trials: int) -> None:
             link = (folder / "study.db.secret").read_text().strip()
             # The load generator's own collections would count as the server's delay.
             gc.disable()
-            run = asyncio.run(load(link, server, pairs, trials))
+            run = asyncio.run(load(link, server, games, size))
             has_torch = any("libtorch" in mapped.path for mapped in server.memory_maps())
         finally:
             server.kill()
+            gc.enable()
     exporting = measure_command("export", db, "--out", folder / "out")
     tally, sketches = run["tally"], read_sketches(folder / "out" / "sketches.ndjson")
     strokes = (stroke for sketch in sketches for stroke in sketch.strokes)
     stored = np.concatenate([np.column_stack([s.points, s.times]) for s in strokes]).tolist()
     median, p95, p99 = np.percentile(tally.delays, [50, 95, 99]) * 1000
     record(
-        "server",
-        pairs=pairs,
+        f"server_{name}",
+        games=games,
+        players=games * size,
         seconds=run["seconds"],
         messages_a_second=len(tally.delays) / run["seconds"],
         delay_ms={"median": median, "p95": p95, "p99": p99, "max": max(tally.delays) * 1000},
         points=len(tally.sent),
-        points_lost_in_relay=count_unmatched(tally.sent, tally.relayed),
+        points_lost_in_relay=count_unmatched(tally.due, tally.relayed),
         points_lost_in_export=count_unmatched(tally.sent, stored),
         server_peak_mb=tally.peak_bytes / 1e6,
         server_share_of_a_core=run["cpu"] / run["seconds"],
@@ -190,8 +217,9 @@ def measure(folder: Path, pairs: int, trials: int) -> None:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--pairs", type=int, default=100)
-    parser.add_argument("--trials", type=int, default=4, help="of 4.5 s each, 40 at most")
+    parser.add_argument("--games", type=int, default=100)
+    parser.add_argument("--design", choices=DESIGNS, help="all three, if left out")
     arguments = parser.parse_args()
-    with tempfile.TemporaryDirectory() as scratch:
-        measure(Path(scratch), arguments.pairs, arguments.trials)
+    for design in [arguments.design] if arguments.design else DESIGNS:
+        with tempfile.TemporaryDirectory() as scratch:
+            measure(Path(scratch), design, arguments.games)

@@ -33,6 +33,13 @@ for need in "$@"; do
             apt_install chromium fonts-liberation ||
             .venv/bin/python -m playwright install chromium
         ;;
+    # The tests of these three skip without them.
+    nginx) command -v nginx >/dev/null || apt_install nginx-light || true ;;
+    firefox) command -v firefox-esr firefox >/dev/null || apt_install firefox-esr || true ;;
+    webkit)
+        { command -v WebKitWebDriver && command -v xvfb-run; } >/dev/null ||
+            apt_install webkit2gtk-driver xvfb xauth || true
+        ;;
     lme4)
         Rscript -e 'library(lmerTest)' >/dev/null 2>&1 || apt_install r-cran-lme4 r-cran-lmertest
         ;;

@@ -24,7 +24,6 @@ from vision import encode_png
 from .batches import Batches
 from .formats.ndjson import header_json, to_line
 from .labelling import Labelling
-from .rasterising import render_sketch
 from .reading import Sketches, list_inputs, read_sketches
 from .sketch import Sketch
 
@@ -159,6 +158,8 @@ class _File(NamedTuple):
 
 
 def _pngs(batch: Iterable[Sketch]) -> list[_File]:
+    from .rasterising import render_sketch  # needs OpenCV, which a small server lacks
+
     return [_File(sketch.id, encode_png(render_sketch(sketch))) for sketch in batch]
 
 

@@ -6,8 +6,8 @@ from collections import deque
 from typing import Annotated, Any, Literal
 
 import orjson
+from fastapi import WebSocket, WebSocketDisconnect
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
-from starlette.websockets import WebSocket, WebSocketDisconnect
 
 MAX_MESSAGE_BYTES = 16_384
 MAX_POINTS_IN_MESSAGE = 250

@@ -86,6 +86,8 @@ def _describe(error: Exception) -> str:
         return str(error)
     if isinstance(error, OSError) and error.strerror:
         return f"{error.filename}: {error.strerror}." if error.filename else f"{error.strerror}."
+    if isinstance(error, ModuleNotFoundError):
+        return f"{error.name} is not installed. In sketchcomm's source folder, run: pip install ."
     if isinstance(error, MemoryError):
         return "out of memory."
     return (

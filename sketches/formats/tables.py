@@ -14,7 +14,6 @@ from ..canvas import Loose
 from ..sketch import Sketch
 from ..sources import NotSketches, Reading, Source, located
 from . import cells
-from .table_ink import build_sketch
 from .table_rows import Record, Row, read_rows
 
 _HEADER_WORDS = ("gameID", "trialNum", "svgData", "svg", "pngString", "png", "strokes", "drawing")
@@ -55,6 +54,8 @@ def read_records(
 ) -> Iterator[Sketch | Loose]:
     """The sketches in a table's rows, in the order in which each first appears."""
     # Games that ran at once interleave their strokes, so rows are sorted, on disk.
+    from .table_ink import build_sketch  # needs OpenCV, which a small server lacks
+
     with closing(sqlite3.connect("", check_same_thread=False)) as database:
         spool = _Spool(database, source)
         for row in read_rows(records, source, reading):

@@ -22,12 +22,17 @@ CANVAS_AS_PNG = """() => new Promise(done => requestAnimationFrame(
 expect.set_options(timeout=PATIENCE * 1000)
 
 
-def let_play(context, url, seed, pause=0, marks=2):
-    """A tab that plays by itself. It rests up to `pause` ms, and makes `marks` strokes or lines."""
+def script_to_play(seed, pause=0, marks=2):
+    """Between steps it rests up to `pause` ms. As a sender it makes `marks` strokes or lines."""
+    options = json.dumps({"seed": 7919 * (seed + 1), "pause": pause, "marks": marks})
+    return f"void ({PLAYER}\n)({options})"
+
+
+def let_play(context, url, *how):
+    """A tab that plays by itself."""
     page = context.new_page()
     page.goto(url)
-    options = json.dumps({"seed": 7919 * (seed + 1), "pause": pause, "marks": marks})
-    page.evaluate(f"() => {{ ({PLAYER}\n)({options}); }}")
+    page.evaluate(script_to_play(*how))
     return page
 
 

@@ -3,11 +3,14 @@
 import json
 import math
 import secrets
+import shutil
+import socket
 import subprocess
 import sys
 import time
 from contextlib import contextmanager
 
+import pytest
 from websockets.sync.client import connect
 
 PATIENCE = 120
@@ -111,3 +114,24 @@ def server_process(*arguments, python=()):
             yield process
         finally:
             process.kill()
+
+
+def find_program(*names):
+    found = (shutil.which(name) or shutil.which(name, path="/usr/sbin") for name in names)
+    return next(filter(None, found), None) or pytest.skip(f"needs {names[0]}")
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
+
+
+def wait_for_port(port):
+    """Until a program that the test started is listening."""
+    deadline = time.monotonic() + PATIENCE
+    while True:
+        with socket.socket() as probe:
+            if not probe.connect_ex(("127.0.0.1", port)):
+                return
+        assert time.monotonic() < deadline
+        time.sleep(0.1)
