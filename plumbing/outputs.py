@@ -13,7 +13,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from .errors import InputError, name_some
-from .records import RESULTS, Written, hash_file, list_results, read_record, write_record
+from .records import RESULTS, Written, hash_output, list_results, read_record, write_record
 
 _SCRATCH = ".partial-"
 _ABANDONED_SECONDS = 24 * 3600
@@ -143,7 +143,7 @@ def _stage(
     with _scratch(folder) as staged:
         yield staged
         files = (file for file in staged.rglob("*") if file.is_file())
-        new = {f.relative_to(staged).as_posix(): Written(command, hash_file(f)) for f in files}
+        new = {f.relative_to(staged).as_posix(): Written(command, hash_output(f)) for f in files}
         if not folder.exists():
             write_record(new, staged, staged.parent)
             folder.parent.mkdir(parents=True, exist_ok=True)

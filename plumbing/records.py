@@ -6,10 +6,13 @@ from pathlib import Path
 
 import orjson
 
+from .parallel import count_cores, run_tasks
+
 RECORD = ".sketchcomm.json"
 FORMAT_VERSION = 1
 RESULTS = "results.json"
 _COPYING_SECONDS = 0.05
+_PIECE_BYTES = 64 << 20
 
 
 @dataclass(frozen=True, slots=True)
@@ -20,12 +23,29 @@ class Written:
     sha256: str | None
 
     def still_holds(self, path: Path) -> bool:
-        return path.is_file() and not path.is_symlink() and self.sha256 in (None, hash_file(path))
+        return path.is_file() and not path.is_symlink() and self.sha256 in (None, hash_output(path))
 
 
 def hash_file(path: Path) -> str:
     with path.open("rb") as stream:
         return hashlib.file_digest(stream, "sha256").hexdigest()
+
+
+def hash_output(path: Path) -> str:
+    """Of a large file, the hash of its pieces' hashes, which many cores find at once."""
+    if (size := path.stat().st_size) <= 4 * _PIECE_BYTES:
+        return hash_file(path)
+
+    def hash_piece(start: int) -> bytes:
+        with path.open("rb") as stream:
+            stream.seek(start)
+            digest = hashlib.sha256()
+            for _ in range(_PIECE_BYTES >> 20):
+                digest.update(stream.read(1 << 20))
+            return digest.digest()
+
+    pieces = run_tasks(hash_piece, range(0, size, _PIECE_BYTES), threads=count_cores())
+    return hashlib.sha256(b"".join(pieces)).hexdigest()
 
 
 def read_record(folder: Path) -> dict[str, Written]:
@@ -43,7 +63,7 @@ def read_record(folder: Path) -> dict[str, Written]:
 def write_record(record: dict[str, Written], folder: Path, scratch: Path) -> None:
     """Replace the folder's record in one step, by way of a scratch folder on the same disk."""
     files = {
-        name: (entry.command, hash_file(folder / name) if entry.sha256 is None else entry.sha256)
+        name: (entry.command, hash_output(folder / name) if entry.sha256 is None else entry.sha256)
         for name, entry in sorted(record.items())
         if (folder / name).is_file()
     }

@@ -36,6 +36,8 @@ from experiments.agents import Turn as Turn
 from experiments.agents import play_trial as play_trial
 from experiments.agents import teach as teach
 from plumbing import InputError as InputError
+from plumbing import cache_sizes as cache_sizes
+from plumbing import clear_cache as clear_cache
 from sketches import Labelling as Labelling
 from sketches import Sketch as Sketch
 from sketches import Stroke as Stroke

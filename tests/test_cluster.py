@@ -5,6 +5,7 @@ import signal
 import threading
 import time
 
+import dask
 import numpy as np
 import pandas as pd
 import pytest
@@ -115,7 +116,12 @@ def test_rendering(client, sketches, tmp_path):
 def test_losing_the_last_worker_or_the_scheduler_ends_the_run(monkeypatch, lost, cause):
     monkeypatch.setattr("plumbing.parallel._NEW_WORKER_SECONDS", 0.5)
     options = {"host": "127.0.0.1", "protocol": "tcp", "dashboard_address": None}
-    with LocalCluster(n_workers=1, threads_per_worker=1, processes=False, **options) as cluster:
+    quick = dask.config.set({"distributed.comm.timeouts.connect": "2s"})
+    monkeypatch.setattr("plumbing.parallel._CONNECT_SECONDS", 2)
+    with (
+        quick,
+        LocalCluster(n_workers=1, threads_per_worker=1, processes=False, **options) as cluster,
+    ):
         results = run_tasks(time.sleep, [0.01] * 50, cluster=cluster.scheduler_address)
         next(results)
         cluster.sync((cluster.workers[0] if lost == "worker" else cluster.scheduler).close)

@@ -158,7 +158,12 @@ class Encoder:
         parts, done = [np.empty((0, recipe.width), np.float32)], 0
         # Sending pixels to other processes would cost as much as resizing them.
         batches = tasks.run_batches(
-            recipe, prepare, images, cluster=None, held_bytes=_array_bytes, may_spawn=False
+            recipe,
+            prepare,
+            images,
+            cluster=None,
+            load=tasks.image_load(recipe, _array_bytes),
+            may_spawn=False,
         )
         with progress(None, "Embedding", unit="images") as bar:
             for *_, rows in batches:
@@ -200,7 +205,9 @@ class Encoder:
         Yields each batch with its notes and its features.
         """
         recipe, prepare = self._recipe_to_run(cluster), partial(tasks.prepare_images, draw, None)
-        return tasks.run_batches(recipe, prepare, items, cluster=cluster, held_bytes=held_bytes)
+        return tasks.run_batches(
+            recipe, prepare, items, cluster=cluster, load=tasks.image_load(recipe, held_bytes)
+        )
 
     def embed_groups(
         self,
@@ -208,15 +215,17 @@ class Encoder:
         draw: Callable[[Any], Iterable[np.ndarray]] = _same,
         *,
         cluster: str | None = None,
-        held_bytes: Callable[[Any], int] = _array_bytes,
+        count_images: Callable[[Any], int] = lambda _: 3,
     ) -> Iterator[np.ndarray]:
         """Yield (n, d) features for each item, whose `draw` gives an image and then its variants.
 
-        The first image is the others' reference. Nothing is cached.
+        The first image is the others' reference. Nothing is cached. `count_images` says how many
+        an item gives, so that batches are full.
         """
         recipe, prepare = self._recipe_to_run(cluster), partial(tasks.prepare_groups, draw)
+        size = recipe.batch_size
         batches = tasks.run_batches(
-            recipe, prepare, items, cluster=cluster, held_bytes=held_bytes, images_an_item=3
+            recipe, prepare, items, cluster=cluster, load=lambda item: count_images(item) / size
         )
         return (group for _, ends, rows in batches for group in np.split(rows, ends[:-1]))
 

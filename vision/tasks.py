@@ -54,14 +54,15 @@ def run_batches(
     items: Iterable[Item],
     *,
     cluster: str | None,
-    held_bytes: Callable[[Item], int],
-    images_an_item: int = 1,
+    load: Callable[[Item], float],
     may_spawn: bool = True,
 ) -> Iterator[tuple[list[Item], Any, np.ndarray]]:
-    """Yield each batch of items with its notes and its rows, in order."""
-    threads, size = count_threads(), -(-recipe.batch_size // images_an_item)
-    is_fed = not cluster and not recipe.is_tuned
-    batches = _share_out(items, size, 1 if is_fed else threads, held_bytes)
+    """Yield each batch of items with its notes and its rows, in order.
+
+    `load` is the share of a batch that an item takes.
+    """
+    threads, is_fed = count_threads(), not cluster and not recipe.is_tuned
+    batches = _share_out(items, 1 if is_fed else threads, load)
     processes = 0
     if is_fed and may_spawn:
         processes, batches = count_workers(batches, min(_FEW_IMAGES // recipe.batch_size, 16))
@@ -85,23 +86,29 @@ def run_batches(
 
 
 def _share_out(
-    items: Iterable[Item], size: int, threads: int, held_bytes: Callable[[Item], int]
+    items: Iterable[Item], threads: int, load: Callable[[Item], float]
 ) -> Iterator[list[Item]]:
     """Batches in rounds of one a thread, so that even a short last round keeps every core busy."""
     taken: list[Item] = []
-    held = 0
+    total = 0.0
 
     def split() -> list[list[Item]]:
         step = -(-len(taken) // threads)
         return [taken[start : start + step] for start in range(0, len(taken), step or 1)]
 
     for item in items:
-        taken.append(item)
-        held += held_bytes(item)
-        if len(taken) == size * threads or held >= _MOST_BYTES * threads:
+        if total + (share := load(item)) > threads + 1e-9:
             yield from split()
-            taken, held = [], 0
+            taken, total = [], 0
+        taken.append(item)
+        total += share
     yield from split()
+
+
+def image_load(recipe: Recipe, held_bytes: Callable[[Item], int]) -> Callable[[Item], float]:
+    """Batches of large items are kept short."""
+    least = 1 / recipe.batch_size
+    return lambda item: max(least, held_bytes(item) / _MOST_BYTES)
 
 
 def draw_each(

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cache, partial
 from itertools import chain, islice, tee
 from typing import Any
 
@@ -14,6 +14,7 @@ from plumbing import InputError, progress
 from sketches import (
     Labelling,
     Sketch,
+    Stroke,
     embed_sketches,
     is_blank,
     path_data,
@@ -29,7 +30,6 @@ from .heat_maps import HeatMap
 MAX_STROKES = 2000
 # A running task cannot be stopped, so Ctrl-C is only as quick as tasks are small.
 _STROKES_A_PIECE = 32
-_IMAGE_BYTES = 3 * 224 * 224
 
 _NEEDS_STROKES = "A lesion removes one stroke, so it needs the drawings as SVG, NDJSON or the like."
 _PICTURE = Markup('<img class="message" src="{url}" alt="{id}" title="{id}">')
@@ -116,7 +116,7 @@ class Drawings:
             chain.from_iterable(ahead),
             partial(_draw, prepare),
             cluster=self.cluster,
-            held_bytes=lambda piece: _IMAGE_BYTES * (1 + len(piece[1])),
+            count_images=lambda piece: 1 + len(piece[1]),
         )
         for pieces in behind:
             first, *rest = map(reduce, islice(groups, len(pieces)))
@@ -125,12 +125,23 @@ class Drawings:
     def contents(self, message: Sketch) -> list[np.ndarray]:
         widths = np.array([stroke.width for stroke in message.strokes], float)
         paint = [np.frombuffer(message.svg.encode(), np.uint8)] if message.svg else []
-        return [render_sketch(message), widths, *(s.points for s in message.strokes), *paint]
+        ground = np.array(message.canvas) if message.image is None else message.image
+        return [_sample_of_ink(), ground, widths, *(s.points for s in message.strokes), *paint]
 
     def colour(
         self, message: Sketch, importance: np.ndarray | None, limit: float, simulated: bool
     ) -> HeatMap:
         return HeatMap(message, importance, limit, simulated)
+
+
+@cache
+def _sample_of_ink() -> np.ndarray:
+    """Changes if the rasteriser does. Drawing each sketch for its key would hold up a GPU."""
+    strokes = (
+        Stroke(np.array([[2.3, 3.1], [20.6, 9.4], [7.2, 21.8]])),
+        Stroke(np.array([[22, 22]]), 2.25),
+    )
+    return render_sketch(Sketch("sample", strokes, (25, 25)))
 
 
 def _cut(sketch: Sketch, lesioned: bool) -> list[tuple[Sketch, range]]:

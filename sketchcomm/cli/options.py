@@ -96,7 +96,10 @@ _ENCODER_OPTIONS = {
         "--weights", type=EXISTING_FILE, help="Weights, in place of the hub's."
     ),
     "precision": click.option(
-        "--precision", type=click.Choice(["auto", "float32", "bfloat16"]), default="auto"
+        "--precision",
+        type=click.Choice(["auto", "float32", "float16", "bfloat16"]),
+        default="auto",
+        help="auto is float16 for VGG on CUDA, and otherwise float32.",
     ),
     "device": click.option(
         "--device", type=click.Choice(["auto", "cpu", "cuda", "mps"]), default="auto"

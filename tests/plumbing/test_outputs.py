@@ -17,6 +17,7 @@ from plumbing import (
     whole_file,
     whole_folder,
 )
+from plumbing.records import hash_output
 
 
 def contents(folder):
@@ -160,3 +161,13 @@ def test_a_first_release_cache_opens_and_damage_is_seen(tmp_path, monkeypatch):
     cache.put({"new": b"a stored vector", "other": b"2"})
     cache.path.write_bytes(cache.path.read_bytes().replace(b"a stored", bytes(8)))
     assert cache.get(["old", "new", "other"]) == {"old": b"\x01", "other": b"2"}
+
+
+def test_an_edit_anywhere_in_a_large_output_is_seen(tmp_path, monkeypatch):
+    monkeypatch.setattr("plumbing.records._PIECE_BYTES", 1 << 20)
+    content, hashes = bytearray(5_000_000), set()
+    for place in (0, 1 << 20, -1):
+        content[place] = 1
+        (tmp_path / "large").write_bytes(content)
+        hashes.add(hash_output(tmp_path / "large"))
+    assert len(hashes) == 3

@@ -5,6 +5,7 @@ import pickle
 import subprocess
 import sys
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -90,7 +91,8 @@ def test_a_stream_reads_only_a_little_ahead(shallow, monkeypatch):
 
 def test_large_items_make_short_batches_and_all_threads_get_work():
     def sizes(n_items, held):
-        return [len(batch) for batch in tasks._share_out(range(n_items), 48, 2, lambda _: held)]
+        load = tasks.image_load(SimpleNamespace(batch_size=48), lambda _: held)
+        return [len(batch) for batch in tasks._share_out(range(n_items), 2, load)]
 
     assert sizes(106, held=0) == [48, 48, 5, 5]
     assert max(sizes(20, held=36_000_000)) == 1

@@ -1,7 +1,8 @@
 """`lesion`: the importance of every stroke of a study."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +17,16 @@ from experiments.study.messages import Messages, load_messages
 from experiments.study.objects import Objects, list_objects, read_objects, spell_as_pictures
 from experiments.study.resemblance import Bridge
 from experiments.study.trials import split_context
-from plumbing import InputError, check_choice, count_cores, name_some, progress, run_tasks, say
+from plumbing import (
+    InputError,
+    check_choice,
+    count_cores,
+    count_workers,
+    name_some,
+    progress,
+    run_tasks,
+    say,
+)
 from sketches import Labelling, Sketches, file_name
 from vision import Encoder
 
@@ -190,10 +200,13 @@ class Lesions(Analysis):
         return tables | {"left_out": self.left_out}
 
     def write_extras(self, folder: Path) -> None:
-        write = partial(_write_map, folder=folder / "maps")
-        written = run_tasks(write, self.maps.items(), threads=count_cores())
-        for _ in progress(written, "Drawing maps", total=len(self.maps), unit="maps"):
-            pass
+        maps = list(self.maps.items())
+        processes, batches = count_workers((maps[n : n + 50] for n in range(0, len(maps), 50)), 20)
+        drawn = chain.from_iterable(
+            run_tasks(_draw_maps, batches, threads=count_cores(), processes=processes)
+        )
+        for name, files in progress(drawn, "Drawing maps", total=len(maps), unit="maps"):
+            _write_map(name, files, folder / "maps")
 
     def sections(self) -> list[Section]:
         uses_objects = self.against == "object" or "diagnosticity" in self.strokes
@@ -228,10 +241,13 @@ class Lesions(Analysis):
         return shown.assign(map=pd.Series(maps, shown.index, object))
 
 
-def _write_map(named: tuple[str, Coloured], folder: Path) -> None:
-    name, heat_map = named
+def _draw_maps(maps: list[tuple[str, Coloured]]) -> list[tuple[str, dict[str, bytes]]]:
+    return [(name, heat_map.files()) for name, heat_map in maps]
+
+
+def _write_map(name: str, files: dict[str, bytes], folder: Path) -> None:
     try:
-        for suffix, content in heat_map.files().items():
+        for suffix, content in files.items():
             path = folder / (file_name(name) + suffix)
             path.parent.mkdir(parents=True, exist_ok=True)
             with path.open("xb") as stream:
