@@ -8,7 +8,7 @@ demo: .venv/installed-base
 	$(BIN)/sketchcomm demo --out out/demo
 
 test: .venv/installed-test
-	scripts/ensure-installed.sh opengl osmesa chromium nginx firefox webkit
+	scripts/ensure-installed.sh opengl osmesa chromium nginx firefox webkit parser
 	$(BIN)/python -m pytest
 
 lint: .venv/installed-test

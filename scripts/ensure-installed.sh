@@ -19,6 +19,23 @@ has_library() {
     [ "$(uname)" != Linux ] || ldconfig -p | grep -F "$1" >/dev/null
 }
 
+# spaCy's English model is not on PyPI. Where its own download fails, conda-forge has the same.
+install_parser() {
+    local model=en_core_web_md python=.venv/bin/python scratch packages
+    "$python" -m pip show --quiet "$model" 2>/dev/null && return
+    "$python" -m spacy download "$model" 2>/dev/null && return
+    if ! command -v micromamba >/dev/null; then
+        echo "Cannot fetch the English parser. Please run: $python -m spacy download $model" >&2
+        return 1
+    fi
+    scratch=$(mktemp -d)
+    packages=$("$python" -c 'import sysconfig; print(sysconfig.get_path("purelib"))')
+    micromamba create -qy -p "$scratch/env" -c conda-forge --no-deps "spacy-model-$model=3.8"
+    find "$scratch/env" -name "$model*" -type d -prune -exec cp -RL {} "$packages" \;
+    rm -rf "$scratch"
+    "$python" -m pip show --quiet "$model"
+}
+
 for need in "$@"; do
     case "$need" in
     opengl)
@@ -40,6 +57,7 @@ for need in "$@"; do
         { command -v WebKitWebDriver && command -v xvfb-run; } >/dev/null ||
             apt_install webkit2gtk-driver xvfb xauth || true
         ;;
+    parser) install_parser ;;
     lme4)
         Rscript -e 'library(lmerTest)' >/dev/null 2>&1 || apt_install r-cran-lme4 r-cran-lmertest
         ;;

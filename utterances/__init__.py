@@ -1,0 +1,5 @@
+"""Written messages: read, count, annotate and embed."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

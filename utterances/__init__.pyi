@@ -1,0 +1,10 @@
+from .annotating import annotate as annotate
+from .embedding import TextEncoder as TextEncoder
+from .languages import ENGLISH as ENGLISH
+from .languages import choose_language as choose_language
+from .reading import Utterances as Utterances
+from .reading import holds_text as holds_text
+from .reading import read_utterances as read_utterances
+from .utterance import Utterance as Utterance
+from .utterance import count_words as count_words
+from .utterance import find_words as find_words

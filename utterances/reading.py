@@ -1,0 +1,295 @@
+"""Reading what senders wrote, from a study's folder or from any table with a column of text."""
+
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import pandas as pd
+import regex
+
+from plumbing import (
+    InputError,
+    Table,
+    column_key,
+    name_sketch,
+    name_some,
+    open_table,
+    read_table,
+    say,
+    tidy_name,
+)
+
+from .refbank import is_refbank, read_refbank
+from .utterance import Utterance, count_words
+
+# What other tools call each label, best first, without case or separators.
+USUAL_COLUMNS = {
+    "text": ("text", "utterance", "message", "contents", "content", "description", "msg", "chat"),
+    "pair": ("pair", "pairid", "gameid", "dyad", "dyadid", "game", "participant", "subject"),
+    "trial": ("trial", "trialnum", "trialnumber", "trialindex"),
+    "repetition": ("repetition", "rep", "repnum", "repetitionnum", "block"),
+    "target": ("target", "intendedname", "targetname", "tangram"),
+    "sender": ("sender", "describer", "speaker", "director"),
+    "receiver": ("receiver", "matcher", "listener"),
+    "stage": ("stage", "stagenum"),
+    "condition": ("condition",),
+    "context": ("context",),
+    "correct": ("correct",),
+    "language": ("language",),
+    "simulated": ("simulated", "synthetic"),
+    "role": ("role",),
+    "off_task": ("offtask", "messageirrelevant", "irrelevant", "ischitchat", "chitchat"),
+}
+_SENDERS = ("sender", "describer", "speaker", "director")
+_RECEIVERS = ("receiver", "matcher", "listener", "guesser")
+_NAMES = ("pair", "sender", "stage", "condition")
+_WHOLE = ("trial", "repetition")
+_TRIAL = ("pair", "stage", "trial", "repetition", "target", "sender")
+_NOT_LABELS = ("text", "role", "off_task", "receiver")
+# Of a trial table's columns, those that describe a receiver's answer and not the message.
+_ANSWER = ("group", "participant", "medium", "sketch", "choice", "rt", "decision_time")
+_INK = regex.compile(r"(svg|png|img)(data|string|array)?|strokes?|drawing|paths?|x")
+_TABLES = (".csv", ".tsv", ".txt", ".xlsx", ".gz")
+_MARKS = {"": False, "0": False, "0.0": False, "false": False, "no": False, "n": False}
+_MARKS |= {"1": True, "1.0": True, "true": True, "yes": True, "y": True, "x": True}
+
+Spelling: TypeAlias = str | Path | pd.DataFrame | Mapping[str, str] | None
+
+
+@dataclass(frozen=True, eq=False)
+class Utterances:
+    """What the sender wrote in each trial.
+
+    table : a row for each, with `id`, `text`, `words` and its labels. `text` may be empty
+    files : the paths that it was read from
+    """
+
+    table: pd.DataFrame
+    files: tuple[Path, ...] = ()
+
+    def __len__(self) -> int:
+        return len(self.table)
+
+    def __iter__(self) -> Iterator[Utterance]:
+        for row in self.table.drop(columns="words").to_dict("records"):
+            labels = {str(name): value for name, value in row.items() if pd.notna(value)}
+            yield Utterance(labels.pop("id"), labels.pop("text"), labels)
+
+
+def holds_text(source: object, columns: Mapping[str, str] | None = None) -> bool:
+    """Whether an input is written messages, and not drawings. A folder must hold no drawings."""
+    if isinstance(source, list | tuple):
+        return bool(source) and all(holds_text(part, columns) for part in source)
+    if isinstance(source, Utterances | Utterance) or "text" in (columns or ()):
+        return True
+    if isinstance(source, pd.DataFrame):
+        header = list(map(str, source.columns))
+    elif not isinstance(source, str | Path):
+        return False
+    elif Path(source).is_dir():
+        drawn = Path(source) / "sketches.ndjson"
+        return is_refbank(source) or (
+            not _has_rows(drawn) and holds_text(Path(source) / "trials.csv")
+        )
+    elif Path(source).suffix.lower() in _TABLES and Path(source).is_file():
+        try:
+            with open_table(source, known=_known({})) as table:
+                header = table.columns
+        except InputError:  # whichever reader is tried will say why
+            return False
+    else:
+        return False
+    keys = {*map(_key, header), *map(_key, columns or ())}
+    return not any(map(_INK.fullmatch, keys)) and not keys.isdisjoint(USUAL_COLUMNS["text"])
+
+
+def read_utterances(
+    source: Any,
+    columns: Mapping[str, str] | None = None,
+    *,
+    spelling: Spelling = None,
+    keep: Collection[str] = (),
+) -> Utterances:
+    """Read a study's text, and join with commas what a sender wrote in one trial.
+
+    source : an export's or RefBank's folder, a table of trials or of chat messages (a file or
+        a data frame), `Utterance`s, or a list of these
+    columns : label to column, where the usual names do not serve, as {"text": "said"}. A `role`
+        tells senders' messages from receivers', and those marked `off_task` are left out
+    spelling : words to correct: a mapping, or a table with the columns `wrong` and `right`
+    keep : further columns to keep as labels
+    """
+    parts = list(source) if isinstance(source, list | tuple | Iterator) else [source]
+    if all(isinstance(part, Utterance) for part in parts):
+        tables = [pd.DataFrame([{"id": one.id, **one.labels, "text": one.text} for one in parts])]
+    else:
+        tables = [_read_part(part, dict(columns or {}), keep) for part in parts]
+    table = pd.concat(tables, ignore_index=True)
+    if table.empty:
+        raise InputError("There is no text to read.")
+    table["text"] = _correct(table["text"], spelling)
+    table["words"] = table["text"].map({text: count_words(text) for text in set(table["text"])})
+    files = [path for part in parts if isinstance(part, Utterances) for path in part.files]
+    files += [Path(path) for path in (*parts, spelling) if isinstance(path, str | Path)]
+    return Utterances(table, tuple(files))
+
+
+def _has_rows(drawings: Path) -> bool:
+    if not drawings.is_file():
+        return False
+    with drawings.open("rb") as lines:
+        return bool(lines.readline() and lines.readline().strip())  # the first is a header
+
+
+def _key(column: str) -> str:
+    return column_key(column).replace("_", "")
+
+
+def _known(columns: Mapping[str, str]) -> list[str]:
+    return [*USUAL_COLUMNS, "gameID", "contents", "message", "group", "medium", *columns.values()]
+
+
+def _read_part(source: Any, mapped: dict[str, str], keep: Collection[str]) -> pd.DataFrame:
+    if isinstance(source, Utterances):
+        return source.table
+    if isinstance(source, str | Path) and Path(source).is_dir():
+        table = (
+            read_refbank(source).trials
+            if is_refbank(source)
+            else read_table(Path(source) / "trials.csv")
+        )
+        keep = [name for name in table.cells.columns if name not in _ANSWER]
+    else:
+        table = read_table(source, optional=_known(mapped), totals=False)
+    chosen = _choose_columns(table, mapped, keep)
+    table = _only_typed(table)
+    with table.listing_problems() as checked:
+        rows = _read_cells(checked, chosen)
+    return _join(rows, table)
+
+
+def _choose_columns(table: Table, mapped: dict[str, str], keep: Collection[str]) -> dict[str, str]:
+    """The column of each label."""
+    header = table.cells.columns
+    by_key = {_key(column): column for column in reversed(header)}
+    if absent := [column for column in mapped.values() if _key(column) not in by_key]:
+        raise InputError(
+            f"`columns=` names {name_some(absent)}, but the columns of {table.name} are"
+            f" {name_some(header, 30)}."
+        )
+    mine = {"pair" if k == "game" else k: by_key[_key(column)] for k, column in mapped.items()}
+    free = {key: column for key, column in by_key.items() if column not in mine.values()}
+    wanted = USUAL_COLUMNS | {name: (_key(name),) for name in keep if name not in USUAL_COLUMNS}
+    found = ((label, [free[key] for key in keys if key in free]) for label, keys in wanted.items())
+    chosen = {label: columns[0] for label, columns in found if columns} | mine
+    if "text" not in chosen:
+        raise InputError(
+            f"{table.name} has no column of text. Name it with `columns=`, as text=said. Its"
+            f" columns are {name_some(header, 30)}."
+        )
+    if "role" not in chosen and "sender" in chosen:  # many chat logs call the role "sender"
+        names = set(table.cells[chosen["sender"]].str.casefold())
+        if names <= {*_SENDERS, *_RECEIVERS} and not names.isdisjoint(_RECEIVERS):
+            chosen["role"] = chosen.pop("sender")
+    return {label: column for label, column in chosen.items() if label not in ("id", "words")}
+
+
+def _only_typed(table: Table) -> Table:
+    """Without a trial table's drawings, or its later readers, who saw the same text again."""
+    said = table.cells.reindex(columns=["group", "medium"], fill_value="").map(str.casefold)
+    is_other = said["group"].isin(["yoked", "shuffled", "norming"]) | (said["medium"] == "drawing")
+    if is_other.all():
+        raise InputError(f"{table.name} has no row on which a sender typed.")
+    return replace(table, cells=table.cells[~is_other])
+
+
+def _read_cells(table: Table, chosen: dict[str, str]) -> pd.DataFrame:
+    """Typed labels, with no text on rows that are off the task or not the sender's."""
+
+    def read(label: str, column: str) -> "pd.Series[Any]":
+        if label in _WHOLE:
+            return table.numbers(column, whole=True)
+        if label == "correct":
+            return table.numbers(column, optional=True)
+        if label == "role":
+            return table.choices(column, (*_SENDERS, *_RECEIVERS)).isin(_SENDERS)
+        cells = table.names(column) if label in _NAMES else table.text(column, optional=True)
+        if label == "off_task":
+            cells = cells.str.casefold().map(_MARKS)
+            table.check(cells.isna(), lambda row: f"{column} is {row[column]!r}, not yes or no.")
+            return cells.eq(True)
+        return cells
+
+    rows = pd.DataFrame({label: read(label, column) for label, column in chosen.items()})
+    if "pair" in rows:
+        table.check(rows["pair"] == "", lambda _: f"{chosen['pair']} is empty.")
+    if "off_task" in rows and rows["off_task"].any():
+        say(f"{table.name}: left out {rows['off_task'].sum():,} messages marked as off the task.")
+        rows["text"] = rows["text"].mask(rows["off_task"], "")
+    return rows[rows["role"]] if "role" in rows else rows
+
+
+def _join(rows: pd.DataFrame, table: Table) -> pd.DataFrame:
+    """A row for each trial and sender."""
+    if rows.empty:
+        raise InputError(f"{table.name} has no message from a sender.")
+    labels = [name for name in rows.columns if name not in _NOT_LABELS]
+    if "pair" not in rows or not ("trial" in rows or "repetition" in rows):
+        ids = [f"{Path(table.name).stem} {table.position} {place}" for place in rows.index]
+        return rows.assign(id=ids)[["id", *labels, "text"]]
+    keys = [name for name in _TRIAL if name in rows]
+    if "sender" in rows and "role" not in rows and "receiver" not in rows:
+        trial = [name for name in keys if name != "sender"]
+        if len(shared := rows.index[rows.groupby(trial)["sender"].transform("nunique") > 1]):
+            table.refuse(
+                shared[0],
+                "several players write in this trial. Add a column `role` that says who is the"
+                " sender and who a receiver, or name it with `columns=`.",
+            )
+    if "context" in rows:  # each receiver sees it in an order of their own
+        rows = rows.assign(context=rows["context"].str.split(r"\s*\|\s*").map(sorted).str.join("|"))
+    rows = rows.assign(number=rows.groupby(keys, sort=False).ngroup())
+    trials = rows.groupby("number")
+    joined = trials[labels].first()
+    if "correct" in rows:
+        joined["correct"] = trials["correct"].mean()
+    if "receiver" in rows:  # a trial table repeats the text for each receiver
+        rows = rows[rows["receiver"] == trials["receiver"].transform("first")]
+    texts = rows[rows["text"] != ""].groupby("number")["text"].agg(", ".join)
+    if "repetition" not in joined and "target" in joined:
+        earlier = joined.groupby(["pair", "target"])["trial"].rank(method="dense")
+        joined["repetition"] = earlier.astype(int)
+    joined = joined.assign(id=_name(joined), text=texts).fillna({"text": ""})
+    return joined[["id", *joined.columns.drop("id")]]
+
+
+def _name(trials: pd.DataFrame) -> "pd.Series[str]":
+    """Ids as drawings have them, made longer only where two would be the same."""
+    known = trials.reindex(columns=["pair", "target", "repetition", "sender"], fill_value="")
+    known["repetition"] = trials.get("repetition", trials.get("trial"))
+    ids = pd.Series([name_sketch(*row[:3]) for row in known.to_numpy()], trials.index)
+    if not ids.is_unique:
+        ids = pd.Series([name_sketch(*row) for row in known.to_numpy()], trials.index)
+    for label in trials.filter(["stage", "trial"]):
+        ids = ids.mask(ids.duplicated(keep=False), ids + f"_{label}" + trials[label].astype(str))
+    return ids
+
+
+def _correct(texts: "pd.Series[str]", spelling: Spelling) -> "pd.Series[str]":
+    """Replace whole words or phrases, in any letter case."""
+    pairs: Iterable[tuple[str, str]]
+    if spelling is None or isinstance(spelling, Mapping):
+        pairs = (spelling or {}).items()
+    else:
+        table = read_table(spelling, required=["wrong", "right"], totals=False)
+        wrong, right = table.text("wrong").str.lower(), table.cells["right"]
+        table.check(
+            right != right.groupby(wrong).transform("first"),
+            lambda row: f"{row.wrong!r} has another correction on an earlier line.",
+        )
+        pairs = zip(wrong, right, strict=True)
+    if not (by := {tidy_name(wrong).lower(): right for wrong, right in pairs if wrong.strip()}):
+        return texts
+    finder = regex.compile(r"(?<!\w['’]?)\L<by>(?!['’]t\b|\w)", regex.IGNORECASE, by=list(by))
+    return texts.map(lambda text: finder.sub(lambda m: by.get(m[0].lower(), m[0]), text).strip())
