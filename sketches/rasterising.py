@@ -94,7 +94,7 @@ def find_ink(image: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     border = np.concatenate([image[0], image[-1], image[:, 0], image[:, -1]])
     background = np.median(border, axis=0).astype(np.uint8)[None, None]
     differs = cv2.absdiff(image, np.full_like(image, background)) > _FAINTEST
-    return differs.reshape(*image.shape[:2], -1).any(axis=2), background
+    return differs.reshape(*image.shape[:2], -1).max(axis=2), background
 
 
 def _inked_box(sketch: Sketch) -> Box | None:

@@ -185,7 +185,7 @@ def find_sources(path: Path, holds_sketches: Callable[[str], bool]) -> Iterator[
         names = list(walk_folder(path))
         found = _sources(str(path), names, lambda name: (path / name).open("rb"), holds_sketches)
     else:
-        opener = partial(path.open, "rb")
+        opener: Any = partial(path.open, "rb")
         found = iter([Source(str(path), path.name, _split(path.name)[0], opener, is_named=True)])
     return _expand(found, holds_sketches, depth=0)
 

@@ -25,6 +25,7 @@ class Proposal:
     n_sets_wanted: int
     set_size: int
     context_size: int
+    sampled: list[int]  # one object of each cluster, at random
 
     @cached_property
     def names(self) -> list[str]:
@@ -40,17 +41,20 @@ class Proposal:
 
     @cached_property
     def context_rows(self) -> dict[str, list[list[int]]]:
-        found = (self.likeness, self.clustering)
-        pairs = close_and_far_contexts(*found, self.chosen, self.context_size)
+        centres = [members[0] for members in self.clustering.members]
+        pairs = close_and_far_contexts(
+            self.likeness, self.clustering, self.chosen, self.context_size
+        )
         return {
-            "centres": centre_contexts(*found, self.context_size),
+            "centres": nearest_contexts(self.likeness, centres, self.context_size),
+            "hard": nearest_contexts(self.likeness, self.sampled, self.context_size),
             "close": [close for close, _ in pairs],
             "far": [far for _, far in pairs],
         }
 
     @property
     def contexts(self) -> dict[str, list[list[str]]]:
-        """`sets`, and the contexts `centres`, `close` and `far`, each with its target first."""
+        """`sets`, and the contexts `centres`, `hard`, `close` and `far`, with the target first."""
         others = {kind: self._named(rows) for kind, rows in self.context_rows.items()}
         return {"sets": self.sets} | others
 
@@ -101,13 +105,12 @@ class Proposal:
         return [[self.names[row] for row in rows] for rows in groups]
 
 
-def centre_contexts(likeness: Likeness, clustering: Clustering, size: int) -> list[list[int]]:
-    """Each cluster's centre with its nearest distinct neighbours, from any cluster."""
-    centres = [members[0] for members in clustering.members]
-    nearest = np.argsort(-(likeness.vectors[centres] @ likeness.vectors.T), kind="stable")
+def nearest_contexts(likeness: Likeness, targets: list[int], size: int) -> list[list[int]]:
+    """Each target with its nearest distinct neighbours, from any cluster."""
+    nearest = np.argsort(-(likeness.vectors[targets] @ likeness.vectors.T), kind="stable")
     contexts = (
-        gather_neighbours(likeness, centre, order, size)
-        for centre, order in zip(centres, nearest, strict=True)
+        gather_neighbours(likeness, target, order, size)
+        for target, order in zip(targets, nearest, strict=True)
     )
     return [context for context in contexts if len(context) == size]
 

@@ -78,7 +78,7 @@ def stimuli(meshes: Path, out: Path, **settings: Any) -> None:
     """Render meshes, cluster them, and propose sets of objects.
 
     MESHES is ShapeNetCore, ModelNet, or any folder or zip of OBJ, GLB, glTF, OFF, STL or PLY files.
-    A folder of pictures skips the rendering.
+    A folder of pictures or photographs skips the rendering.
     """
     from experiments.analyses.stimuli import make_stimuli
 

@@ -63,10 +63,9 @@ def read_svg(source: Source, reading: Reading) -> Iterator[Sketch | Loose]:
         labels = reading.name_labels(source) | labels
     about = {"id": labels.pop("id", source.id), "labels": labels, "origin": source.name}
     with located(source.name):
-        sketch = _as_written(root, header, about) if header else None
-        if sketch is None:
-            note = partial(reading.note, where=source.path)
-            sketch = as_sketch(trace(root, note, join=not header), about)
+        note = partial(reading.note, where=source.path)
+        ours = _as_written(root, header, about) if header else None
+        sketch = ours or as_sketch(trace(root, note, join=not header), about)
     reading.formats["SVG"] += 1
     yield sketch
 

@@ -59,7 +59,8 @@ def find_strokes(
     area : the page's
     join : whether a line may have been saved in pieces
     """
-    found, pieces, corner_ink = Strokes(), {}, 0.0
+    found, corner_ink = Strokes(), 0.0
+    pieces: dict[int, list[np.ndarray]] = {}
     last: tuple[Shape, Subpath] | None = None
     for shape in shapes:
         if shape.stroke is None or shape.stroke == paper:

@@ -112,10 +112,11 @@ def _paint(mesh: Any, attachments: Attachments, grey: bool) -> tuple[np.ndarray,
     names = {key: unquote(said[key][0]) for key in ("texture", "cutout") if key in said}
     if attachments.loose_image:
         names = {"texture": attachments.loose_image}
-    if uv is None and names:
-        attachments.warn(f"{min(names.values())} is on faces that have no texture coordinates")
-        names = {}
     texture = attachments.texture(names["texture"]) if "texture" in names and not grey else None
+    if uv is None:
+        if texture is not None or "cutout" in names:
+            attachments.warn(f"{min(names.values())} is on faces that have no texture coordinates")
+        names, texture = {}, None
     tints = mesh.vertex_attributes.get("color")
     # Kd beside map_Kd is often black, and modellers ignore it.
     colours = np.ones(4)

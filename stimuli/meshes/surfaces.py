@@ -45,7 +45,7 @@ class Surface:
         if not np.isfinite(self.triangles).all():
             raise InputError("some of its coordinates are not numbers")
         edges = self.triangles[:, 1:] - self.triangles[:, :1]
-        shows = np.cross(edges[:, 0], edges[:, 1]).any(axis=1)
+        shows = np.asarray(np.cross(edges[:, 0], edges[:, 1]).any(axis=1))
         if len(shows) and self.is_see_through:
             shows &= self.colours[..., 3].max(axis=1) > _FAINTEST
             if self.texture is not None and self.uv is not None:

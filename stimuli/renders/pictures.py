@@ -44,6 +44,8 @@ def _read_picture(source: Source, grey: bool) -> Render | Failure:
 def _relief(luminance: np.ndarray) -> bytes:
     """A picture has no depth, so its silhouette stands in, engraved with the lines inside it."""
     small = shrink(luminance, _RELIEF_DETAIL)
+    if np.median([*small[0], *small[-1], *small[:, 0], *small[:, -1]]) < _WHITE:
+        return encode_relief(np.zeros((1, 1), np.float32))  # a photograph has no silhouette
     lines = cv2.dilate(cv2.Canny(small, 60, 120), np.ones((2, 2), np.uint8)) / 255
     silhouette = (small < _WHITE).astype(np.uint8)
     inner = cv2.erode(silhouette, np.ones((5, 5), np.uint8))

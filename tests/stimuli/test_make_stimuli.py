@@ -117,6 +117,24 @@ def test_pictures_skip_the_rendering(pictures, out):
         make_stimuli(pictures, ENCODER, views=2)
 
 
+def test_photographs_give_hard_contexts_of_nearest_neighbours(tmp_path):
+    rng = np.random.default_rng(0)
+    for scene in "abc":
+        tint = rng.uniform(0.2, 0.9, 3)
+        for number in range(4):
+            grain = rng.integers(0, 255, ({"a": 3, "b": 12, "c": 40}[scene], 8, 1)) * tint
+            picture = Image.fromarray(grain.astype(np.uint8)).resize((160, 120))
+            picture.save(tmp_path / f"{scene}{number}.jpg")
+    result = make_stimuli(tmp_path, ENCODER, clusters=3, sets=1, set_size=4)
+    assert (result.objects["duplicate_of"] == "").all()
+    similarity = pd.DataFrame(
+        np.corrcoef(result.catalogue.features.matrix), result.names, result.names
+    )
+    hard, clusters = result.contexts["hard"], result.objects.set_index("object")["cluster"]
+    assert [clusters[names[0]] for names in hard] == [0, 1, 2]
+    assert hard == [list(similarity[names[0]].nlargest(4).index) for names in hard]
+
+
 def test_a_shortfall_is_said(pictures, capsys):
     result = make_stimuli(pictures, ENCODER, clusters=2)
     assert [len(names) for names in result.sets] == [8]

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from plumbing import InputError
 from stimuli import Likeness, choose_sets, cluster_objects
 from stimuli.clusters import default_cluster_count
-from stimuli.proposal import centre_contexts, close_and_far_contexts
+from stimuli.proposal import close_and_far_contexts, nearest_contexts
 
 
 def plant(groups, *, copies=(), seed=0):
@@ -76,7 +76,9 @@ def test_no_object_or_twin_is_used_twice(copies, size, n_sets):
     assert len({originals[row] for one in sets for row in one.rows}) == size * len(sets)
     assert list(likeness.first_twins()) == list(originals)
     pairs = close_and_far_contexts(likeness, clustering, sets, 2)
-    for context in centre_contexts(likeness, clustering, 4) + [c for pair in pairs for c in pair]:
+    for context in nearest_contexts(likeness, [rows[0] for rows in clustering.members], 4) + [
+        c for pair in pairs for c in pair
+    ]:
         assert len(set(originals[context])) == len(context)
 
 

@@ -195,6 +195,7 @@ def make_stimuli(
         n_sets_wanted=sets,
         set_size=set_size,
         context_size=context_size,
+        sampled=list(map(int, map(np.random.default_rng(rng).choice, clustering.members))),
         provenance=replace(provenance, inputs=inputs),
     )
     for note in result.notes:

@@ -119,14 +119,16 @@ def _other_contexts(result: Proposal) -> list[Block]:
     blocks: list[Block] = [
         Text(
             f"contexts.json also holds {plural(len(contexts['centres']), 'context')} made of a"
-            " cluster's centre and its nearest neighbours, and a close and a far context for each"
-            f" of {plural(len(contexts['close']), 'target')}. Some follow, with the target first."
+            " cluster's centre and its nearest neighbours, as many hard ones made in the same way"
+            " from a random object of each cluster, and a close and a far context for each of"
+            f" {plural(len(contexts['close']), 'target')}. Some follow, with the target first."
         )
     ]
-    for rows in contexts["centres"][:_MOST_CONTEXTS_SHOWN]:
-        blocks.append(
-            _sheet(result, f"Centre of cluster {result.clustering.labels[rows[0]]}", rows)
-        )
+    for kind, title in (("centres", "Centre of"), ("hard", "Hard context from")):
+        for rows in contexts[kind][:_MOST_CONTEXTS_SHOWN]:
+            blocks.append(
+                _sheet(result, f"{title} cluster {result.clustering.labels[rows[0]]}", rows)
+            )
     for close, far in list(zip(contexts["close"], contexts["far"], strict=True))[
         :: result.set_size
     ]:
