@@ -1,7 +1,7 @@
 """One way to show a result: in the terminal, in a notebook and as an analysis folder."""
 
 from .analysis import Analysis, Provenance
-from .blocks import Block, Html, Methods, Note, Plot, Section, Tabulation, Text
+from .blocks import Block, Findings, Html, Methods, Note, Plot, Section, Tabulation, Text
 from .formats import format_effect, format_number, format_p, plural
 from .models import describe_features, model_tables
 from .page import image_url, render_template, thumbnail_url
@@ -12,6 +12,7 @@ __all__ = [
     "GREY",
     "Analysis",
     "Block",
+    "Findings",
     "Html",
     "Methods",
     "Note",

@@ -17,11 +17,12 @@ import pandas as pd
 
 from plumbing import RECORD, hash_input, whole_folder, write_table
 
-from .blocks import Plot, Section
+from .blocks import Methods, Plot, Section
 from .formats import format_table
 from .page import render_template
 
 FORMAT_VERSION = 1
+_SIMULATED = "The data were simulated, and come from no human participants. "
 _LIBRARIES = ("sketchcomm", "numpy", "scipy", "pandas", "torch")
 
 
@@ -151,10 +152,12 @@ class Analysis(ABC):
     def _sections(self) -> list[Section]:
         sections = self.sections()
         if self.simulated:
-            for section in sections:
-                for block in section.blocks:
-                    if isinstance(block, Plot):
-                        block.stamp = "simulated"
+            for block in (block for section in sections for block in section.blocks):
+                # Figures and methods travel without their report.
+                if isinstance(block, Plot):
+                    block.stamp = "simulated"
+                elif isinstance(block, Methods) and not block.text.startswith(_SIMULATED):
+                    block.text = _SIMULATED + block.text
         return sections
 
     def _json(self, files: list[str]) -> bytes:

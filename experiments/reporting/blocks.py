@@ -1,6 +1,8 @@
 """The parts that a report is made of. All text is escaped, except in `Html`."""
 
 import io
+import math
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -14,12 +16,24 @@ from .style import GREY, STYLE
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+_LEAST_TEXT_PIXELS = 9
+# Journals ask for text of at least 5 points, in a column of 85 mm.
+_LEAST_TEXT_POINTS = 5
+_COLUMN_POINTS = 85 / 25.4 * 72
+
 
 @dataclass
 class Text:
     """A paragraph."""
 
     text: str
+
+
+@dataclass
+class Findings:
+    """What a report opens with: a plain sentence for each finding, with its size and interval."""
+
+    sentences: Sequence[str]
 
 
 @dataclass
@@ -80,11 +94,22 @@ class Plot:
             self.figure.savefig(stream, format="svg", metadata={"Date": None}, dpi=144)
         return stream.getvalue()
 
+    @cached_property
+    def least_width(self) -> int:
+        """The width in pixels below which the smallest text could not be read on a screen."""
+        sizes = re.findall(r"font(?:-size)?:[^;\"]*?([\d.]+)px", self.svg)
+        smallest = min(map(float, sizes), default=math.inf)
+        return math.ceil(self.figure.get_figwidth() * 72 * _LEAST_TEXT_PIXELS / smallest)
+
+    @property
+    def fits_one_column(self) -> bool:
+        return self.least_width / _LEAST_TEXT_PIXELS * _LEAST_TEXT_POINTS <= _COLUMN_POINTS
+
     def _repr_svg_(self) -> str:
         return self.svg
 
 
-Block = Text | Note | Methods | Tabulation | Html | Plot
+Block = Text | Findings | Note | Methods | Tabulation | Html | Plot
 
 
 @dataclass

@@ -1,11 +1,23 @@
 """Numbers as they read in tables and sentences."""
 
 import math
+import re
 from collections.abc import Mapping
 from numbers import Integral, Real
 from typing import Any
 
 import pandas as pd
+
+_TERMS = {
+    "se": "SE",
+    "sd": "SD",
+    "auc": "AUC",
+    "ci": "CI",
+    "rt": "response time",
+    "bis": "efficiency",
+    "holm": "(Holm)",
+    "chi2": "χ²",
+}
 
 
 def format_number(value: Any) -> str:
@@ -40,6 +52,19 @@ def plural(count: int, noun: str, many: str | None = None) -> str:
     return f"{count:,} {noun if count == 1 else many or noun + 's'}"
 
 
+def format_heading(column: object) -> str:
+    """A column's name as a reader would write it: `p_holm` is "p (Holm)"."""
+    name = str(column)
+    if not re.fullmatch(r"[a-z][a-z0-9]*(_[a-z0-9]+)*", name):
+        return name
+    return " ".join(_TERMS.get(word, word) for word in name.split("_"))
+
+
 def format_table(frame: pd.DataFrame) -> pd.DataFrame:
-    """The same table as text."""
-    return frame.astype(object).map(format_number)
+    """The same table as text. A column of p values reads as in a paper."""
+    text = frame.astype(object).map(format_number)
+    for column in frame.select_dtypes("floating"):
+        if re.fullmatch(r"p([ _].*)?|.*[ _]p", str(column)):
+            known = frame[column].map(format_p, na_action="ignore").fillna("")
+            text[column] = [cell.removeprefix("p").lstrip(" =") for cell in known]
+    return text

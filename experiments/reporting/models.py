@@ -1,36 +1,27 @@
 """Fitted mixed models and embedding networks, as a report describes them."""
 
 from collections.abc import Mapping
-from typing import Any, Protocol
-
-import pandas as pd
+from typing import TYPE_CHECKING, Any
 
 from .blocks import Block, Tabulation
 from .formats import plural
 
-
-class Fitted(Protocol):
-    """A linear or logistic mixed model."""
-
-    @property
-    def formula(self) -> str: ...
-    @property
-    def n(self) -> int: ...
-    @property
-    def singular(self) -> bool: ...
-    @property
-    def fixed(self) -> pd.DataFrame: ...
-    @property
-    def random(self) -> pd.DataFrame: ...
+if TYPE_CHECKING:
+    from experiments.stats.mixed import MixedFit
 
 
-def model_tables(title: str, fit: Fitted, remark: str = "") -> list[Block]:
+def model_tables(title: str, fit: "MixedFit", remark: str = "") -> list[Block]:
     """The fixed and random effects, under a caption with the formula."""
     caption = f"{title}: {fit.formula}. {plural(fit.n, 'row')}."
     if fit.singular:
         caption += " The fit is singular: a variance is zero or a correlation is ±1."
-    random = fit.random.loc[:, (fit.random.notna() & (fit.random != "")).any()]
-    return [Tabulation(fit.fixed, f"{caption} {remark}".strip()), Tabulation(random)]
+    # The standard deviations say all that the variances do.
+    random = fit.random.drop(columns="variance").rename(columns={"other": "correlated with"})
+    random = random.loc[:, (random.notna() & (random != "")).any()]
+    return [
+        Tabulation(fit.fixed, f"{caption} {remark}".strip()),
+        Tabulation(random, f"{title}: random effects."),
+    ]
 
 
 def describe_features(noun: str, width: int, provenance: Mapping[str, Any]) -> str:

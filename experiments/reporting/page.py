@@ -10,7 +10,7 @@ import jinja2
 import numpy as np
 from markupsafe import Markup
 
-from .formats import format_number, format_table
+from .formats import format_heading, format_number, format_table
 
 _THUMBNAIL_SIDE = 128
 
@@ -45,5 +45,7 @@ def _environment() -> jinja2.Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters.update(number=format_number, as_text=format_table, image_url=image_url)
+    environment.filters.update(
+        heading=format_heading, number=format_number, as_text=format_table, image_url=image_url
+    )
     return environment
