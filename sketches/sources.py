@@ -269,7 +269,7 @@ def _sources(
     holds_sketches: Callable[[str], bool],
     allowance: _Allowance | None = None,
 ) -> Iterator[Source]:
-    names.sort(key=_natural)
+    names = sorted(_without_spares(names), key=_natural)
     stems = [stem for stem, suffix in map(_split, names) if holds_sketches(suffix.lower())]
     stems_repeat = len(set(stems)) < len(stems)
     del stems
@@ -277,6 +277,16 @@ def _sources(
         stem, suffix = _split(name)
         identifier = name.removesuffix(suffix) if stems_repeat else stem
         yield Source(f"{home}/{name}", name, identifier, partial(opener, name), False, allowance)
+
+
+def _without_spares(names: list[str]) -> list[str]:
+    """An export keeps its drawings a second time as they were drawn, and its private files."""
+    homes = [
+        name.removesuffix("sketches.ndjson") for name in names if name.endswith("sketches.ndjson")
+    ]
+    exports = [home for home in homes if f"{home}trials.csv" in names]
+    spares = tuple(home + spare for home in exports for spare in ("as_drawn.ndjson", "private/"))
+    return [name for name in names if not name.startswith(spares)]
 
 
 def _split(path: str) -> tuple[str, str]:

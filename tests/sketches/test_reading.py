@@ -53,6 +53,12 @@ def test_clutter_is_passed_over_and_strays_are_named(holding, capsys):
     assert "passed over: 3 (6.pdf, sets.json, trials.csv)" in capsys.readouterr().err
 
 
+def test_an_export_gives_each_drawing_once(holding):
+    line = b'{"key_id": "a", "drawing": []}'
+    names = ("sketches.ndjson", "as_drawn.ndjson", "private/more.ndjson")
+    assert ids(holding({f"run/{n}": line for n in names} | {"run/trials.csv": b"pair"})) == ["a"]
+
+
 def test_ids_are_paths_where_stems_repeat(holding):
     source = holding({"cat/1.svg": SVG, "dog/1.svg": SVG})
     sketches = list(read_sketches(source, Labelling(names="{target}/{trial}")))
