@@ -30,10 +30,18 @@ class Deal(NamedTuple):
     sets: str = ""
 
 
+class Game(NamedTuple):
+    """`kind` counts the conditions between games, each of which has its own hands."""
+
+    kind: int
+    deal: Deal
+
+
 def list_hands(conditions: Sequence[Condition], pool: Pool) -> list[Hand]:
     """A game's hands, repeated ones first, with what the study left open settled by the pool."""
     game = conditions[0].setup
-    kinds = [one.setup.contexts or ("close" if pool.is_clustered else "any") for one in conditions]
+    is_close = pool.is_clustered and game.players > 1 and game.targets != "all"
+    kinds = [one.setup.contexts or ("close" if is_close else "any") for one in conditions]
     if len(pool.sets) < 2 and ("far" in kinds or ("close" in kinds and not pool.is_clustered)):
         raise InputError(
             f"{pool.name} has no sets of look-alike objects, which close and far contexts need."
@@ -41,11 +49,10 @@ def list_hands(conditions: Sequence[Condition], pool: Pool) -> list[Hand]:
         )
     n_hands = len(conditions) * (1 + game.control)
     size = _count_targets(game, len(pool.objects) // n_hands)
-    fitting = (n for n in (4, 3) if n <= (size or n))
-    usual = next(
-        (n for n in fitting if "far" not in kinds or (n <= len(pool.sets) and size % n == 0)), 2
-    )
-    usual = 1 if game.players == 1 else usual
+    fitting = [n for n in (4, 3) if n <= size or not size]
+    if "far" in kinds:
+        fitting = [n for n in fitting if n <= len(pool.sets) and size % n == 0]
+    usual = 1 if game.players == 1 else max(fitting, default=2)
     shown = [one.setup.context_size or usual for one in conditions]
     size = max(size, *shown)
     hands = [
@@ -107,7 +114,20 @@ def _check_enough(hands: Sequence[Hand], pool: Pool) -> None:
             )
 
 
-def deal(hands: Sequence[Hand], pool: Pool, games: int, rng: np.random.Generator) -> list[Deal]:
+def deal_games(
+    kinds: list[list[Hand]], pool: Pool, n_games: int, rng: np.random.Generator
+) -> list[Game]:
+    """Rounds that hold each kind of game once, so that all stay level if recruitment stops."""
+    if len(kinds) == 1:
+        return [Game(0, one) for one in _deal(kinds[0], pool, n_games, rng)]
+    # One seed for all kinds, so that the games of a round have the same objects where they can.
+    seed, n_rounds = rng.integers(2**32), math.ceil(n_games / len(kinds))
+    deals = [_deal(hands, pool, n_rounds, np.random.default_rng(seed)) for hands in kinds]
+    turns = ((turn, kind) for turn in range(n_rounds) for kind in rng.permutation(len(kinds)))
+    return [Game(int(kind), deals[kind][turn]) for turn, kind in turns][:n_games]
+
+
+def _deal(hands: Sequence[Hand], pool: Pool, games: int, rng: np.random.Generator) -> list[Deal]:
     """Each game's objects. No object is in two hands of a game."""
     if _is_coupled(hands):
         return _deal_couples(pool.sets, games, hands[0].size, rng)
@@ -144,13 +164,15 @@ def _deal_least_used(
     uses = np.zeros((len(hands), len(names)))
     # The hands that are hardest to fill choose first.
     order = sorted(
-        range(len(hands)), key=lambda n: ("close", "far", "any").index(hands[n].contexts)
+        range(len(hands)), key=lambda n: ("hard", "close", "far", "any").index(hands[n].contexts)
     )
     while True:
         dealt: list[list[str]] = [[] for _ in hands]
         is_free = np.ones(len(names), dtype=bool)
-        for number in order:
+        for turn, number in enumerate(order):
             hand = hands[number]
+            # Among equals, take what earlier hands will soon want; leave what later ones want.
+            clash = uses[order[:turn]].sum(axis=0) - uses[order[turn + 1 :]].sum(axis=0)
             sets = np.zeros_like(home) if hand.contexts == "any" else home
             n_sets = hand.context_size if hand.contexts == "far" else 1
             share = hand.size // n_sets
@@ -165,9 +187,8 @@ def _deal_least_used(
             wear = np.bincount(sets, uses[number])[able] + rng.random(len(able))
             for chosen in able[np.argsort(wear)[:n_sets]]:
                 free = np.flatnonzero(is_free & (sets == chosen))
-                # Among equals, leave to the other hands the objects that they have had least.
-                own, overall = uses[number, free], uses[:, free].sum(axis=0)
-                taken = free[np.lexsort((rng.random(len(free)), -overall, own))[:share]]
+                best = np.lexsort((rng.random(len(free)), clash[free], uses[number, free]))
+                taken = free[best[:share]]
                 uses[number, taken] += 1
                 is_free[taken] = False
                 dealt[number] += [names[index] for index in taken]

@@ -36,7 +36,10 @@ class Pool:
         return [name for members in self.sets for name in members]
 
 
-def read_pool(stimuli: Stimuli) -> Pool:
+def read_pool(stimuli: Stimuli, hard: bool = False) -> Pool:
+    """With `hard`, the sets are a stimuli folder's contexts of nearest neighbours."""
+    if hard:
+        return _pool_hard(stimuli)
     if not isinstance(stimuli, str | Path):
         given: Any = stimuli
         if _is_list(given) and all(isinstance(word, str) for word in given):
@@ -53,7 +56,7 @@ def read_pool(stimuli: Stimuli) -> Pool:
         return _pool_words(str(path), _list_cells(path))
     text = read_text(path, MAX_BYTES)
     if path.suffix.lower() == ".json" or text.lstrip().startswith("{"):
-        return _pool_sets(str(path), _load_sets(path, text))
+        return _pool_sets(str(path), _load(path, text)["sets"])
     return _pool_words(str(path), _list_lines(text))
 
 
@@ -61,7 +64,7 @@ def _is_list(value: object) -> bool:
     return isinstance(value, list | tuple)
 
 
-def _load_sets(path: Path, text: str) -> Sequence[Sequence[str]]:
+def _load(path: Path, text: str) -> dict[str, Any]:
     try:
         content = orjson.loads(text)
     except ValueError as error:
@@ -74,7 +77,24 @@ def _load_sets(path: Path, text: str) -> Sequence[Sequence[str]]:
             f"{path} has format version {version!r}, and this sketchcomm reads version"
             f" {FORMAT_VERSION}. Upgrade sketchcomm."
         )
-    return content["sets"]
+    return content
+
+
+def _pool_hard(stimuli: Stimuli) -> Pool:
+    """Contexts may overlap, and sets may not, so one that repeats an object is passed over."""
+    contexts = None
+    if isinstance(stimuli, str | Path):
+        path = Path(stimuli) / "contexts.json" if Path(stimuli).is_dir() else Path(stimuli)
+        if path.is_file() and path.suffix.lower() == ".json":
+            contexts = _load(path, read_text(path, MAX_BYTES)).get("hard")
+    if not contexts or not _is_list(contexts):
+        raise InputError('contexts = "hard" needs a folder that `sketchcomm stimuli` wrote.')
+    sets, seen = [], set[str]()
+    for context in (_pool_sets(str(path), [one]).objects for one in contexts):
+        if seen.isdisjoint(context):
+            sets.append(context)
+            seen.update(context)
+    return Pool(str(path), sets, is_clustered=True)
 
 
 def _pool_sets(name: str, sets: Sequence[Sequence[str]]) -> Pool:

@@ -5,6 +5,8 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, fields, replace
 from typing import Any, NamedTuple
 
+from experiments.study.trials import COLUMNS, MAX_REPETITION, OPTIONAL
+
 from .survey import Question
 
 MAX_PLAYERS = 26
@@ -50,8 +52,8 @@ class Setup:
     stages: int | None = _setting(None, span=(1, MAX_PLAYERS - 1))
     targets: int | str | None = _setting(None, "all", span=(1, 10_000))
     context_size: int | None = _setting(None, span=(1, MAX_CONTEXT))
-    contexts: str | None = _setting(None, "any", "close", "far")
-    blocks: int = _setting(6, span=(1, 300))
+    contexts: str | None = _setting(None, "any", "close", "far", "hard")
+    blocks: int = _setting(6, span=(1, MAX_REPETITION - 1))
     pre_test: bool = _setting(False)
     post_test: bool = _setting(False)
     control: bool = _setting(False)
@@ -76,6 +78,10 @@ SETTINGS: dict[str, Valid] = {one.name: one.metadata["valid"] for one in fields(
 DRAWING_RULES = ("undo", "wait_for_submit", "hide_until_submit")
 # The server reads these from the design's columns of the same names.
 RULES = ("medium", "display", "feedback", "time_limit", "replies", *DRAWING_RULES)
+# The columns of a design and of its export. Any other is the researcher's own.
+OUR_COLUMNS = {*COLUMNS, *OPTIONAL, *RULES, "sketcher_context", "sets", "survey", "game_condition"}
+OUR_COLUMNS |= {"game", "speaker", "word", "plan", "bonus", "interrupted"}
+OUR_COLUMNS |= {"planning_time", "drawing_time", "decision_time"}
 CHANGEABLE = {
     "between": tuple(name for name in SETTINGS if name != "pre_test"),
     "within": ("context_size", "contexts", *RULES),
@@ -124,6 +130,8 @@ def find_conflicts(setup: Setup) -> Iterator[tuple[tuple[str, ...], str]]:
         fix = "Add players" if setup.partners == "each" else 'Set partners = "each"'
         cause = f"stages is {setup.stages}, but these players allow {setup.most_stages}. {fix}"
         yield ("stages", "players", "partners"), cause
+    if setup.blocks * (setup.stages or setup.most_stages) >= MAX_REPETITION:
+        yield ("blocks",), f"a game may have {MAX_REPETITION - 1:,} blocks, over all its stages"
     if setup.players == 1 and setup.sender != "fixed":
         yield ("sender", "players"), 'one player has nobody to alternate with. Set sender = "fixed"'
     if setup.players > 1 and setup.context_size == 1:

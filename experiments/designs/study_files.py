@@ -11,7 +11,6 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from experiments.study.trials import COLUMNS, OPTIONAL
 from plumbing import InputError, check_choice, tidy_name, whole_file
 
 from .design import read_text
@@ -19,7 +18,7 @@ from .study import (
     CHANGEABLE,
     DRAWING_RULES,
     MAX_CONDITIONS,
-    RULES,
+    OUR_COLUMNS,
     SETTINGS,
     Factors,
     Setup,
@@ -33,10 +32,6 @@ BUNDLED = {file.stem: file for file in sorted(Path(__file__).with_name("studies"
 MAX_BYTES = 100_000
 MAX_LINES = 2_000
 _MOST_SYNTAX_ERRORS = 30
-# A factor heads a column of the design and of its export, beside these.
-_TAKEN = {*COLUMNS, *OPTIONAL, *RULES, "sketcher_context", "sets", "survey", "game_condition"}
-_TAKEN |= {"game", "speaker", "word", "plan", "bonus", "interrupted"}
-_TAKEN |= {"planning_time", "drawing_time", "decision_time"}
 _IN_QUESTIONS = {
     "kind": Valid(("choice", "scale", "text")),
     "points": Valid(span=(2, MAX_POINTS)),
@@ -204,7 +199,7 @@ class _Reader:
         factors = [(k, *factor) for k in CHANGEABLE for factor in getattr(study, k).items()]
         changes = [change for *_, levels in factors for change in levels.values()]
         has_control = study.setup.control or any(change.get("control") for change in changes)
-        taken = _TAKEN - ({"condition"} if len(factors) == 1 and not has_control else set())
+        taken = OUR_COLUMNS - ({"condition"} if len(factors) == 1 and not has_control else set())
         changed: dict[str, str] = {}
         for kind, factor, levels in factors:
             if _fold(factor) in taken or not factor:

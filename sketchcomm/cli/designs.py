@@ -7,7 +7,7 @@ import click
 
 from . import options
 
-_STUDIES = "conventions, alternating, network, audience, contexts, solo, tangrams"
+STUDIES = "conventions, alternating, network, audience, contexts, solo, tangrams"
 
 
 @click.group()
@@ -22,7 +22,7 @@ def design() -> None:
     metavar="FILE_OR_NAME",
     default="conventions",
     callback=lambda _, __, given: Path(given) if Path(given).is_file() else given,
-    help=f"A study file, or one of: {_STUDIES}.",
+    help=f"A study file, or one of: {STUDIES}.",
 )
 @click.option(
     "--games", "--pairs", type=click.IntRange(1), required=True, help="Games to be recruited for."
@@ -46,7 +46,7 @@ def game(out: Path, **settings: Any) -> None:
     click.echo(f"{result}\n\nDesign: {result.save(out, overwrite=options.overwriting())}")
 
 
-@design.command(epilog=f"NAME is one of: {_STUDIES}.")
+@design.command(epilog=f"NAME is one of: {STUDIES}.")
 @click.argument("name")
 @options.out_file
 def new(name: str, out: Path) -> None:
@@ -58,10 +58,21 @@ def new(name: str, out: Path) -> None:
 
 
 @design.command()
-@click.argument("trials", nargs=-1, required=True, type=options.EXISTING_FILE)
+@click.argument("trials", nargs=-1, required=True, type=options.EXISTING)
 @click.option("--yoked", type=click.IntRange(0), default=0, help="Viewers who see one game.")
 @click.option(
     "--shuffled", type=click.IntRange(0), default=0, help="Viewers who see a new game each block."
+)
+@click.option(
+    "--norming", type=click.IntRange(0), default=0, help="Viewers who choose among all objects."
+)
+@click.option(
+    "--norming-trials", type=click.IntRange(1), default=40, help="Trials for each, at most."
+)
+@click.option(
+    "--choices",
+    type=click.IntRange(2),
+    help="Objects on the screen in norming, and for solo messages.  [default: all]",
 )
 @click.option(
     "--sketches", type=options.EXISTING, help="Leave out games with a drawing missing or blank."
@@ -74,7 +85,10 @@ def new(name: str, out: Path) -> None:
 @options.seed
 @options.out_file
 def recognition(out: Path, **settings: Any) -> None:
-    """Yoked and shuffled viewers for the drawings of played games."""
+    """New viewers for the messages of played games: yoked, shuffled or norming.
+
+    TRIALS is a trial table or an export's folder.
+    """
     from experiments import design_recognition
 
     result = design_recognition(**settings)

@@ -1,3 +1,4 @@
+import hashlib
 import json
 
 import pandas as pd
@@ -86,6 +87,21 @@ def test_positions_and_order_are_random_and_the_roles_independent():
         (tests["condition"] == "control").groupby(tests["trial"]).mean().between(0.35, 0.65).all()
     )
     assert trials["context"].map(lambda text: frozenset(text.split("|"))).nunique() > 70
+
+
+@pytest.mark.parametrize(
+    ("sizes", "pairs", "size", "blocks", "seed", "written_by_0_1_0"),
+    [
+        ((8, 8), 20, 4, 6, 0, "85b93600367804c1"),
+        ((9, 8, 13), 7, 3, 2, 5, "dc22756f04d943e9"),
+        ((4, 5, 6, 7), 33, 2, 1, 9, "b4f84de6117148d7"),
+    ],
+)
+def test_a_seed_keeps_its_table(tmp_path, sizes, pairs, size, blocks, seed, written_by_0_1_0):
+    for study in ({}, {"study": "conventions"}):
+        sized = {"context_size": size, "blocks": blocks, "rng": seed}
+        file = design_game(make_sets(sizes), pairs=pairs, **sized, **study).save(tmp_path / "d.csv")
+        assert hashlib.sha256(file.read_bytes()).hexdigest().startswith(written_by_0_1_0)
 
 
 def test_a_seed_gives_one_design():

@@ -1,3 +1,4 @@
+import hashlib
 from collections import Counter
 
 import numpy as np
@@ -192,6 +193,7 @@ def test_the_command_designs_from_study_1(shared_data, tmp_path, run_command):
     sizes = ("--yoked", 64, "--shuffled", 64)
     done = run_command("design", "recognition", source, *sizes, "--seed", 3, "--out", out)
     assert "games a viewer: 10; viewers a drawing: 1\n" in done.stdout
+    assert hashlib.sha256(out.read_bytes()).hexdigest().startswith("0109d98fa54bc8c4")  # as 0.1.0
     written = read_trials(out, played=False)
     assert written["pair"].nunique() == 64 and len(written) == 128 * 45
     for seed in (3, 4):
