@@ -136,7 +136,7 @@ def _list_lines(text: str) -> list[tuple[str, str, str]]:
 
 
 def _list_cells(path: Path) -> list[tuple[str, str, str]]:
-    table = read_table(path, ["word"], optional=["set"])
+    table = read_table(path, required=["word"], optional=["set"])
     words = table.text("word")
     sets = table.text("set").str.casefold().tolist() if "set" in table else [""] * len(words)
     places = (f"{table.position} {line}" for line in words.index)

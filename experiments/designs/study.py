@@ -129,7 +129,7 @@ def find_conflicts(setup: Setup) -> Iterator[tuple[tuple[str, ...], str]]:
     elif setup.stages and setup.stages > setup.most_stages:
         fix = "Add players" if setup.partners == "each" else 'Set partners = "each"'
         cause = f"stages is {setup.stages}, but these players allow {setup.most_stages}. {fix}"
-        yield ("stages", "players", "partners"), cause
+        yield ("stages", "players", "partners", "sender"), cause
     if setup.blocks * (setup.stages or setup.most_stages) >= MAX_REPETITION:
         yield ("blocks",), f"a game may have {MAX_REPETITION - 1:,} blocks, over all its stages"
     if setup.players == 1 and setup.sender != "fixed":
@@ -145,4 +145,4 @@ def find_conflicts(setup: Setup) -> Iterator[tuple[tuple[str, ...], str]]:
         yield ("targets", "context_size"), cause
     if setup.control and not (setup.pre_test or setup.post_test):
         cause = "control objects appear only in tests. Set pre_test = true or post_test = true"
-        yield ("control", "post_test"), cause
+        yield ("control", "post_test", "pre_test"), cause

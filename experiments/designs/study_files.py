@@ -85,7 +85,7 @@ class _Reader:
         self.name = name
         self.lines: dict[Place, int] = {}
         self.mistakes: list[tuple[int, str]] = []
-        self.has_gaps = False
+        self.mistyped: set[str] = set()
 
     def note(self, place: Place, cause: str) -> None:
         key = tuple(map(_fold, place))
@@ -131,7 +131,8 @@ class _Reader:
         else:
             fix = 'Write name = value, with text in "straight quotes" and notes after #'
         self.mistakes.append((number, f"cannot read {line[:60]!r} ({cause.lower()}). {fix}"))
-        lines[number - 1], self.has_gaps = "", True
+        lines[number - 1] = ""
+        self.mistyped.update([_fold(setting[1])] if setting else [])
         return bool(setting) and line.count("[") == line.count("]")
 
     def read(self, content: Mapping[str, Any], overrides: Mapping[str, int]) -> Study:
@@ -165,7 +166,8 @@ class _Reader:
                 self.note((*place, typed), f"{name} cannot be {_show(value)}. Give {valid[name]}")
             else:
                 read[name] = folded if name in valid else value
-        self.has_gaps |= len(read) < len(table)
+        for name in set(map(_fold, table)) - read.keys():
+            self.mistyped.update(difflib.get_close_matches(name, SETTINGS, 1))
         return read
 
     def _read_factors(self, tables: object, kind: str) -> Factors:
@@ -230,7 +232,7 @@ class _Reader:
             ]
             stated: list[Place] = [(name,) for name in names if (name,) in self.lines]
             # A default that stands in for a mistyped setting is not the researcher's conflict.
-            if not self.has_gaps or len(changes + stated) >= len(names):
+            if self.mistyped.isdisjoint(names):
                 self.note((changes + stated + [()])[0], cause)
 
         for levels, setup in conditions:
