@@ -52,6 +52,8 @@ def read_pool(stimuli: Stimuli, hard: bool = False) -> Pool:
     path = path / "contexts.json" if path.is_dir() else path
     if not path.is_file():
         raise InputError(f"{path} does not exist. Give a folder of pictures or a file of words.")
+    if path.suffix.lower() == ".toml":
+        raise InputError(f"{path} is a study file. Give it as `study=`, and the objects here.")
     if path.suffix.lower() in (".csv", ".tsv", ".xlsx"):
         return _pool_words(str(path), _list_cells(path))
     text = read_text(path, MAX_BYTES)
@@ -136,7 +138,7 @@ def _list_lines(text: str) -> list[tuple[str, str, str]]:
 
 
 def _list_cells(path: Path) -> list[tuple[str, str, str]]:
-    table = read_table(path, required=["word"], optional=["set"])
+    table = read_table(path, required=["word"], optional=["set"], totals=False)
     words = table.text("word")
     sets = table.text("set").str.casefold().tolist() if "set" in table else [""] * len(words)
     places = (f"{table.position} {line}" for line in words.index)

@@ -66,7 +66,10 @@ def read_study(source: StudySource, **overrides: int) -> Study:
             f" {', '.join(BUNDLED)}."
         )
     reader = _Reader(str(source))
-    return reader.read(reader.parse(read_text(path, MAX_BYTES)), overrides)
+    content = reader.parse(read_text(path, MAX_BYTES))
+    if not (content or reader.mistakes):
+        raise InputError(f"{source} has no settings. `sketchcomm design new` writes some to edit.")
+    return reader.read(content, overrides)
 
 
 def _fold(word: object) -> str:
@@ -75,7 +78,11 @@ def _fold(word: object) -> str:
 
 def _show(value: object) -> str:
     """A value much as it was typed."""
-    return "a table" if isinstance(value, Mapping) else json.dumps(value, default=str)[:60]
+    return (
+        "a table"
+        if isinstance(value, Mapping)
+        else json.dumps(value, default=str, ensure_ascii=False)[:60]
+    )
 
 
 class _Reader:

@@ -15,7 +15,7 @@ from plumbing import InputError, Table, name_some, read_table, say, tidy_name, u
 from .chat import open_folder
 from .exclusions import Exclude, match_names, read_exclusions
 
-GROUPS = ("communication", "yoked", "shuffled")
+GROUPS = ("communication", "yoked", "shuffled", "norming")
 CONDITIONS = ("repeated", "control", "attention")  # any other word is the researcher's own
 MEDIA = ("drawing", "text")
 PLAN = ("group", "participant", "pair", "trial", "repetition", "condition", "target", "context")
@@ -452,7 +452,8 @@ def _find_other_scales(trials: pd.DataFrame, tables: list[Table]) -> Iterator[st
             f"{describe(is_slow)}, rt is often over {_MAX_SECONDS}, which looks like"
             " milliseconds. Give rt in seconds."
         )
-    repetition = trials["repetition"].where(trials["condition"] != "attention")
+    is_in_order = (trials["condition"] != "attention") & (trials["group"] != "norming")
+    repetition = trials["repetition"].where(is_in_order)
     first, last = (
         repetition.groupby(who, observed=True).min(),
         repetition.groupby(who, observed=True).max(),

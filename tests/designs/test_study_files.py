@@ -89,6 +89,7 @@ blocks = 2
         ("[between]\n" + "".join(f'f{n} = ["a", "b"]\n' for n in range(40)), "limit is 64"),
         ('[survey]\nname = "a"', "line 1: .*double brackets"),
         ('[[survey]]\nname = "a"\nquestion = "b"\nkind = "choice"', "line 1: .*choices"),
+        ("# to do", "has no settings"),
         ("a = " + "[" * 5000, "too deep"),
         ("\n" * 3000, "2,000 lines"),
         ("#" * 200_000, "100,000 bytes"),

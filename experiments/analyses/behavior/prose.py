@@ -12,7 +12,12 @@ from plumbing import name_some
 from .models import Model
 from .screening import ATTENTION_SHARE, OUTLIER_SDS, Sample, count_reasons
 
-_MEMBERS = {"communication": "pair", "yoked": "yoked viewer", "shuffled": "shuffled viewer"}
+_MEMBERS = {
+    "communication": "pair",
+    "yoked": "yoked viewer",
+    "shuffled": "shuffled viewer",
+    "norming": "norming viewer",
+}
 # The verdicts for a positive b, a negative b, and p of .05 or more.
 _ORDER = ("higher", "lower", "not clearly different")
 _SENTENCES = {
