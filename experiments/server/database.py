@@ -176,6 +176,7 @@ def _prepare(connection: sqlite3.Connection, path: Path) -> bool:
 
 _BATCH_SECONDS = 0.02
 _QUIET_SECONDS = 1
+_VALUES_IN_STATEMENT = 300
 
 
 class Journal:
@@ -208,7 +209,13 @@ class Journal:
 
     def put(self, table: str, *row: object) -> None:
         """Add a row, or replace the one that has its key."""
-        self.write(f"INSERT OR REPLACE INTO {table} VALUES ({', '.join('?' * len(row))})", *row)
+        statement, values = f"INSERT OR REPLACE INTO {table} VALUES ", f"(?{',?' * (len(row) - 1)})"
+        # Each statement hands the interpreter to the writing thread and back, so rows share one.
+        last, earlier = self._statements[-1] if self._statements else ("", ())
+        if last.startswith(statement) and len(earlier) < _VALUES_IN_STATEMENT:
+            self._statements[-1] = f"{last},{values}", earlier + row
+        else:
+            self.write(statement + values, *row)
 
     def barrier(self) -> asyncio.Event:
         """An event that is set once all writes up to the next await are on disk."""

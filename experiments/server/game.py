@@ -405,7 +405,7 @@ class Game:
     def _relay(
         self, current: Round, by: str, news: dict[str, Any], journal: Journal | None = None
     ) -> None:
-        news = news | {"trial": current.trial.number, "now": self._journal.now()}
+        news = {**news, "trial": current.trial.number, "now": self._journal.now()}
         if "by" in news:
             news["by"] = self.plan.seats.index(by)
         for seat in current.seats:

@@ -14,7 +14,7 @@ from .people import bulk_bonuses, payable, warn_of_code
 from .plans import Trial
 from .study import Study
 
-_POINTS_IN_THUMBNAIL = 400
+_POINTS_IN_THUMBNAIL = 150
 _TIMED = ("waiting", "playing")
 
 
