@@ -3,7 +3,7 @@
 import pandas as pd
 import pytest
 
-from experiments import behavior, design_game, export, serve
+from experiments import behavior, design_game, export, read_trials, serve
 from experiments.designs.study_files import BUNDLED
 
 from .conftest import OBJECTS
@@ -21,7 +21,8 @@ def test_a_bundled_study_is_played_to_the_end(study, new_browser, stimuli, tmp_p
         wait_for_the_end(*[let_play(context, server.url, n, 0, 1) for n in range(len(seats))])
     result = export(db, tmp_path / "out")
     planned = design.columns.difference(["correct", "rt", "survey"])
-    assert result.trials[planned].astype(str).equals(design[planned].astype(str))
+    found, expected = read_trials(result.out / "trials.csv"), read_trials(design, played=False)
+    pd.testing.assert_frame_equal(found[planned], expected[planned])
     survey = pd.read_csv(result.out / "private" / "survey.csv")
     assert survey["status"].tolist() == ["finished"] * len(seats)
     assert (survey.shape[1] > 5) == ("survey" in design)
