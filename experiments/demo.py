@@ -36,12 +36,18 @@ N_VIEWERS = 12  # in each group
 _CANVAS_SIDE = 300
 _WRITES = ("*", "meshes/*", "stimuli/**/*", "behavior/*")
 _PLAYABLE_GAMES = 10
-_WELCOME = """# Try the drawing game
-
-Paste this page's address into a second, new tab, and go through the first pages in both. One tab
-becomes the sketcher and the other the viewer. In a real study, your consent text stands here.
-"""
-# One person in two tabs is in no hurry, and keeps nobody waiting.
+_PLAYABLE_STUDY = {"context_size": 4, "blocks": 6, "undo": True}
+_WELCOME = "# Try the drawing game\n\n{}\n\nIn a real study, your consent text stands here.\n"
+_WITH_MODEL = (
+    "You draw four chairs, again and again, and a model guesses. At first it goes by resemblance"
+    " alone. After every four rounds it learns how *you* draw each chair, so see how little you can"
+    " get away with."
+)
+_IN_TWO_TABS = (
+    "Paste this page's address into a second, new tab, and go through the first pages in both. One"
+    " tab becomes the sketcher and the other the viewer."
+)
+# Someone who is trying it out is in no hurry, and keeps nobody waiting.
 _IDLE_SECONDS = 3600
 _SWAPPED = "VGG-19's weights could not be downloaded, so this demo uses VGG-16."
 
@@ -133,28 +139,43 @@ def demo(
 
 
 def demo_game(
-    out: str | Path = "demo", encoder: Encoder | None = None, *, port: int = 0, rng: int = 0
+    out: str | Path = "demo",
+    encoder: Encoder | None = None,
+    *,
+    partner: bool = True,
+    port: int = 0,
+    rng: int = 0,
 ) -> "Server":
-    """Start a short game on the demo's chairs. Open the server's `url` in two tabs to play it.
+    """Start a short game on the demo's chairs. Open the server's `url` to play it.
 
-    Each call is a study of its own, in the next free folder `out/play/1`, `out/play/2`, and so on.
+    out : each call is a study of its own, in the next free folder `out/play/1`, `out/play/2`, ...
+    encoder : the network. By default VGG-19 or, where that cannot be downloaded, VGG-16
+    partner : whether a model guesses. If not, open the address in two tabs, one for each role
+    port : where to listen; 0 takes any free one
+    rng : the seed
     """
     from .server import serve
 
     folders = (Path(out, "play", str(number)) for number in itertools.count(1))
     folder = next(folder for folder in folders if not folder.exists())
+    encoder, _ = _usable(encoder or Encoder())
     with whole_folder(folder, "demo") as scratch:
-        stimuli, _ = _make_chairs(scratch, _usable(encoder or Encoder())[0], rng)
-        design_game(stimuli.sets, _PLAYABLE_GAMES, blocks=2, rng=rng).save(scratch / "design.csv")
-        (scratch / "consent.md").write_text(_WELCOME)
+        stimuli, _ = _make_chairs(scratch, encoder, rng)
+        design = design_game(stimuli.sets, _PLAYABLE_GAMES, study=_PLAYABLE_STUDY, rng=rng)
+        design.save(scratch / "design.csv")
+        welcome = _WELCOME.format(_WITH_MODEL if partner else _IN_TWO_TABS)
+        (scratch / "consent.md").write_text(welcome)
     return serve(
         folder / "design.csv",
         folder / "stimuli",
         folder / "study.db",
+        partner="viewer" if partner else None,
+        encoder=encoder,
         port=port,
         block=False,
         consent=folder / "consent.md",
         idle_timeout=_IDLE_SECONDS,
+        partner_timeout=_IDLE_SECONDS,
     )
 
 

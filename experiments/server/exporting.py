@@ -37,7 +37,7 @@ FROM trials NATURAL LEFT JOIN answers JOIN games ON game = number
 WHERE ended IS NOT NULL ORDER BY game, trial, sender, receiver
 """
 _KEY = ["_game", "trial", "_sender"]
-_OUTCOMES = ["correct", "rt", "choice", "plan", "bonus", "interrupted"]
+_OUTCOMES = ["correct", "rt", "choice", "plan", "bonus", "interrupted", "model_role"]
 _TIMES = ["planning_time", "drawing_time", "decision_time"]
 _LABELS = ["pair", "target", "repetition", "condition", "trial"]
 _LINES = ["pair", "trial", "repetition", "target", "sender", "player", "role", "time", "text"]
@@ -100,8 +100,10 @@ def export(
         if study.get("ignores_rules"):
             design = set_aside_rules(design)
         games, played = _read(saved, "SELECT * FROM games"), _read(saved, _TRIALS)
-        people = [Person(**row) for row in saved.execute("SELECT * FROM people")]
+        people = [Person(**row) for row in saved.execute("SELECT * FROM people WHERE number > 0")]
         roll, trials = _list_people(people, games), _join_design(played, design)
+        if study.get("partner"):
+            trials = _mark_model(saved, trials, study["partner"][0])
         payments = roll[["id", *_WHO, "consented_at", "bonus"]]
         overwrite = overwrite or _check_folder(out, db, trials, payments)
         kept = games["number"][unfinished | games["status"].isin(["finished", "reduced"])]
@@ -150,6 +152,17 @@ def _join_design(played: pd.DataFrame, design: pd.DataFrame) -> pd.DataFrame:
     ]
 
 
+def _mark_model(saved: sqlite3.Connection, trials: pd.DataFrame, name: str) -> pd.DataFrame:
+    seats = dict(map(tuple, saved.execute("SELECT game, role FROM people WHERE number < 0")))
+    seat = trials["_game"].map(seats)
+    role = np.select(
+        [trials["sender"] == seat, trials["receiver"] == seat], ["sender", "receiver"], ""
+    )
+    return trials.assign(
+        simulated=role != "", model=np.where(role != "", name, ""), model_role=role
+    )
+
+
 def _write_messages(
     saved: sqlite3.Connection,
     trials: pd.DataFrame,
@@ -168,13 +181,13 @@ def _write_messages(
         for indices in progress(groups.values(), "Exporting", unit="messages"):
             row = rows[indices[0]]
             message = Message(read_parts(saved, *(row[column] for column in _KEY)))
-            said = [line["text"] for line in message.lines() if line["by"] == row["_sender"]]
             for index in indices:
                 sending[index] = message.measure_sending(row["_sender"], rows[index]["rt"])
-                texts[index] = ", ".join(said)
+                texts[index] = message.text_by(row["_sender"])
             if row["sketch"]:
                 own: dict[str, Any] = {label: row[label] for label in labels}
                 own |= {"undone": "|".join(map(str, message.find_undone()))} if undone else {}
+                own |= {"simulated": True} if row.get("model_role") == "sender" else {}
                 arrays = map(np.array, message.strokes(undone=undone))
                 strokes = tuple(Stroke(one[:, :2], settings.pen_width, one[:, 2]) for one in arrays)
                 yield Sketch(row["sketch"], strokes, (settings.canvas, settings.canvas), own)

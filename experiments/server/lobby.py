@@ -13,11 +13,12 @@ from datetime import UTC, datetime
 import orjson
 
 from experiments.designs.survey import Question
-from plumbing import say
+from plumbing import InputError, say
 
 from .connections import Hello, Link, Ping, RateLimit, Refused, Request, Response, Step
 from .database import Journal
 from .game import Game, GameStatus
+from .partner import ModelProcess, ModelSeat
 from .people import Person, Status, warn_of_code
 from .screens import end_screen, screen, survey_screen, trial_screen
 from .study import Study
@@ -94,14 +95,23 @@ class Lobby:
     A seat belongs to the browser's token. An id alone, which others may know, opens none.
     """
 
-    def __init__(self, study: Study, journal: Journal, saved: sqlite3.Connection) -> None:
-        self.study, self.journal = study, journal
-        self.people = [Person(**row) for row in saved.execute("SELECT * FROM people")]
+    def __init__(
+        self,
+        study: Study,
+        journal: Journal,
+        saved: sqlite3.Connection,
+        partner: ModelProcess | None = None,
+    ) -> None:
+        self.study, self.journal, self._partner = study, journal, partner
+        self.people = [
+            Person(**row) for row in saved.execute("SELECT * FROM people WHERE number > 0")
+        ]
         bookings = [Booking(**row) for row in saved.execute("SELECT * FROM games")]
         self.schedule = Schedule(study.plans, bookings, journal)
         waiting = (person for person in self.people if person.status == "waiting")
         self.waiting = sorted(waiting, key=lambda person: person.since)
         self.games: dict[int, Game] = {}
+        self._models: dict[int, ModelSeat] = {}
         self._by_token = {person.token_hash: person for person in self.people}
         self._by_id = {p.platform_id.lower(): p for p in self.people if p.platform_id}
         self._consents = RateLimit(CONSENTS_A_SECOND, CONSENTS_IN_A_BURST)
@@ -144,7 +154,7 @@ class Lobby:
     def tick(self) -> None:
         """Act on every deadline that has passed."""
         for game in list(self.games.values()):
-            leavers = game.find_leavers()
+            leavers = self._let_model_act(game) | game.find_leavers()
             if leavers and not game.has_begun:
                 self._dissolve(game, leavers)
                 continue
@@ -153,6 +163,22 @@ class Lobby:
             game.advance()
             self._follow(game)
         self._seat_waiting()
+
+    def _let_model_act(self, game: Game) -> dict[str, Status]:
+        """A model that fails leaves its game, as a person might."""
+        model = self._models.get(game.number)
+        try:
+            if model and model.seat in game.queues:
+                model.act(self.journal.now())
+        except (InputError, Refused) as error:
+            say(f"The partner has left {self.schedule.bookings[game.number].name}. {error}")
+            return {game.plan.program or "": "failed"}
+        return {}
+
+    def _close(self, game: Game) -> None:
+        del self.games[game.number]
+        if model := self._models.pop(game.number, None):
+            model.close()
 
     def _show(self, person: Person) -> None:
         """Send the whole of someone's present screen, once it is on disk."""
@@ -177,11 +203,12 @@ class Lobby:
         if not game.stale:
             return
         while game.stale:
-            self._show(game.players[game.stale.pop()])
+            if (seat := game.stale.pop()) != game.plan.program:
+                self._show(game.players[seat])
         if game.status != self.schedule.bookings[game.number].status:
             self.schedule.close(game.number, game.status)
         if not game.queues:
-            del self.games[game.number]
+            self._close(game)
 
     def _note_presence(self, person: Person) -> None:
         person.offline_since = self.journal.now()
@@ -210,13 +237,16 @@ class Lobby:
             person.change("unmatched", self.journal)
             self._show(person)
         present, free = [person for person in self.waiting if person.link], self.schedule.free
-        while free and len(present) >= len(self.study.plans[free[0]].seats):
+        while free and len(present) >= len(self.study.plans[free[0]].people):
             booking = self.schedule.book()
-            seats = list(self.study.plans[booking.plan].seats)
+            plan = self.study.plans[booking.plan]
+            seats = plan.people
             secrets.SystemRandom().shuffle(seats)
             players = {seat: present.pop(0) for seat in seats}
+            self.waiting = [person for person in self.waiting if person not in players.values()]
+            if plan.program:
+                players[plan.program] = Person(-booking.number, booking.name, None, False, "")
             for seat, person in players.items():
-                self.waiting.remove(person)
                 person.game, person.role, person.is_seated = booking.number, seat, True
                 person.change("playing", self.journal)
             self._follow(self._open(booking, players))
@@ -225,13 +255,19 @@ class Lobby:
         plan = self.study.plans[booking.plan]
         game = Game(booking.number, plan, players, self.study.settings, self.journal)
         self.games[game.number] = game
+        if plan.program and self._partner:
+            self._models[game.number] = ModelSeat(
+                game, plan.program, self._partner, self.study.settings
+            )
         return game
 
     def _dissolve(self, game: Game, leavers: dict[str, Status]) -> None:
         """Someone never came to the first trial, so the others get their places in line back."""
-        del self.games[game.number]
+        self._close(game)
         self.schedule.cancel(game.number)
-        for seat, person in game.players.items():
+        self.journal.write("DELETE FROM people WHERE number = ?", -game.number)
+        for seat in game.plan.people:
+            person = game.players[seat]
             person.game, person.role, person.is_seated = None, None, False
             person.change(leavers.get(seat, "waiting"), self.journal)
             self._show(person)
@@ -258,7 +294,8 @@ class Lobby:
 
     def _resume(self, saved: sqlite3.Connection) -> None:
         players: dict[int, dict[str, Person]] = defaultdict(dict)
-        for person in self.people:
+        models = [Person(**row) for row in saved.execute("SELECT * FROM people WHERE number < 0")]
+        for person in self.people + models:
             # Everybody gets the whole time-out to find the new server.
             person.offline_since = self.journal.now()
             if person.status in ("waiting", "playing"):
@@ -269,6 +306,8 @@ class Lobby:
         for number, own in players.items():
             if any(person.is_seated for person in own.values()):
                 self._open(self.schedule.bookings[number], own).resume(saved)
+        for model in self._models.values():
+            model.recall(saved)
 
     def _greet(self, visit: Visit, hello: Hello) -> None:
         if visit.hello:

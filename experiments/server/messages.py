@@ -88,6 +88,9 @@ class Message:
             (part for part in self.parts if part["type"] == "say"), key=lambda p: p["time"]
         )
 
+    def text_by(self, seat: str) -> str:
+        return ", ".join(line["text"] for line in self.lines() if line["by"] == seat)
+
     def measure_sending(self, sender: str, until: float) -> float:
         """Seconds to the sender's last pen-up or line, among those begun before `until`."""
         ends = [

@@ -23,6 +23,7 @@ _PROLIFIC_ID = re.compile(r"[0-9a-f]{24}", re.IGNORECASE)
 class Person:
     """A row of the table `people`, and the connection if there is one.
 
+    number : from 1. A model has a row too, under the negative of its game's number
     role : their seat in their game
     is_seated : whether they are at a trial, if only to see the result of their last
     last_move : the number of the last move that came from their page

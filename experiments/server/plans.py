@@ -3,7 +3,7 @@
 import math
 import random
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import pandas as pd
@@ -17,7 +17,7 @@ from experiments.study.trials import (
     read_trials,
     split_context,
 )
-from plumbing import InputError, column_key, read_table
+from plumbing import InputError, check_choice, column_key, read_table
 
 from .settings import MAX_TIME_LIMIT, Settings
 
@@ -56,6 +56,7 @@ class Trial:
     """
 
     number: int
+    repetition: int
     sender: str
     target: str
     views: dict[str, list[str]]
@@ -69,11 +70,25 @@ class Trial:
 
 @dataclass(frozen=True)
 class Plan:
-    """One `participant`'s rows of the design. Each player has a seat."""
+    """One `participant`'s rows of the design. Each player has a seat, and a model has `program`."""
 
     trials: list[Trial]
     seats: list[str]
     survey: list[Question]
+    program: str | None = None
+
+    @property
+    def people(self) -> list[str]:
+        return [seat for seat in self.seats if seat != self.program]
+
+
+@dataclass(frozen=True)
+class Abilities:
+    """What a model can do. A `medium` of None is any."""
+
+    medium: str | None
+    sends: bool
+    receives: bool
 
 
 def read_design(source: TrialTable) -> pd.DataFrame:
@@ -153,6 +168,36 @@ def list_plans(
     return {plan: plans[plan] for plan in firsts["participant"].iloc[turn.argsort(kind="stable")]}
 
 
+def seat_model(plan: Plan, can: Abilities, wanted: str | None, place: str) -> Plan:
+    """Give a model the `wanted` seat, or else one that it can play, by choice a receiver's."""
+
+    def can_play(seat: str) -> bool:
+        own = [trial for trial in plan.trials if seat in trial.views]
+        has_role = all(can.sends if trial.sender == seat else can.receives for trial in own)
+        return has_role and all(can.medium in (None, trial.rules.medium) for trial in own)
+
+    if len(plan.seats) < 2:
+        raise InputError(f"{place} has one player, and so no seat for a partner.")
+    if wanted is not None:
+        check_choice("partner_seat", wanted, plan.seats)
+    seats = [wanted] if wanted else [*plan.trials[0].receivers, *plan.seats]
+    seat = next(filter(can_play, seats), None)
+    if seat is None:
+        roles = " and ".join(["sends"] * can.sends + ["receives"] * can.receives)
+        raise InputError(
+            f"The partner only {roles} {can.medium or 'messages'}, which does not fit"
+            f" {f'seat {wanted}' if wanted else 'any seat'} of {place}."
+        )
+    # A model answers once, so it needs to be told that a drawing is done.
+    trials = [
+        replace(trial, rules=replace(trial.rules, needs_submit=True))
+        if seat in trial.receivers and trial.rules.medium == "drawing"
+        else trial
+        for trial in plan.trials
+    ]
+    return replace(plan, trials=trials, program=seat)
+
+
 def _read_rules(row: dict[Any, Any], settings: Settings, has_words: bool) -> Rules:
     def is_on(column: str) -> bool:
         return bool(_TRUTHS.get(row[column], getattr(settings, column, False)))
@@ -177,10 +222,12 @@ def _start_trial(
 ) -> Trial:
     if not row["sender"]:
         stored = row["text" if rules.medium == "text" else "sketch"]
-        return Trial(row["trial"], "", row["target"], {}, rules, stored)
+        return Trial(row["trial"], row["repetition"], "", row["target"], {}, rules, stored)
     # With a receiver's order, a sender could give the position instead of the object.
     view = split_context(row["sketcher_context"]) or rng.sample(objects, len(objects))
-    return Trial(row["trial"], row["sender"], row["target"], {row["sender"]: view}, rules)
+    return Trial(
+        row["trial"], row["repetition"], row["sender"], row["target"], {row["sender"]: view}, rules
+    )
 
 
 def _find_fault(trial: Trial, rules: Rules, objects: list[str]) -> str | None:

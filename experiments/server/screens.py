@@ -25,7 +25,7 @@ def outline(study: Study) -> dict[str, Any]:
     trials = [trial for plan in plans for trial in plan.trials]
     drawn = [trial for trial in trials if trial.rules.medium == "drawing"]
     typed = [trial for trial in trials if trial.rules.medium == "text"]
-    own = [(seat, [t for t in p.trials if seat in t.views]) for p in plans for seat in p.seats]
+    own = [(seat, [t for t in p.trials if seat in t.views]) for p in plans for seat in p.people]
 
     def shared(rule: str, among: list[Trial] = trials) -> Any:
         values = {getattr(trial.rules, rule) for trial in among}
@@ -34,8 +34,14 @@ def outline(study: Study) -> dict[str, Any]:
     return {
         "media": sorted({trial.rules.medium for trial in trials}),
         "sends": any(trial.sender for trial in trials),
+        "roles": sorted(
+            {"sender" if t.sender == seat else "receiver" for seat, mine in own for t in mine},
+            reverse=True,
+        ),
         "receives": any(trial.receivers for trial in trials),
         "players": max(len(plan.seats) for plan in plans),
+        "people": max(len(plan.people) for plan in plans),
+        "hasProgram": any(plan.program for plan in plans),
         "audience": max(len(trial.receivers) for trial in trials),
         "rolesChange": any(len({t.sender == seat for t in mine}) > 1 for seat, mine in own),
         "partnersChange": any(len({frozenset(t.views) for t in mine}) > 1 for _, mine in own),
@@ -70,6 +76,7 @@ def trial_screen(game: Game, person: Person, study: Study, now: float) -> dict[s
         awaits=current.awaits(seat),
         idleIn=game.idle_time_left(seat),
         me=number(seat),
+        program=number(game.plan.program) if game.plan.program else None,
         sender=number(trial.sender) if trial.sender else None,
         others=[number(other) for other in others],
         absent=[number(other) for other in game.find_absent(current)],

@@ -12,6 +12,7 @@ from typing import Any, Self
 
 import uvicorn
 
+from experiments.agents.partners import Model
 from experiments.designs import Design
 from experiments.study.trials import TrialTable
 from plumbing import InputError, name_some, say, whole_file
@@ -21,6 +22,7 @@ from .app import HEADERS, build_app
 from .connections import MAX_MESSAGE_BYTES
 from .database import Journal, open_for_serving
 from .lobby import Lobby
+from .partner import ModelProcess
 from .plans import sort_columns
 from .settings import check_options
 from .study import open_study, read_materials
@@ -36,6 +38,9 @@ def serve(
     *,
     sketches: Sketches | None = None,
     labelling: Labelling | None = None,
+    partner: Model | None = None,
+    partner_seat: str | None = None,
+    encoder: Any = None,
     host: str = "127.0.0.1",
     port: int = 8000,
     block: bool = True,
@@ -47,6 +52,9 @@ def serve(
     stimuli : a folder with a picture of each object. For words, their text file or None
     db : the study's database, made if absent
     sketches, labelling : the drawings of a recognition design, and how to read their labels
+    partner : a model to take one seat of each game: its name, or a `Player` class
+    partner_seat : that seat. By default it is one that the model can play, by choice a receiver's
+    encoder : the `Encoder` through which the model sees
     host, port : where to listen; port 0 takes any free one
     block : False returns the running server at once
     options : the command's other options, such as `time_limit=30` or `consent="consent.md"`.
@@ -56,9 +64,14 @@ def serve(
     materials = read_materials(design, stimuli, sketches, labelling)
     with ExitStack() as resources:
         listener = resources.enter_context(_listen(host, port))
+        process = None
+        if partner is not None:
+            say("Loading the partner.")
+            process = ModelProcess(partner, materials.files, materials.objects, encoder)
+            resources.callback(process.close)
         connection = resources.enter_context(open_for_serving(db))
-        study = open_study(materials, given, connection, db)
-        lobby = Lobby(study, Journal(connection), connection)
+        study = open_study(materials, given, connection, db, process, partner_seat)
+        lobby = Lobby(study, Journal(connection), connection, process)
         server = Server(lobby, db, listener)
         _announce(server, lobby, db)
         server._start(resources.pop_all())
@@ -198,6 +211,8 @@ def _announce(server: Server, lobby: Lobby, db: Path) -> None:
     task = "game" if is_game else "recognition task"
     of = f" of {size}" * (size > 2)
     say(f"Serving the {task} for {n_plans:,} {unit}{'s' * (n_plans != 1)}{of}.")
+    if seats := sorted({plan.program for plan in study.plans.values() if plan.program}):
+        say(f"The partner plays as {name_some(seats)}.")
     obeyed, passed = sort_columns(study.design)
     if obeyed:
         say(f"Optional columns obeyed: {name_some(obeyed, 60)}.")

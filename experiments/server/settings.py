@@ -48,6 +48,7 @@ class Settings(BaseModel):
     waiting_timeout: _Seconds = 600
     reconnect_timeout: _Seconds = 60
     idle_timeout: _Seconds = 120
+    partner_timeout: _Seconds = 30
 
     consent: str | None = None
     instructions: str | None = None

@@ -17,13 +17,14 @@ import pandas as pd
 from PIL import Image
 
 from experiments.designs import Design
-from experiments.study.trials import TrialTable
+from experiments.study.trials import TrialTable, split_context
 from plumbing import InputError, hash_input, name_some, progress
 from sketches import Labelling, Sketches, read_sketches, to_svg
 from vision import find_object_pictures, read_image
 
 from .database import read_study, study_entry
-from .plans import Plan, Trial, list_plans, read_design, set_aside_rules
+from .partner import ModelProcess
+from .plans import Plan, Trial, list_plans, read_design, seat_model, set_aside_rules
 from .settings import Settings, settle
 
 MAX_SVG_BYTES = 5_000_000
@@ -33,14 +34,20 @@ _MISMATCHES = {"stimuli": "other pictures of these objects", "sketches": "other 
 
 @dataclass(frozen=True)
 class Materials:
-    """A design with its `pictures` by object, and its stored `drawings` as data URLs by id."""
+    """A design with its `pictures` and their `files` by object, and its `drawings` by id."""
 
     name: str
     design: pd.DataFrame
     has_words: bool
+    files: dict[str, Path]
     pictures: dict[str, tuple[bytes, str]]
     drawings: dict[str, str]
     fingerprints: dict[str, str]
+
+    @property
+    def objects(self) -> list[str]:
+        cells = self.design["context"].unique()
+        return sorted({name for cell in cells for name in split_context(cell)})
 
 
 @dataclass(frozen=True)
@@ -87,11 +94,16 @@ def read_materials(
     drawings, drawings_hash = _read_drawings(trials, name, sketches, labelling)
     pictures_hash = _hash({key: hash_input(file) for key, file in files.items()})
     fingerprints = {"stimuli": pictures_hash, "sketches": drawings_hash}
-    return Materials(name, table, has_words, pictures, drawings, fingerprints)
+    return Materials(name, table, has_words, files, pictures, drawings, fingerprints)
 
 
 def open_study(
-    materials: Materials, options: dict[str, Any], connection: sqlite3.Connection, db: Path
+    materials: Materials,
+    options: dict[str, Any],
+    connection: sqlite3.Connection,
+    db: Path,
+    partner: ModelProcess | None = None,
+    partner_seat: str | None = None,
 ) -> Study:
     """Record a new study in its database, or check that this is the one recorded there."""
     design, stored = materials.design, read_study(connection)
@@ -112,17 +124,30 @@ def open_study(
             raise _mismatch(db, other)
     begun = connection.execute("SELECT 1 FROM games").fetchone() is not None
     settings = settle(stored["settings"], options, begun=begun, db=db)
-    with connection:
-        for name, value in (stored | {"settings": settings.model_dump()}).items():
-            connection.execute(*study_entry(name, value))
     if stored.get("ignores_rules"):
         design = set_aside_rules(design)
     key = bytes.fromhex(stored["key"])
+    plans = list_plans(design, materials.name, settings, random.Random(key), materials.has_words)
+    if partner:
+        can = partner.abilities
+        plans = {name: seat_model(plan, can, partner_seat, name) for name, plan in plans.items()}
+    # The partner is named at each start, since no file should say which code to run.
+    seated = [partner.name, partner_seat] if partner else None
+    if begun and stored.get("partner") != seated:
+        before = stored.get("partner")
+        raise _mismatch(
+            db, f"the partner {' in seat '.join(filter(None, before))}" if before else "no partner"
+        )
+    with connection:
+        for name, value in (
+            stored | {"settings": settings.model_dump(), "partner": seated}
+        ).items():
+            connection.execute(*study_entry(name, value))
     aliases = {n: hmac.digest(key, n.encode(), "sha256").hex()[:32] for n in materials.pictures}
     return Study(
         settings,
         design,
-        list_plans(design, materials.name, settings, random.Random(key), materials.has_words),
+        plans,
         aliases,
         {aliases[name]: picture for name, picture in materials.pictures.items()},
         materials.drawings,

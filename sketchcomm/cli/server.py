@@ -26,6 +26,8 @@ def _setting(flag: str, kind: Any, meaning: str, default: object = None) -> Any:
     help="The study's database, made if absent.",
 )
 @click.option("--sketches", type=options.EXISTING, help="The drawings of a recognition design.")
+@click.option("--partner", metavar="MODEL", help="A model in one seat: its name, or file.py:Class.")
+@click.option("--partner-seat", help="That seat.  [default: one that it can play]")
 @click.option("--host", default="127.0.0.1", help="The address to listen on.")
 @click.option("--port", type=click.IntRange(0, 65535), default=8000, help="0 takes a free port.")
 @_setting("--consent", options.EXISTING_FILE, "Your consent text, in Markdown or HTML.")
@@ -47,6 +49,7 @@ def _setting(flag: str, kind: Any, meaning: str, default: object = None) -> Any:
 @_setting("--waiting-timeout", float, "The longest wait for a partner, in seconds.", 600)
 @_setting("--reconnect-timeout", float, "Seconds offline before a player has left.", 60)
 @_setting("--idle-timeout", float, "Seconds of holding up a game before a player has left.", 120)
+@_setting("--partner-timeout", float, "Seconds that a model may take over a move.", 30)
 @options.labelling_without_canvas
 def serve(**arguments: Any) -> None:
     """Run a DESIGN in browsers.

@@ -48,9 +48,8 @@ function play(board, settings, state, label) {
 }
 
 export async function practise(board, settings) {
-  const roles = [settings.sends && "sender", settings.receives && "receiver"].filter(Boolean);
-  const rounds = settings.media.flatMap((medium) => roles.map((role) => round(settings, medium, role === "sender")));
-  const last = settings.players > 2 ? "Find a group" : settings.players > 1 ? "Find a partner" : "Start";
+  const rounds = settings.media.flatMap((medium) => settings.roles.map((role) => round(settings, medium, role === "sender")));
+  const last = settings.people > 2 ? "Find a group" : settings.people > 1 ? "Find a partner" : "Start";
   for (const state of rounds) await play(board, settings, state, state === rounds.at(-1) ? last : "Next");
   Object.assign(element("next"), { hidden: true, onclick: null });
 }

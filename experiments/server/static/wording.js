@@ -6,7 +6,7 @@ const capital = (text) => text[0].toUpperCase() + text.slice(1);
 export function describe(state, settings, { isSender, isOpen, hasBegun, typists, hasFailed }) {
   const { phase, me, sender, others, absent, target, choices, earned, canAnswer } = state;
   const [isText, isGroup] = [state.medium === "text", settings.players > 2];
-  const who = (player) => (isGroup ? `Player ${player + 1}` : "your partner");
+  const who = (player) => (player === state.program ? "the program" : isGroup ? `Player ${player + 1}` : "your partner");
   const company = others.length > 1 ? "the others" : who(others[0]);
   const [verb, doing, noun] = isText ? ["describe", "writing", "description"] : ["draw", "drawing", "drawing"];
   const hasResult = earned !== undefined;
@@ -44,7 +44,7 @@ export function describe(state, settings, { isSender, isOpen, hasBegun, typists,
 
   return {
     role: state.practice ? "Practice" : role + (isGroup && others.length ? ` (Player ${me + 1})` : ""),
-    partner: isGroup && others.length && !state.practice ? `${state.isNewPartner ? "New: " : "With "}${others.length > 2 ? `${others.length} others` : list(others.map(who))}` : "",
+    partner: (isGroup || settings.hasProgram) && others.length && !state.practice ? `${state.isNewPartner ? "New: " : "With "}${others.length > 2 ? `${others.length} others` : list(others.map(who))}` : "",
     round: state.practice ? role : `Round ${state.round} of ${state.rounds}`,
     score: settings.hasBonus && state.bonus !== null ? `Bonus ${settings.currency}${state.bonus}` : "",
     prompt: phase === "loading" ? "Get ready…" : phase === "feedback" ? result() : task(),

@@ -1,0 +1,110 @@
+"""The models that can play a live game with a person, by name."""
+
+import importlib
+import runpy
+import sys
+import threading
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeAlias
+
+from plumbing import InputError, name_some
+
+from .player import Player
+
+Model: TypeAlias = str | Callable[[], Player[Any]]
+
+
+@dataclass(frozen=True)
+class Partner:
+    """A loaded model.
+
+    make : gives a fresh player for each game. Players may be called from different threads
+    medium : "drawing" or "text", if it knows only one
+    sends, receives : the roles that it can take
+    """
+
+    make: Callable[[], Player[Any]]
+    medium: str | None = None
+    sends: bool = True
+    receives: bool = True
+
+
+def load_partner(
+    model: Model, pictures: Mapping[str, Path], encoder: Any = None, *, objects: Sequence[str] = ()
+) -> Partner:
+    """Load a model, once for all its games.
+
+    model : one of `PARTNERS`; a class of players; or its name, as `module:Class` or
+        `file.py:Class`. A class may state `medium`, `sends` and `receives`, as in `Partner`
+    pictures : the files of the design's objects, by name
+    encoder : the network that sees pictures and drawings
+    objects : the names of all the design's objects, including those shown as words
+    """
+    if isinstance(model, str) and model in PARTNERS:
+        return PARTNERS[model](pictures, encoder)
+    make = _find_class(model) if isinstance(model, str) else model
+    stated = {name: getattr(make, name, None) for name in ("medium", "sends", "receives")}
+    return Partner(make, **{name: value for name, value in stated.items() if value is not None})
+
+
+def _find_class(name: str) -> Any:
+    home, _, attribute = name.rpartition(":")
+    if not (home and attribute.isidentifier()):
+        raise InputError(
+            f"`partner=` cannot be {name!r}. Choose from {name_some(PARTNERS)}, or name a class of"
+            " your own as file.py:Class or module:Class."
+        )
+    is_file = home.endswith(".py")
+    sys.path.insert(0, str(Path(home).parent if is_file else Path.cwd()))
+    found = runpy.run_path(home) if is_file else vars(importlib.import_module(home))
+    if not callable(found.get(attribute)):
+        raise InputError(f"{home} has no class {attribute}.")
+    return found[attribute]
+
+
+def _load_viewer(pictures: Mapping[str, Path], encoder: Any) -> Partner:
+    """The learning viewer. Its prior is how much a drawing resembles each object's picture."""
+    import numpy as np
+    import pandas as pd
+
+    from experiments.study.cropping import crop_alike, trace_edges
+    from experiments.study.objects import read_objects
+    from experiments.study.resemblance import Bridge
+    from sketches import Sketch, is_blank, render_sketch
+    from vision import Encoder
+
+    from .observing import split_strokes
+    from .viewers import Appearance, Learner, ModelViewer, Prior
+
+    if not pictures or any(file.suffix.lower() == ".svg" for file in pictures.values()):
+        raise InputError("The viewer needs the objects as pictures, in a format such as PNG.")
+    bridge, lock = Bridge(read_objects(pictures), encoder or Encoder()), threading.Lock()
+    # With no other pairs to average, the objects' outlines stand for what all drawings share.
+    outlines = bridge.encoder.embed(map(trace_edges, bridge.cropped))
+    bridge.compare_features(outlines[:1])  # embeds the objects, before anybody is waiting
+    prior = Prior(bridge.to_vectors(outlines), pd.DataFrame({"pair": "", "target": bridge.names}))
+
+    def see(sketch: Sketch) -> Appearance:
+        if is_blank(sketch):
+            nothing = np.zeros_like(bridge.to_vectors(outlines[:1]))
+            return Appearance(nothing, dict.fromkeys(bridge.names, 0.0))
+        images = crop_alike(map(render_sketch, [sketch, *split_strokes(sketch)]))
+        with lock:
+            features = bridge.encoder.embed(images)
+        resemblance = dict(zip(bridge.names, bridge.compare_features(features[:1])[0], strict=True))
+        return Appearance(bridge.to_vectors(features), resemblance)
+
+    def make() -> Player[Sketch]:
+        seen: dict[str, Appearance] = {}
+
+        def recall(sketch: Sketch) -> Appearance:
+            return seen.get(sketch.id) or seen.setdefault(sketch.id, see(sketch))
+
+        return ModelViewer(recall, prior, Learner(), np.random.default_rng(0).random)
+
+    return Partner(make, "drawing", sends=False)
+
+
+PARTNERS: dict[str, Callable[[Mapping[str, Path], Any], Partner]] = {"viewer": _load_viewer}
