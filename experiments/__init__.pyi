@@ -21,4 +21,5 @@ from .server import export as export
 from .server import serve as serve
 from .stats.mixed import MixedModel as MixedModel
 from .stats.mixed import fit as fit
+from .study.measures import measure as measure
 from .study.trials import read_trials as read_trials

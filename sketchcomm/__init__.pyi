@@ -22,6 +22,7 @@ from experiments import lesion as lesion
 from experiments import lexicon as lexicon
 from experiments import make_stimuli as make_stimuli
 from experiments import match as match
+from experiments import measure as measure
 from experiments import new_study as new_study
 from experiments import observe as observe
 from experiments import play_drawing_game as play_drawing_game
@@ -53,6 +54,12 @@ from sketches import write_ndjson as write_ndjson
 from stimuli import RenderSettings as RenderSettings
 from stimuli import generate_chairs as generate_chairs
 from stimuli import render_mesh as render_mesh
+from utterances import TextEncoder as TextEncoder
+from utterances import Utterance as Utterance
+from utterances import annotate as annotate
+from utterances import count_words as count_words
+from utterances import embed_utterances as embed_utterances
+from utterances import read_utterances as read_utterances
 from vision import Encoder as Encoder
 from vision import Features as Features
 from vision import embed_images as embed_images

@@ -35,6 +35,7 @@ RUNS = {
     "lesion": "few.ndjson --model vgg16",
     "lexicon": "words/trials.csv --post-test words/post_test.csv --steps 5",
     "match": "demo/features.npz --objects demo/stimuli --trials demo/trials.csv",
+    "measure": "few.ndjson",
     "observe": "demo/recognition.csv --sketches demo/features.npz",
     "power": "demo/features.npz --pairs 6 --simulations 100",
     "render": "few.ndjson",

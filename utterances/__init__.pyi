@@ -1,7 +1,11 @@
 from .annotating import annotate as annotate
 from .embedding import TextEncoder as TextEncoder
+from .features import embed_utterances as embed_utterances
+from .features import holds_text_features as holds_text_features
+from .features import read_text_features as read_text_features
 from .languages import ENGLISH as ENGLISH
 from .languages import choose_language as choose_language
+from .reading import Spelling as Spelling
 from .reading import Utterances as Utterances
 from .reading import holds_text as holds_text
 from .reading import read_utterances as read_utterances

@@ -1,9 +1,10 @@
 """Texts to vectors: the mean vector of their content words, or a sentence model's."""
 
-import importlib.metadata
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -15,11 +16,13 @@ from plumbing import InputError, check_choice, hash_input, import_extra, say
 from .annotating import PARSER, annotate, describe_parser, load_parser
 from .caching import once_per_text
 from .languages import ENGLISH, choose_language
+from .reading import Spelling
 from .utterance import Utterance, count_words
 
 MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 CONTENT = ("NOUN", "ADJ", "VERB")
 
+_BY_WORDS = f"the mean word vector of its nouns, adjectives and verbs, from spaCy's {PARSER}"
 _WIDTH = 300
 _TEXTS_A_STEP = 256
 
@@ -31,12 +34,14 @@ class TextEncoder:
     model : any sentence-transformers model, by name or folder. By default English gets the mean
         word vector of its nouns, adjectives and verbs, and other languages a multilingual model
     language : a code or name, such as "en". By default the data's own label, or else detected
+    spelling : words to correct as a study is read: a mapping, or a table of `wrong` and `right`
     device : "auto", "cpu", "cuda" or "mps", for a sentence model
     cache : whether annotations and vectors are kept on disk for later runs
     """
 
     model: str | None = None
     language: str | None = None
+    spelling: Spelling = None
     device: str = "auto"
     cache: bool = True
 
@@ -54,21 +59,16 @@ class TextEncoder:
     @property
     def provenance(self) -> dict[str, Any]:
         """How vectors are made."""
+        table = self.spelling
         return {
             "medium": "text",
             "model": self.model or PARSER,
             "layer": "content words" if self._by_words else "sentence",
+            "method": _BY_WORDS if self._by_words else f"the embedding of {self.model}",
             "weights": self._weights,
             "language": self.language,
+            "spelling": hash_input(table) if isinstance(table, str | Path) else table is not None,
         }
-
-    def check_matches(self, provenance: Mapping[str, Any], source: object) -> None:
-        """Refuse features from `source` that were made with another model than this one names."""
-        if self.model not in (None, provenance.get("model")):
-            raise InputError(
-                f"The features in {source} were made with {provenance.get('model')}, not"
-                f" {self.model}. Leave out `model=`, or start again from the text."
-            )
 
     def embed(self, texts: Iterable[str]) -> np.ndarray:
         """(n, d) float32. A text with no word that has a vector gets NaN, never zeros."""
@@ -113,10 +113,9 @@ class TextEncoder:
             return describe_parser()
         if Path(str(self.model)).is_dir():
             return hash_input(str(self.model))
-        # The hub's revision, which is known only once the model has been fetched.
-        config = getattr(getattr(self._network[0], "auto_model", None), "config", None)
-        library = importlib.metadata.version("sentence-transformers")
-        return f"{getattr(config, '_commit_hash', None)}, sentence-transformers {library}"
+        if not (revision := _find_revision(str(self.model))):
+            _ = self._network  # which fetches it
+        return revision or _find_revision(str(self.model)) or "unknown"
 
     @property
     def _network(self) -> Any:
@@ -155,12 +154,26 @@ class TextEncoder:
             )
 
 
+def _find_revision(model: str) -> str | None:
+    """Which of the hub's revisions has been fetched, so that stored vectors need no model."""
+    from huggingface_hub import try_to_load_from_cache
+
+    names = [model] if "/" in model else [f"sentence-transformers/{model}", model]
+    with suppress(ValueError):  # no name of the hub's, which loading will say
+        for name, file in product(names, ("modules.json", "config.json")):
+            if isinstance(path := try_to_load_from_cache(name, file), str):
+                return Path(path).parent.name
+    return None
+
+
 @cache
 def _load_network(model: str, device: str) -> Any:
     library = import_extra("sentence_transformers", "text")
     import_extra("transformers", "text").logging.disable_progress_bar()
     try:
-        return library.SentenceTransformer(model, device=None if device == "auto" else device)
+        return library.SentenceTransformer(
+            model, device=None if device == "auto" else device, revision=_find_revision(model)
+        )
     except (OSError, ValueError, RuntimeError, AssertionError) as error:
         raise InputError(
             f"Cannot load the sentence model {model}: {str(error).splitlines()[0]} For text,"

@@ -30,7 +30,7 @@ def choose_language(table: pd.DataFrame, stated: str | None = None, *, cache: bo
         if not stated.strip():
             raise InputError("`language=` is empty. Give a code or name, such as en or German.")
         return _spell(stated)
-    labels = table.reindex(columns=["language", "pair"]).fillna("").astype(str)
+    labels = table.reindex(columns=["language", "pair"]).astype("string").fillna("")
     named = labels["language"].map(_spell)
     unnamed = table["text"][named == ""]
     if len(unnamed):

@@ -20,7 +20,8 @@ from plumbing import (
     tidy_name,
 )
 
-from .refbank import is_refbank, read_refbank
+from .folders import open_folder
+from .refbank import is_refbank
 from .utterance import Utterance, count_words
 
 # What other tools call each label, best first, without case or separators.
@@ -62,14 +63,27 @@ class Utterances:
     """What the sender wrote in each trial.
 
     table : a row for each, with `id`, `text`, `words` and its labels. `text` may be empty
-    files : the paths that it was read from
     """
 
     table: pd.DataFrame
-    files: tuple[Path, ...] = ()
 
     def __len__(self) -> int:
         return len(self.table)
+
+    def __str__(self) -> str:
+        said = self.table[self.table["text"] != ""]
+        words = self.table["words"]
+        lines = {
+            "Descriptions": f"{len(said):,}, and {len(self) - len(said):,} trials without one",
+            "Words": f"{words.sum():,}, and up to {words.max():,} in one",
+        }
+        for label, values in self.table.drop(columns="words").items():
+            distinct = values.dropna().astype(str).str[:30].unique()
+            count = f"{len(distinct):,} values: " * (len(distinct) > 1)
+            lines[f"  {label}"] = (
+                count + name_some(map(repr, distinct[:3])) + ", ..." * (len(distinct) > 3)
+            )
+        return "\n".join(f"{name:<16}{line}" for name, line in lines.items())
 
     def __iter__(self) -> Iterator[Utterance]:
         for row in self.table.drop(columns="words").to_dict("records"):
@@ -130,9 +144,7 @@ def read_utterances(
         raise InputError("There is no text to read.")
     table["text"] = _correct(table["text"], spelling)
     table["words"] = table["text"].map({text: count_words(text) for text in set(table["text"])})
-    files = [path for part in parts if isinstance(part, Utterances) for path in part.files]
-    files += [Path(path) for path in (*parts, spelling) if isinstance(path, str | Path)]
-    return Utterances(table, tuple(files))
+    return Utterances(table)
 
 
 def _has_rows(drawings: Path) -> bool:
@@ -154,11 +166,7 @@ def _read_part(source: Any, mapped: dict[str, str], keep: Collection[str]) -> pd
     if isinstance(source, Utterances):
         return source.table
     if isinstance(source, str | Path) and Path(source).is_dir():
-        table = (
-            read_refbank(source).trials
-            if is_refbank(source)
-            else read_table(Path(source) / "trials.csv")
-        )
+        table = open_folder(source)
         keep = [name for name in table.cells.columns if name not in _ANSWER]
     else:
         table = read_table(source, optional=_known(mapped), totals=False)

@@ -26,6 +26,8 @@ def model_tables(title: str, fit: "MixedFit", remark: str = "") -> list[Block]:
 
 def describe_features(noun: str, width: int, provenance: Mapping[str, Any]) -> str:
     """A methods sentence on how each message became a vector of `width` values."""
+    if "method" in provenance:
+        return f"Each {noun} was represented by {provenance['method']} ({width:,} values)."
     if not {"model", "layer"} <= set(provenance):
         return f"Each {noun} was represented by {width:,} features."
     prepared = {

@@ -1,12 +1,13 @@
 """The medium of drawings: strokes, or pictures of them."""
 
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cache, partial
 from itertools import chain, islice, tee
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from markupsafe import Markup
 
 from experiments.reporting import thumbnail_url
@@ -53,6 +54,9 @@ class Drawings:
     size_label = "n_strokes"
     length_label = "ink_length"
     similarity = "Pearson correlation"
+
+    def meet(self, labels: pd.DataFrame) -> "Drawings":
+        return self
 
     @property
     def provenance(self) -> dict[str, Any]:
@@ -101,8 +105,9 @@ class Drawings:
         paths = Markup().join(_PATH.format(*item) for item in by_pen.items())
         return _STROKES.format(*message.canvas, id=message.id, paths=paths)
 
-    def measure_parts(self, message: Sketch) -> list[float]:
-        return [stroke.length for stroke in message.strokes]
+    def measure_parts(self, messages: Sequence[Sketch]) -> pd.DataFrame:
+        lengths = [stroke.length for message in messages for stroke in message.strokes]
+        return pd.DataFrame({self.length_label: lengths})
 
     def embed_lesions(
         self,

@@ -70,7 +70,7 @@ class HeatMap:
             render_template("study/heat_map.svg", map=self, scale=SCALE, labels=labels, **sizes)
         )
 
-    _repr_svg_ = svg
+    _repr_svg_ = _repr_html_ = svg
 
     def png(self) -> bytes:
         """The same picture as `svg`."""

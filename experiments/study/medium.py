@@ -1,9 +1,10 @@
-"""What the loader and the analyses ask of a kind of message, such as drawings."""
+"""What the loader and the analyses ask of a kind of message, which is drawings or text."""
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import Any, Protocol
 
 import numpy as np
+import pandas as pd
 from markupsafe import Markup
 
 from vision import Features
@@ -18,8 +19,8 @@ class Coloured(Protocol):
     def files(self) -> dict[str, bytes]:
         """Pictures with a legend, by suffix."""
 
-    def svg(self) -> str:
-        """The same with a legend, as an SVG document."""
+    def _repr_html_(self) -> str:
+        """A view that needs no report around it."""
 
 
 class Medium(Protocol):
@@ -37,6 +38,9 @@ class Medium(Protocol):
     size_label: str
     length_label: str
     similarity: str
+
+    def meet(self, labels: pd.DataFrame) -> "Medium":
+        """The medium for the study whose kept messages `measure` gave these labels."""
 
     @property
     def provenance(self) -> dict[str, Any]:
@@ -59,7 +63,7 @@ class Medium(Protocol):
         """Whether such messages are better read again than held in memory."""
 
     def embed(self, messages: Iterable[Any], total: int) -> Features:
-        """A vector for each of `total` messages, in their order."""
+        """A vector for each of `total` messages, in their order; NaN for one that has none."""
 
     def normalise(self, matrix: np.ndarray) -> np.ndarray:
         """The rows (n, d), scaled so that the dot product of two is their similarity."""
@@ -67,8 +71,8 @@ class Medium(Protocol):
     def show(self, message: Any) -> Markup:
         """A small view for a report: one element, of the class `message`."""
 
-    def measure_parts(self, message: Any) -> list[float]:
-        """The length of each part, in the order in which they were made."""
+    def measure_parts(self, messages: Sequence[Any]) -> pd.DataFrame:
+        """A row for each part of each message, in order, with at least its `length_label`."""
 
     def embed_lesions(self, jobs: Iterable[tuple[Any, bool]]) -> Iterator[np.ndarray]:
         """For each message, a row for the whole and, if its flag is set, one without each part."""

@@ -2,22 +2,28 @@
 
 from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from markupsafe import Markup
 
-from plumbing import InputError, name_some, progress, tidy_name, unify_names
+from plumbing import InputError, name_some, progress, read_table, say, tidy_name, unify_names
 from sketches import Labelling
+from utterances import TextEncoder, holds_text, holds_text_features
 from vision import Encoder, Features, holds_features
 
+from .descriptions import Descriptions
 from .drawings import Drawings
 from .exclusions import Exclude, mark_excluded, read_exclusions
 from .medium import Medium
 from .objects import list_objects, rename_objects
 from .series import SERIES_LABELS, check_series_labels, find_gaps, mark_unrepeated, refuse_twins
 
+NO_VECTOR = "no word with a vector"
+
+_MOST_WORDS_TO_LESION = 2000
 _TRUTH = {"true": True, "1": True, "1.0": True, "false": False, "0": False, "0.0": False, "": False}
 
 
@@ -55,6 +61,13 @@ class Messages:
         """Those of these messages that have one of the ids."""
         return replace(self, labels=self.labels[self.labels["id"].isin(ids)].reset_index(drop=True))
 
+    def leave_out(self, ids: Collection[str], reason: str) -> "Messages":
+        """The same, with these ids moved to `left_out`."""
+        is_out = self.labels["id"].isin(ids)
+        gone = self.labels.loc[is_out, ["id"]].assign(reason=reason)
+        rest = self.only(self.labels["id"][~is_out])
+        return replace(rest, left_out=pd.concat([self.left_out, gone], ignore_index=True))
+
     def read(self, show: Collection[str] = ()) -> Iterator[Any]:
         """The messages themselves, one at a time, in the order of the input and not of `labels`.
 
@@ -68,7 +81,10 @@ class Messages:
                 yield message
 
     def embed(self, show: Collection[str] = ()) -> Features:
-        """A vector for each row of `labels`. Features that were given are not made again."""
+        """A vector for each row of `labels`, except any text that has none.
+
+        Features that were given are not made again.
+        """
         features = self._features
         if features is None:
             features = self.medium.embed(self.read(show), len(self))
@@ -82,7 +98,10 @@ class Messages:
                 f"The features of {self.labels['id'][flat].iloc[0]} are all equal, so it has no"
                 " similarity to anything. Choose another layer."
             )
-        return Features(matrix, self.labels, features.provenance)
+        found = Features(matrix, self.labels, features.provenance)
+        if (lacking := np.isnan(matrix[:, 0])).all():
+            raise InputError(f"There is {NO_VECTOR} in any text. Try a sentence `model=`.")
+        return found.take(~lacking) if lacking.any() else found
 
     def describe_left_out(self) -> list[str]:
         """A sentence for each reason."""
@@ -94,7 +113,7 @@ class Messages:
 
 def load_messages(
     source: Any,
-    encoder: Encoder | None = None,
+    encoder: Encoder | TextEncoder | None = None,
     labelling: Labelling | None = None,
     *,
     repeated: bool = False,
@@ -106,7 +125,8 @@ def load_messages(
 ) -> Messages:
     """Read and check a study's messages, before any network runs.
 
-    source : messages in any format, their features, or both as a tuple (messages, features)
+    source : drawings in any format or text, their features, or both as a tuple (messages,
+        features); or an export's or RefBank's folder
     encoder, cluster : how and where `embed` will make vectors
     labelling : where labels come from
     repeated : keep only series, sorted by target, pair and repetition; otherwise the input's order
@@ -115,7 +135,7 @@ def load_messages(
     keep_blank : keep the messages that say nothing, which a viewer was shown all the same
     in_parts : refuse features, and messages that cannot be cut into parts
     """
-    medium = Drawings(encoder or Encoder(), labelling or Labelling(), cluster)
+    source, medium = _choose_medium(source, encoder, labelling or Labelling(), cluster)
     excluded = read_exclusions(exclude)
     require = [*SERIES_LABELS, *require] if repeated else require
     labels, originals, features = _open(medium, source, require, in_parts)
@@ -134,10 +154,71 @@ def load_messages(
     kept = labels[reason == ""]
     if repeated:
         kept = kept.sort_values(["target", "pair", "repetition", "id"])
-    messages = Messages(medium, kept.reset_index(drop=True), left_out, missing, originals, features)
-    if kept.empty:
+    kept = kept.reset_index(drop=True)
+    messages = Messages(medium.meet(kept), kept, left_out, missing, originals, features)
+    if in_parts and isinstance(medium, Descriptions) and len(messages):
+        too_long = kept["id"][kept["words"] > _MOST_WORDS_TO_LESION]
+        messages = messages.leave_out(too_long, f"over {_MOST_WORDS_TO_LESION:,} words")
+        messages = messages.leave_out({*kept["id"]} - {*messages.embed().labels["id"]}, NO_VECTOR)
+    if not len(messages):
         raise InputError(" ".join([f"No {medium.noun} is left.", *messages.describe_left_out()]))
     return messages
+
+
+def split_media(source: Any) -> list[Any]:
+    """The input, or for an export that has both drawings and text, an input for each."""
+    if _is_export(source) and not holds_text(source):
+        trials = Path(source) / "trials.csv"
+        if (read_table(trials).cells.get("medium", pd.Series()) == "text").any():
+            return [source, trials]
+    return [source]
+
+
+def is_text(source: Any, labelling: Labelling | None = None) -> bool:
+    """Whether `load_messages` takes this input for text, or its features, and not for drawings."""
+    first = source[0] if isinstance(source, tuple) and source else source
+    return holds_text(first, labelling.mapped if labelling else None) or holds_text_features(first)
+
+
+def _is_export(source: object) -> bool:
+    names = ("trials.csv", "sketches.ndjson")
+    return isinstance(source, str | Path) and all((Path(source) / n).is_file() for n in names)
+
+
+def _choose_medium(
+    source: Any, encoder: Encoder | TextEncoder | None, labelling: Labelling, cluster: str | None
+) -> tuple[Any, Medium]:
+    """What to read, and as which medium."""
+    source = list(source) if isinstance(source, Iterator) else source
+    if is_text(source, labelling):
+        return source, Descriptions(as_text_encoder(encoder), labelling)
+    if isinstance(encoder, TextEncoder):
+        raise InputError(
+            "This needs text, and the input has none. If it is a table, name its column with"
+            " `columns=`, as text=said."
+        )
+    if _is_export(source):
+        if len(parts := split_media(source)) > 1:
+            say(
+                f"These are the study's drawings. Its text is in {parts[1]}, which is an input too."
+            )
+        # Nothing else in the folder is a message: it may hold undone strokes, and payments.
+        source, trials = Path(source) / "sketches.ndjson", Path(source) / "trials.csv"
+        if labelling.trials is None:
+            labelling = replace(labelling, trials=trials)
+    return source, Drawings(encoder or Encoder(), labelling, cluster)
+
+
+def as_text_encoder(encoder: Encoder | TextEncoder | None) -> TextEncoder:
+    """The settings that text shares with drawings. Any other is refused."""
+    if not isinstance(encoder, Encoder):
+        return encoder or TextEncoder()
+    for name in ("layer", "weights", "preprocessing", "precision"):
+        if getattr(encoder, name) != getattr(Encoder, name):
+            raise InputError(f"`{name}=` is for drawings, and the input is text.")
+    if callable(encoder.model):
+        raise InputError("For text, `model=` is a sentence model's name or folder.")
+    return TextEncoder(encoder.model, device=encoder.device, cache=encoder.cache)
 
 
 def _open(
@@ -150,8 +231,6 @@ def _open(
     if holds_features(source) and not in_parts:
         features = medium.read_features(source, require)
         return features.labels, None, features
-    if isinstance(source, Iterator):
-        source = list(source)
 
     def read() -> Iterator[Any]:
         return medium.read(source, require, in_parts=in_parts)

@@ -11,8 +11,8 @@ import numpy as np
 import pandas as pd
 
 from plumbing import InputError, Table, name_some, read_table, say, tidy_name, unify_names
+from utterances.folders import open_folder
 
-from .chat import open_folder
 from .exclusions import Exclude, match_names, read_exclusions
 
 GROUPS = ("communication", "yoked", "shuffled", "norming")

@@ -9,10 +9,11 @@ from . import options
 
 
 @click.command()
-@click.argument("sketches", type=options.EXISTING)
+@click.argument("source", metavar="INPUT", type=options.EXISTING)
 @options.out_analysis(
     "importance.csv",
     "strokes.csv",
+    "words.csv",
     "survival_rows.csv",
     "left_out.csv",
     "survival.svg",
@@ -22,7 +23,7 @@ from . import options
     "--against",
     type=click.Choice(["next", "intact", "last", "object"], case_sensitive=False),
     default="next",
-    help="Compare with the pair's next or last drawing, the intact one, or the target's picture.",
+    help="Compare with the pair's next or last message, the intact one, or the target's picture.",
 )
 @click.option(
     "--objects",
@@ -31,13 +32,17 @@ from . import options
 )
 @options.labelling
 @options.exclude
+@options.text
 @options.encoder
 @options.cluster
-def lesion(sketches: Path, out: Path, **settings: Any) -> None:
-    """Map the importance of every stroke, and test which strokes survive."""
+def lesion(source: Path, out: Path, **settings: Any) -> None:
+    """Map the importance of every stroke or word, and test which survive.
+
+    INPUT is sketches that have strokes, a table of text, or an export's or RefBank's folder.
+    """
     import experiments
 
-    options.finish(experiments.lesion(sketches, **settings), out)
+    options.finish(experiments.lesion(source, **settings), out)
 
 
 @click.command()

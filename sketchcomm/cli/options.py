@@ -1,7 +1,8 @@
 """Flags that mean the same in every command."""
 
 from collections.abc import Callable
-from functools import wraps
+from dataclasses import replace
+from functools import partial, wraps
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -15,6 +16,7 @@ Command = Callable[..., Any]
 EXISTING = click.Path(exists=True, path_type=Path)
 EXISTING_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 EXISTING_FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
+SPELLING_HELP = "Corrections to text: a table with the columns wrong and right."
 
 
 def _out(holds: tuple[str, ...] | None) -> Callable[[Command], Command]:
@@ -90,7 +92,9 @@ exclude = click.option(
 )
 
 _ENCODER_OPTIONS = {
-    "model": click.option("--model", help="vgg19, vgg16 or a timm name.  [default: vgg19]"),
+    "model": click.option(
+        "--model", help="vgg19, vgg16 or a timm name; for text, a sentence model.  [default: vgg19]"
+    ),
     "layer": click.option("--layer", help="The layer to read.  [default: fc6 for a VGG]"),
     "weights": click.option(
         "--weights", type=EXISTING_FILE, help="Weights, in place of the hub's."
@@ -158,10 +162,32 @@ def _bundle(
     return decorate
 
 
+def _for_text(context: click.Context, parameter: click.Parameter, value: object) -> None:
+    context.meta.setdefault("text", {}).update({parameter.name: value} if value else {})
+
+
+def text(command: Command) -> Command:
+    """For a command that takes text, whose `encoder` is then a `TextEncoder`."""
+    option = partial(click.option, expose_value=False, callback=_for_text)
+    option("--spelling", type=EXISTING_FILE, help=SPELLING_HELP)(command)
+    return option("--language", help="The text's language, such as en.  [default: detected]")(
+        command
+    )
+
+
 def _build_encoder(given: dict[str, Any]) -> Any:
     from vision import Encoder
 
-    return Encoder(**given)
+    context, encoder = click.get_current_context(), Encoder(**given)
+    if (for_text := context.meta.get("text")) is None:
+        return encoder
+    from experiments.study.messages import as_text_encoder, is_text
+
+    source = context.params.get("source") or context.params.get("inputs")
+    if for_text or is_text(source, _build_labelling({"columns": context.params.get("columns")})):
+        # An `Encoder` puts a model's name in lower case, which a folder's cannot bear.
+        return replace(as_text_encoder(encoder), model=given.get("model"), **for_text)
+    return encoder
 
 
 def _build_labelling(given: dict[str, Any]) -> Any:
@@ -171,6 +197,12 @@ def _build_labelling(given: dict[str, Any]) -> Any:
 
 
 encoder = _bundle("encoder", _ENCODER_OPTIONS, _build_encoder)
+# For a command that takes only text. It goes under `text`.
+text_encoder = _bundle(
+    "encoder",
+    {name: _ENCODER_OPTIONS[name] for name in ("model", "device", "cache")},
+    _build_encoder,
+)
 labelling = _bundle("labelling", _READING_OPTIONS, _build_labelling)
 # For `serve`, whose --canvas is the one that players draw on.
 labelling_without_canvas = _bundle(

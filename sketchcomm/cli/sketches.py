@@ -16,14 +16,18 @@ _inputs = click.argument(
 @_inputs
 @options.labelling
 def info(inputs: tuple[Path, ...], labelling: Any) -> None:
-    """Say what sketches were found, and how they were understood.
+    """Say what sketches or texts were found, and how they were understood.
 
     INPUT is a file, folder or zip of SVGs, pictures, Quick, Draw!, sketch-rnn, jsPsych or paper.js
-    data, or a features file.
+    data, or a features file; or a table of text, or an export's or RefBank's folder.
     """
     from sketches import summarise_sketches
+    from utterances import holds_text, read_utterances
 
-    click.echo(summarise_sketches(inputs, labelling))
+    if holds_text(inputs, labelling.mapped):
+        click.echo(read_utterances(inputs, labelling.mapped))
+    else:
+        click.echo(summarise_sketches(inputs, labelling))
 
 
 @click.command()
@@ -65,15 +69,22 @@ def convert(inputs: tuple[Path, ...], out: Path, to: str | None, labelling: Any)
 @click.command()
 @_inputs
 @options.out_file
+@options.text
 @options.encoder
 @options.labelling
 @options.cluster
 def features(
     inputs: tuple[Path, ...], out: Path, encoder: Any, labelling: Any, cluster: str | None
 ) -> None:
-    """Embed sketches, or any images, and write a features file (.npz)."""
+    """Embed sketches, any images or text, and write a features file (.npz)."""
     from sketches import write_features
+    from utterances import TextEncoder, embed_utterances
 
+    if isinstance(encoder, TextEncoder):
+        found = embed_utterances(inputs, encoder, labelling.mapped)
+        found.save(out, overwrite=options.overwriting())
+        click.echo(f"Wrote the features of {_counted(len(found), 'text', 'texts')} to {out}")
+        return
     count = write_features(
         inputs, out, encoder, labelling, cluster=cluster, overwrite=options.overwriting()
     )

@@ -1,4 +1,4 @@
-"""`lesion`: the importance of every stroke of a study."""
+"""`lesion`: the importance of every stroke or word of a study."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -6,14 +6,14 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from experiments.reporting import Analysis, Provenance, Section, plural, render_template
+from experiments.study.drawings import Drawings
 from experiments.study.exclusions import Exclude
 from experiments.study.heat_maps import SMALLEST_LIMIT
 from experiments.study.medium import Coloured
-from experiments.study.messages import Messages, load_messages
+from experiments.study.messages import Messages, is_text, load_messages
 from experiments.study.objects import Objects, list_objects, read_objects, spell_as_pictures
 from experiments.study.resemblance import Bridge
 from experiments.study.trials import split_context
@@ -27,7 +27,8 @@ from plumbing import (
     run_tasks,
     say,
 )
-from sketches import Labelling, Sketches, file_name
+from sketches import Labelling, file_name
+from utterances import TextEncoder
 from vision import Encoder
 
 from . import report
@@ -38,8 +39,8 @@ _MAPS_IN_A_NOTEBOOK = 8
 
 
 def lesion(
-    sketches: Sketches,
-    encoder: Encoder | None = None,
+    sketches: Any,
+    encoder: Encoder | TextEncoder | None = None,
     labelling: Labelling | None = None,
     *,
     against: str = "next",
@@ -47,10 +48,10 @@ def lesion(
     exclude: Exclude = None,
     cluster: str | None = None,
 ) -> "Lesions":
-    """Redraw each sketch without each stroke, and measure how far its similarity falls.
+    """Remove each stroke or word of each message, and measure how far its similarity falls.
 
-    sketches : drawings in any format that has strokes
-    encoder : the network and layer in which drawings are compared
+    sketches : drawings in any format that has strokes, text, or an export's or RefBank's folder
+    encoder : the network and layer in which drawings are compared, or a `TextEncoder`
     labelling : where labels come from; a trial table also gives each drawing's context
     against : the reference: its sender's "next" or "last" drawing of the target, the "intact"
         drawing itself, or the target's picture ("object")
@@ -60,9 +61,10 @@ def lesion(
     cluster : a Dask scheduler's address, or "local", to spread the work over
     """
     check_choice("against", against, report.REFERENCES)
+    if (against == "object" or objects is not None) and is_text(sketches, labelling):
+        raise InputError("Text cannot resemble a picture, so `objects=` has no use with it.")
     if against == "object" and objects is None:
         raise InputError('`against="object"` needs the targets\' pictures. Give `objects=`.')
-    encoder = encoder or Encoder()
     messages = load_messages(
         sketches,
         encoder,
@@ -79,9 +81,9 @@ def lesion(
             f"No {medium.noun} has a successor: no pair met a target twice. To compare each"
             f' {medium.noun} with itself, give `against="intact"`.'
         )
-    if objects is not None:
+    if objects is not None and isinstance(medium, Drawings):
         # A layer chosen for comparing drawings may be a poor one for comparing them with objects.
-        for_objects = encoder if against == "object" else replace(encoder, layer=None)
+        for_objects = medium.encoder if against == "object" else replace(medium.encoder, layer=None)
         plan, bridge = _meet_objects(plan, objects, for_objects, against, cluster)
     originals = {message.id: message for message in messages.read()}
     strokes = measure_importance(plan, originals, medium, bridge, against)
@@ -122,7 +124,7 @@ def _meet_objects(
 
 @dataclass(repr=False, eq=False)
 class Lesions(Analysis):
-    """`strokes` has a row for each stroke, and `maps` a heat map for each drawing, by id.
+    """`strokes` has a row for each stroke or word, and `maps` a heat map for each message.
 
     plan : the messages' labels, with their `series` and `reference`
     resemblance_method : how drawings were compared with objects, if there were any
@@ -133,33 +135,42 @@ class Lesions(Analysis):
     strokes: pd.DataFrame
     resemblance_method: str | None
     provenance: Provenance
-    title = "Stroke lesions"
 
     def __post_init__(self) -> None:
         self.simulated, self._medium = self.messages.simulated, self.messages.medium
+        self.title = f"{self._medium.part.capitalize()} lesions"
         self.against: str = self.provenance.settings["against"]
         self.survival: Survival | None = None
         self.notes = [
             f"Not lesioned: {plural(count, self._medium.noun)}: {reason}."
             for reason, count in self.left_out["reason"].value_counts().items()
         ]
+        if count := self.strokes["importance"].isna().sum():
+            self.notes.append(
+                f"No importance: {plural(count, 'word')} without which no vector is left."
+            )
         if "diagnosticity" in self.strokes:
             if count := self.strokes["id"][self.strokes["diagnosticity"].isna()].nunique():
                 self.notes.append(f"No diagnosticity: {plural(count, 'drawing')} with no context.")
         elif self.resemblance_method:
             self.notes.append("Diagnosticity needs each drawing's context. Give `trials=`.")
+        medium = self._medium
         try:
             if self.against not in LATER:
                 raise NotEstimable(
                     f'only a later {self._medium.noun} shows what survives. Give `against="next"`'
                 )
-            self.survival = fit_survival(self.strokes, self._medium.length_label)
+            self.survival = fit_survival(
+                self.strokes, medium.length_label, medium.noun, medium.part
+            )
         except (NotEstimable, InputError) as error:
             self.notes.append(f"The survival model was not fitted: {str(error).rstrip('.')}.")
 
     @property
     def importance(self) -> pd.DataFrame:
-        return self.strokes[["id", self._medium.part, "intact", "lesioned", "importance"]]
+        return self.strokes.filter(
+            ["id", self._medium.part, "token", "intact", "lesioned", "importance"]
+        )
 
     @cached_property
     def maps(self) -> dict[str, Coloured]:
@@ -186,7 +197,7 @@ class Lesions(Analysis):
         return {
             "against": self.against,
             f"n_{self._medium.noun}s": self.strokes["id"].nunique(),
-            self._medium.size_label: len(self.strokes),
+            f"n_{self._medium.part}s": len(self.strokes),
             "n_no_successor": int(self.plan["reference"].isna().sum()),
             "left_out": self.left_out["reason"].value_counts().to_dict(),
             "survival": self.survival and self.survival.describe(),
@@ -201,6 +212,8 @@ class Lesions(Analysis):
 
     def write_extras(self, folder: Path) -> None:
         maps = list(self.maps.items())
+        if not maps[0][1].files():
+            return
         processes, batches = count_workers((maps[n : n + 50] for n in range(0, len(maps), 50)), 20)
         drawn = chain.from_iterable(
             run_tasks(_draw_maps, batches, threads=count_cores(), processes=processes)
@@ -230,7 +243,9 @@ class Lesions(Analysis):
         """The plan of each lesioned series, with every message's `map` and the series's `limit`."""
         importance = self.strokes.groupby("id")["importance"]
         values = {name: rows.to_numpy() for name, rows in importance}
-        largest = self.plan["id"].map({name: np.abs(rows).max() for name, rows in values.items()})
+        largest = self.plan["id"].map(
+            self.strokes["importance"].abs().fillna(0).groupby(self.strokes["id"]).max()
+        )
         limit = largest.groupby(self.plan["series"]).transform("max").clip(lower=SMALLEST_LIMIT)
         shown = self.plan.assign(limit=limit).dropna(subset="limit")
         originals = {message.id: message for message in self.messages.read()}

@@ -75,8 +75,7 @@ def measure_importance(
     table["importance"] = table["intact"] - table["lesioned"]
     table = table.join(labels.drop(columns="id").reset_index(drop=True))
     table["recency"] = table[medium.part] / pd.Series((counts - 1).repeat(counts))
-    lengths = (medium.measure_parts(messages[name]) for name in lesioned["id"])
-    table[medium.length_label] = list(chain.from_iterable(lengths))
+    table = table.join(medium.measure_parts([messages[name] for name in lesioned["id"]]))
     margins = {
         row["id"]: target_margin(resemblances[row["id"]], column[row["target"]], others)
         for row in rows
@@ -99,8 +98,9 @@ def _compare(series: list[list[Any]], medium: Medium, against: str) -> np.ndarra
     def follow(one: list[Any], groups: Iterator[np.ndarray]) -> np.ndarray:
         reference, similarities = None, []
         for message in one:
-            vectors = medium.normalise(next(groups).astype(float))
-            if np.isnan(vectors[:, 0]).any():
+            rows = next(groups).astype(float)  # NaN where no word with a vector is left
+            vectors = medium.normalise(rows)
+            if (np.isnan(vectors[:, 0]) & ~np.isnan(rows[:, 0])).any():
                 raise InputError(
                     f"The features of {message.id}, or of a lesion of it, are all equal, so they"
                     " have no similarity to anything. Choose another layer."

@@ -11,6 +11,7 @@ from experiments.reporting import (
     COLOURS,
     GREY,
     Block,
+    Findings,
     Html,
     Methods,
     Note,
@@ -41,6 +42,10 @@ REFERENCES = {
     "intact": "the intact {noun}",
     "object": "the target's picture",
 }
+_COVARIATES = {
+    "stroke": ("Length", ""),
+    "word": ("Weight", " (1 minus the cosine between the vectors with and without the word)"),
+}
 _PREDICTORS = {
     "recency": ("Recency", "later", "earlier"),
     "diagnosticity": ("Diagnosticity", "more diagnostic", "less diagnostic"),
@@ -64,9 +69,15 @@ def build_sections(
         f" time. A {part}'s importance was the fall, on its removal, in the {noun}'s similarity to"
         f" {reference}."
     )
-    sections = [Section("Summary", [Text(overview), *map(Note, notes)])]
+    found = [Findings(_list_findings(survival, part))] if survival else []
+    sections = [Section("Summary", [*found, Text(overview), *map(Note, notes)])]
     methods = [overview]
-    if settings["against"] != "object":
+    if "method" in settings:
+        methods.append(
+            f"Each {noun} was represented by {settings['method']}, and similarity was the"
+            f" {medium.similarity}. A word that this ignores has no importance and no weight."
+        )
+    elif settings["against"] != "object":
         methods.append(
             f"Similarity was the {medium.similarity} in layer {settings['layer']} of"
             f" {settings['model']}."
@@ -88,33 +99,36 @@ def build_sections(
     ]
 
 
-def _survival(survival: Survival, part: str) -> list[Block]:
+def _list_findings(survival: Survival, part: str) -> list[str]:
     findings = []
     for name in survival.tested:
         effect, (title, above, below) = survival.model.effect(name), _PREDICTORS[name]
         finding = f"{above if effect['b'] > 0 else below} {part}s matter more"
         finding = finding if effect["p"] < 0.05 else "no reliable effect"
         findings.append(f"{title}: {finding} ({format_effect(effect)}).")
+    return [*findings[:-1], f"{findings[-1]} {_COVARIATES[part][0]} is held constant."]
+
+
+def _survival(survival: Survival, part: str) -> list[Block]:
     caption = (
         "Left: the gain in importance for one SD of each predictor, with its 95% interval. Right:"
         f" {part}s binned by each predictor, once the others' effects are taken out."
     )
     return [
-        Text(" ".join([*findings, "Length is held constant."])),
         Plot("survival", partial(_draw_survival, survival), caption),
         *model_tables("Survival", survival.model),
     ]
 
 
 def _describe_model(survival: Survival, noun: str, part: str) -> str:
-    rows = survival.rows
+    rows, covariate = survival.rows, _COVARIATES[part]
     return (
         f"The {len(rows):,} {part}s of {rows['id'].nunique():,} {noun}s with two or more {part}s,"
         f" by {rows['pair'].nunique():,} pairs, entered the linear mixed model"
         f" {survival.model.formula}, where id is the {noun} (REML, Satterthwaite's degrees of"
-        f" freedom). Recency ran from 0 for a {noun}'s first {part} to 1 for its last. Length, a"
-        f" covariate, was a share of the {noun}'s. Predictors were centred within each {noun} and"
-        " scaled to unit variance."
+        f" freedom). Recency ran from 0 for a {noun}'s first {part} to 1 for its last. "
+        f"{covariate[0]}{covariate[1]}, a covariate, was a share of the {noun}'s. Predictors were"
+        f" centred within each {noun} and scaled to unit variance."
     )
 
 
@@ -135,7 +149,7 @@ def _gallery(shown: pd.DataFrame, medium: Medium) -> list[Block]:
     ]
     if len(first) < len(totals):
         blocks.append(
-            Note(f"The first {len(first):,} of {len(totals):,} series. All are in maps/.")
+            Note(f"The first {len(first):,} of {len(totals):,} series. {part}s.csv has them all.")
         )
     return [
         *blocks,
@@ -162,7 +176,8 @@ def _draw_survival(survival: Survival) -> "Figure":
     sizes.locator_params(axis="x", nbins=5)
     shapes.axhline(0, color=GREY, linewidth=0.8)
     shapes.set(
-        xlabel="Predictor (SD within a drawing)", ylabel="Importance, from the drawing's mean"
+        xlabel=f"Predictor (SD within a {survival.noun})",
+        ylabel=f"Importance, from the {survival.noun}'s mean",
     )
     shapes.legend()
     return figure

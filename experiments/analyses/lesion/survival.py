@@ -1,4 +1,4 @@
-"""Which strokes survive: a mixed model of importance within drawings."""
+"""Which strokes or words survive: a mixed model of importance within messages."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -25,6 +25,7 @@ class Survival:
     rows: pd.DataFrame
     predictors: list[str]
     length: str
+    noun: str
 
     @property
     def tested(self) -> list[str]:
@@ -42,13 +43,15 @@ class Survival:
         return effects | {
             "formula": self.model.formula,
             "n": len(self.rows),
-            "n_drawings": self.rows["id"].nunique(),
+            f"n_{self.noun}s": self.rows["id"].nunique(),
             "n_pairs": self.rows["pair"].nunique(),
             "singular": self.model.singular,
         }
 
 
-def fit_survival(strokes: pd.DataFrame, length: str = "ink_length") -> Survival:
+def fit_survival(
+    strokes: pd.DataFrame, length: str = "ink_length", noun: str = "drawing", part: str = "stroke"
+) -> Survival:
     """Compare the strokes of one drawing with each other, and generalise over pairs.
 
     Predictors are centred within each drawing, or else the few heavy strokes of late drawings
@@ -57,12 +60,13 @@ def fit_survival(strokes: pd.DataFrame, length: str = "ink_length") -> Survival:
     would leave unexplained goes to recency, since early strokes are long.
     """
     if "pair" not in strokes:
-        raise NotEstimable("the drawings have no pair labels")
+        raise NotEstimable(f"the {noun}s have no pair labels")
     given = [name for name in ("recency", length, "diagnosticity") if name in strokes]
     rows = strokes.dropna(subset=["pair", *given])[["id", "pair", "importance", *given]].copy()
+    rows = rows[rows["id"].duplicated(keep=False)]
     if (n_pairs := rows["pair"].nunique()) < MIN_PAIRS:
         raise NotEstimable(
-            f"it needs {MIN_PAIRS} pairs with drawings of two or more strokes, and the input has"
+            f"it needs {MIN_PAIRS} pairs with {noun}s of two or more {part}s, and the input has"
             f" {plural(n_pairs, 'pair')}"
         )
     rows[length] = (rows[length] / rows.groupby("id")[length].transform("sum")).fillna(0)
@@ -71,4 +75,4 @@ def fit_survival(strokes: pd.DataFrame, length: str = "ink_length") -> Survival:
     rows = rows.assign(**(within[predictors] / within[predictors].std()))
     slopes = " + ".join(predictors)
     formula = f"importance ~ {slopes} + (1 + {slopes} | pair) + (1 | id)"
-    return Survival(fit(rows, formula), rows, predictors, length)
+    return Survival(fit(rows, formula), rows, predictors, length, noun)

@@ -10,7 +10,7 @@ import pandas as pd
 
 from experiments.reporting import Analysis, Provenance, Section, plural
 from experiments.study.exclusions import Exclude
-from experiments.study.messages import Messages, load_messages
+from experiments.study.messages import Messages, is_text, load_messages
 from experiments.study.objects import (
     Objects,
     list_distractors,
@@ -21,7 +21,7 @@ from experiments.study.objects import (
 )
 from experiments.study.resemblance import measure_resemblance
 from experiments.study.series import mark_unrepeated
-from plumbing import name_some, say
+from plumbing import InputError, name_some, say
 from sketches import Labelling, Sketches
 from vision import Encoder, Features
 
@@ -55,6 +55,8 @@ def match(
     exclude : pairs to leave out, as names or a file
     cluster : a Dask scheduler's address, or "local", to spread the work over
     """
+    if is_text(source, labelling):
+        raise InputError("Only drawings can resemble pictures, and the input is text.")
     drawings = load_messages(source, encoder, labelling, exclude=exclude, cluster=cluster)
     pictures = read_objects(objects, set(list_objects(drawings.labels)))
     drawings = replace(drawings, labels=spell_as_pictures(drawings.labels, pictures))

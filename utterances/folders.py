@@ -6,7 +6,8 @@ from pathlib import Path
 import pandas as pd
 
 from plumbing import InputError, Table, read_table, say
-from utterances.refbank import CHAT, is_refbank, read_refbank
+
+from .refbank import CHAT, is_refbank, read_refbank
 
 _MESSAGE = ["pair", "trial", "sender"]
 
