@@ -267,7 +267,7 @@ def _behind_strokes(image: np.ndarray, sketch: Sketch) -> str:
     It shows through a band along each stroke, over a copy in which all the bands are painted out.
     """
     bands = tuple(replace(stroke, width=stroke.width + 2) for stroke in sketch.strokes)
-    covered = render_sketch(Sketch("", bands, sketch.canvas)) < 128
+    covered = render_sketch(Sketch("", bands, sketch.canvas)) < 255
     ground = cv2.inpaint(image, covered.view(np.uint8), 2, cv2.INPAINT_TELEA)
     size = 'width="{}" height="{}"'.format(*sketch.canvas)
     mask = "".join(_path(replace(s, width=s.width + 2), WHITE, n) for n, s in enumerate(bands))

@@ -12,6 +12,7 @@ from PIL import Image
 from experiments.reporting import (
     COLOURS,
     Block,
+    Findings,
     Html,
     Methods,
     Note,
@@ -23,6 +24,7 @@ from experiments.reporting import (
     plural,
     render_template,
 )
+from plumbing import spelled
 from stimuli import Proposal
 
 if TYPE_CHECKING:
@@ -41,9 +43,10 @@ _CHECK_FACING = (
 
 
 def build_sections(result: Proposal, summary: pd.DataFrame, notes: list[str]) -> list[Section]:
-    overview: list[Block] = [Tabulation(summary), *map(Note, notes)]
+    overview: list[Block] = [Findings(_reached(result))] if result.chosen else []
+    overview += [Tabulation(summary), *map(Note, map(spelled, notes))]
     if result.catalogue.settings:
-        overview.append(Note(_CHECK_FACING))
+        overview.append(Note(spelled(_CHECK_FACING)))
     caption = "The first two principal components. Colours mark clusters, as do numbers that fit."
     return [
         Section(
@@ -99,9 +102,11 @@ def _sets(result: Proposal) -> list[Block]:
 def _clusters(result: Proposal) -> list[Block]:
     blocks: list[Block] = [
         Text(
-            f"Clusters of at least {result.set_size} come first, the tightest at the top. Each"
-            " sheet runs from the cluster's centre outward. To choose a set yourself, run again"
-            " with `picks=` and a cluster's number, or objects' names joined by commas."
+            spelled(
+                f"Clusters of at least {result.set_size} come first, the tightest at the top. Each"
+                " sheet runs from the cluster's centre outward. To choose a set yourself, run again"
+                " with `picks=` and a cluster's number, or objects' names joined by commas."
+            )
         )
     ]
     ranked = result.clusters.sort_values("rank", kind="stable")
@@ -144,6 +149,17 @@ def _troubles(result: Proposal) -> list[Block]:
     return blocks
 
 
+def _reached(result: Proposal) -> list[str]:
+    table = result.set_table()
+    sentences = [
+        f"The {size} objects of set {number} have a mean similarity of r = {within:.2f}."
+        for number, size, within in zip(table["set"], table["size"], table["within"], strict=True)
+    ]
+    if len(table) > 1:
+        sentences.append(f"Between sets, the mean is at most r = {table['between'].max():.2f}.")
+    return sentences
+
+
 def _methods(result: Proposal) -> str:
     settings, made = result.catalogue.settings, result.catalogue.features.provenance
     n, clustering = len(result.names), result.clustering
@@ -175,13 +191,7 @@ def _methods(result: Proposal) -> str:
             " automatically, to be alike within a set and unlike between sets, with"
             " near-duplicates excluded."
         )
-    if result.chosen:
-        table = result.set_table()
-        text += " Mean Pearson similarity was " + ", ".join(
-            f"{within:.2f} within set {n}" for n, within in enumerate(table["within"], 1)
-        )
-        nearest = table["between"].max()
-        text += f", and at most {nearest:.2f} between sets." if len(table) > 1 else "."
+    text += "".join(f" {sentence}" for sentence in _reached(result))
     return text
 
 
