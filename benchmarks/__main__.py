@@ -19,6 +19,8 @@ RUNS = (
     "power",
     "behavior --full",
     "server",
+    "server --design pairs --games 20",
+    "server --design pairs --games 20 --partner viewer",
     "conventions --full",
     "stimuli --full",
     "permutations --full",

@@ -2,6 +2,7 @@
 
 Each sender draws without a pause, at the rate at which a page sends, while a researcher's page
 polls. Delay runs from the sender's send to a receiver's receipt, on one clock, over loopback.
+With `--partner`, a page in Chromium plays a further game with that model meanwhile.
 """
 
 import argparse
@@ -9,11 +10,15 @@ import asyncio
 import gc
 import math
 import secrets
+import shutil
 import subprocess
 import sys
 import tempfile
 import time
 from collections import Counter
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -23,7 +28,7 @@ import numpy as np
 import orjson
 import pandas as pd
 import psutil
-from PIL import Image
+from PIL import Image, ImageDraw
 from websockets.asyncio.client import ClientConnection, connect
 
 from sketches import read_sketches
@@ -152,17 +157,21 @@ async def load(researcher_url: str, server: psutil.Process, games: int, size: in
     return {"tally": tally, "seconds": seconds, "cpu": sum(server.cpu_times()[:2]) - cpu}
 
 
-def write_study(folder: Path, games: int, trials: list[str]) -> None:
+def write_study(folder: Path, games: int, trials: list[str], medium: str | None) -> None:
     objects, rng = [f"object{number}" for number in range(4)], np.random.default_rng(0)
     for number, name in enumerate(objects):
-        Image.new("L", (224, 224), 10 * number).save(folder / f"{name}.png")
+        picture = Image.new("L", (224, 224), 255)
+        ImageDraw.Draw(picture).regular_polygon((112, 112, 90), 3 + number, fill=90)
+        picture.save(folder / f"{name}.png")
+    plans = {f"g{game}": (trials, "drawing") for game in range(games)}
+    plans = ({"model": (["A>M"] * 400, medium)} if medium else {}) | plans
     rows = [
-        (f"g{game}", number, trial[0], receiver, objects[0], "|".join(rng.permutation(objects)))
-        for game in range(games)
-        for number, trial in enumerate(trials, 1)
+        (game, n, trial[0], receiver, objects[n % 4], "|".join(rng.permutation(objects)), kind)
+        for game, (own, kind) in plans.items()
+        for n, trial in enumerate(own)
         for receiver in trial[2:]
     ]
-    columns = ["game", "trial", "sender", "receiver", "target", "context"]
+    columns = ["game", "trial", "sender", "receiver", "target", "context", "medium"]
     pd.DataFrame(rows, columns=columns).to_csv(folder / "design.csv", index=False)
 
 
@@ -173,21 +182,46 @@ def count_unmatched(sent: list[list[float]], received: list[list[float]]) -> int
     return sum(map(abs, counts.values()))
 
 
-def measure(folder: Path, name: str, games: int) -> None:
-    write_study(folder, games, DESIGNS[name])
+@contextmanager
+def browsing(url: str) -> Iterator[Callable[[], int]]:
+    """A page that plays by itself, once it has its seat. Yields a count of its rounds."""
+    from playwright.sync_api import sync_playwright
+
+    from tests.server.pages import let_play
+
+    with sync_playwright() as playwright:
+        quiet = ["--disable-gpu", "--disable-background-networking"]
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=quiet)
+        page = let_play(browser.new_context(), url, 0, 600)
+        page.get_by_text("Round 1 of").wait_for(timeout=PATIENCE_SECONDS * 1000)
+        yield lambda: int(page.inner_text("#round").split()[1]) - 1
+        browser.close()
+
+
+def measure(folder: Path, name: str, games: int, partner: str | None, medium: str) -> None:
+    write_study(folder, games, DESIGNS[name], partner and medium)
     size = len(set("".join(DESIGNS[name])) - {">"})
     db = folder / "study.db"
     command = [sys.executable, "-m", "sketchcomm", "serve", folder / "design.csv", "--db", db]
     command += ["--stimuli", folder, "--port", "0", "--feedback-time", "0"]
+    command += ["--partner", partner, "--partner-seat", "M", "--model", "vgg16"] if partner else []
     start = time.perf_counter()
     with psutil.Popen(command, stderr=subprocess.PIPE, text=True) as server:
         try:
-            next(line for line in server.stderr if line.startswith("Researcher"))
+            said = next(line for line in server.stderr if line.startswith(("Researcher", "Error")))
+            if said.startswith("Error"):
+                raise RuntimeError(said)
             start_up = time.perf_counter() - start
             link = (folder / "study.db.secret").read_text().strip()
             # The load generator's own collections would count as the server's delay.
             gc.disable()
-            run = asyncio.run(load(link, server, games, size))
+            url = link.split("researcher#")[0]
+            with (
+                browsing(url) if partner else nullcontext(int) as count,
+                ThreadPoolExecutor() as pool,
+            ):
+                run = pool.submit(asyncio.run, load(link, server, games, size)).result()
+                n_rounds = count()
             has_torch = any("libtorch" in mapped.path for mapped in server.memory_maps())
         finally:
             server.kill()
@@ -198,9 +232,10 @@ def measure(folder: Path, name: str, games: int) -> None:
     stored = np.concatenate([np.column_stack([s.points, s.times]) for s in strokes]).tolist()
     median, p95, p99 = np.percentile(tally.delays, [50, 95, 99]) * 1000
     record(
-        f"server_{name}",
+        f"server_{name}_{games}" + "_partner" * bool(partner),
         games=games,
         players=games * size,
+        rounds_with_partner=n_rounds,
         seconds=run["seconds"],
         messages_a_second=len(tally.delays) / run["seconds"],
         delay_ms={"median": median, "p95": p95, "p99": p99, "max": max(tally.delays) * 1000},
@@ -219,7 +254,9 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--games", type=int, default=100)
     parser.add_argument("--design", choices=DESIGNS, help="all three, if left out")
+    parser.add_argument("--partner")
+    parser.add_argument("--medium", default="drawing", help="of the game with the partner")
     arguments = parser.parse_args()
     for design in [arguments.design] if arguments.design else DESIGNS:
         with tempfile.TemporaryDirectory() as scratch:
-            measure(Path(scratch), design, arguments.games)
+            measure(Path(scratch), design, arguments.games, arguments.partner, arguments.medium)

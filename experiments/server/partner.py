@@ -126,6 +126,7 @@ def _work(
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     if hasattr(os, "nice"):
         os.nice(_NICENESS)
+    partner: Partner
     lock = threading.Lock()
     threads: dict[int, ThreadPoolExecutor] = {}
     players: dict[int, tuple[Player[Any], int]] = {}
@@ -157,7 +158,6 @@ def _work(
             raise InputError(f"The partner's {job.call[0]} gave {result!r}, not text or a Sketch.")
         return result
 
-    partner: Partner
     reply(-1, load)
     with suppress(EOFError, OSError):
         while True:

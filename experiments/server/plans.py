@@ -17,7 +17,7 @@ from experiments.study.trials import (
     read_trials,
     split_context,
 )
-from plumbing import InputError, check_choice, column_key, read_table
+from plumbing import InputError, column_key, read_table
 
 from .settings import MAX_TIME_LIMIT, Settings
 
@@ -176,10 +176,10 @@ def seat_model(plan: Plan, can: Abilities, wanted: str | None, place: str) -> Pl
         has_role = all(can.sends if trial.sender == seat else can.receives for trial in own)
         return has_role and all(can.medium in (None, trial.rules.medium) for trial in own)
 
+    if wanted and wanted not in plan.seats:
+        return plan
     if len(plan.seats) < 2:
         raise InputError(f"{place} has one player, and so no seat for a partner.")
-    if wanted is not None:
-        check_choice("partner_seat", wanted, plan.seats)
     seats = [wanted] if wanted else [*plan.trials[0].receivers, *plan.seats]
     seat = next(filter(can_play, seats), None)
     if seat is None:

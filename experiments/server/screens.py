@@ -42,6 +42,7 @@ def outline(study: Study) -> dict[str, Any]:
         "players": max(len(plan.seats) for plan in plans),
         "people": max(len(plan.people) for plan in plans),
         "hasProgram": any(plan.program for plan in plans),
+        "hasAlwaysProgram": all(plan.program for plan in plans),
         "audience": max(len(trial.receivers) for trial in trials),
         "rolesChange": any(len({t.sender == seat for t in mine}) > 1 for seat, mine in own),
         "partnersChange": any(len({frozenset(t.views) for t in mine}) > 1 for _, mine in own),

@@ -18,7 +18,7 @@ from PIL import Image
 
 from experiments.designs import Design
 from experiments.study.trials import TrialTable, split_context
-from plumbing import InputError, hash_input, name_some, progress
+from plumbing import InputError, check_choice, hash_input, name_some, progress
 from sketches import Labelling, Sketches, read_sketches, to_svg
 from vision import find_object_pictures, read_image
 
@@ -129,7 +129,9 @@ def open_study(
     key = bytes.fromhex(stored["key"])
     plans = list_plans(design, materials.name, settings, random.Random(key), materials.has_words)
     if partner:
-        can = partner.abilities
+        can, seats = partner.abilities, {seat for plan in plans.values() for seat in plan.seats}
+        if partner_seat is not None:
+            check_choice("partner_seat", partner_seat, sorted(seats))
         plans = {name: seat_model(plan, can, partner_seat, name) for name, plan in plans.items()}
     # The partner is named at each start, since no file should say which code to run.
     seated = [partner.name, partner_seat] if partner else None

@@ -28,6 +28,7 @@ def _setting(flag: str, kind: Any, meaning: str, default: object = None) -> Any:
 @click.option("--sketches", type=options.EXISTING, help="The drawings of a recognition design.")
 @click.option("--partner", metavar="MODEL", help="A model in one seat: its name, or file.py:Class.")
 @click.option("--partner-seat", help="That seat.  [default: one that it can play]")
+@click.option("--model", help="The network that the partner sees with.  [default: vgg19]")
 @click.option("--host", default="127.0.0.1", help="The address to listen on.")
 @click.option("--port", type=click.IntRange(0, 65535), default=8000, help="0 takes a free port.")
 @_setting("--consent", options.EXISTING_FILE, "Your consent text, in Markdown or HTML.")
@@ -51,15 +52,16 @@ def _setting(flag: str, kind: Any, meaning: str, default: object = None) -> Any:
 @_setting("--idle-timeout", float, "Seconds of holding up a game before a player has left.", 120)
 @_setting("--partner-timeout", float, "Seconds that a model may take over a move.", 30)
 @options.labelling_without_canvas
-def serve(**arguments: Any) -> None:
+def serve(model: str | None, **arguments: Any) -> None:
     """Run a DESIGN in browsers.
 
     Stop with Ctrl-C. Started again on the same --db, the games go on, and options that are left
     out keep their last values.
     """
     import experiments
+    import vision
 
-    experiments.serve(**arguments)
+    experiments.serve(encoder=vision.Encoder(model) if model else None, **arguments)
 
 
 @click.command()

@@ -11,7 +11,7 @@ from sketches import read_sketches
 
 from .conftest import by_hand
 from .pages import QUICK, let_play, wait_for_the_end
-from .wire import enter, open_trial
+from .wire import enter, open_trial, pair
 
 PARROT, DOODLER = (f"{Path(__file__).with_name('players.py')}:{n}" for n in ("Parrot", "Doodler"))
 OPTIONS = QUICK | {"feedback_time": 0}
@@ -108,3 +108,12 @@ def test_a_person_is_told_of_the_program_and_sees_its_drawings(new_browser, stim
 def test_a_partner_that_cannot_play_is_refused(stimuli, tmp_path, partner, seat, cause):
     with pytest.raises(InputError, match=cause):
         serve(by_hand("A>B"), stimuli, tmp_path / "db", partner=partner, partner_seat=seat, **QUICK)
+
+
+def test_games_that_lack_the_named_seat_are_left_to_people(stimuli, tmp_path):
+    design = by_hand("A>B", games=2).assign(sender=["M", "A"])
+    with serve(
+        design, stimuli, tmp_path / "db", partner=DOODLER, partner_seat="M", **QUICK
+    ) as server:
+        assert enter(server.url).expect(screen="trial")["program"] == 1
+        assert [client.state["program"] for client in pair(server.url)] == [None, None]
