@@ -93,6 +93,8 @@ def name_drawings(games: pd.DataFrame) -> "pd.Series[str]":
         ([*key, "sender"], drawn["sender"] + "-" + drawn["trial"].astype(str)),
     ):
         clashing = messages.loc[messages.duplicated(columns), "participant"]
+        if clashing.empty:
+            break
         by = by.mask(drawn["participant"].isin(clashing), mark)
     names = map(name_sketch, *(drawn[column].tolist() for column in key), by.tolist())
     return pd.Series(list(names), drawn.index, dtype=str).reindex(games.index, fill_value="")

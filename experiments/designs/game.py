@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from experiments.study.trials import COLUMNS, fill_optional
+from experiments.study.trials import COLUMNS
 from plumbing import InputError, SettingError, check_count, name_some
 
 from .dealing import Game, Hand, deal_games, list_hands
@@ -118,7 +118,7 @@ def _fill_in(
     )
     senders_views = np.array(arrange(table["objects"][is_first].tolist(), rng), dtype=object)
     trials["sketcher_context"] = senders_views[is_first.cumsum() - 1].tolist()
-    trials["sketch"] = name_drawings(fill_optional(trials, ["medium"]))
+    trials["sketch"] = name_drawings(trials.assign(medium=trials.get("medium", "drawing")))
     own = ["sketcher_context", "sets"] if (table["sets"] != "").any() else ["sketcher_context"]
     setups = [hand.condition.setup for hand in hands]
     if any((one.players, one.sender, one.medium) != (2, "fixed", "drawing") for one in setups):

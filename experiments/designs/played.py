@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 import pandas as pd
@@ -66,7 +67,9 @@ def list_messages(trials: pd.DataFrame, drawn: frozenset[str] | None) -> pd.Data
         has_message &= is_text | games["sketch"].isin(drawn)
     number = games.groupby(["pair", "trial", "sender"], sort=False).ngroup()
     players: dict[int, set[str]] = defaultdict(set)
-    for message, *seats in zip(number, games["sender"], games["receiver"], strict=True):
+    for message, *seats in zip(
+        number.tolist(), *games[["sender", "receiver"]].to_numpy().T, strict=True
+    ):
         players[message].update(filter(None, seats))
     messages = games.assign(
         correct=games["correct"].groupby(number).transform("min"),
@@ -175,24 +178,27 @@ class AttentionChecks:
         self._targets, objects = pd.factorize(messages["target"])
         ranked = self._targets[self._rows]
         self._ranks = pd.Series(ranked).groupby(ranked).cumcount().to_numpy()
+        self._enough: dict[int, np.ndarray] = {}
         codes = {name: code for code, name in enumerate(objects)}
         self._contexts = [
-            [codes[name] for name in split_context(context) if name in codes]
-            for context in messages["context"].tolist()
+            [codes[name] for name in context if name in codes]
+            for context in map(cache(split_context), messages["context"].tolist())
         ]
 
     def choose(self, shown: np.ndarray) -> int:
         """The best message outside the rows `shown`: of a new object, and by a new pair."""
         # One more of each object than the viewer sees in all always suffices.
-        rows = self._rows[self._ranks <= len(shown)]
+        if len(shown) not in self._enough:
+            self._enough[len(shown)] = self._rows[self._ranks <= len(shown)]
+        rows = self._enough[len(shown)]
         rows = rows[:1] if self._fixed else rows[~np.isin(rows, shown)]
         if not len(rows):
             raise InputError(
                 "An attention check needs a correctly answered drawing that the viewer does not"
                 " otherwise see, and these games have none. Add a game, or give `attention=`."
             )
-        objects = [code for row in shown for code in self._contexts[row]]
-        known_object = np.isin(self._targets[rows], objects)
+        objects = {code for row in shown.tolist() for code in self._contexts[row]}
+        known_object = np.isin(self._targets[rows], list(objects))
         known_pair = np.isin(self._pairs[rows], self._pairs[shown])
         return int(rows[np.argmin(2 * known_object + known_pair)])
 

@@ -1,6 +1,7 @@
 """New viewers for finished messages: yoked and shuffled controls, and norming."""
 
 from collections.abc import Iterator
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -246,7 +247,7 @@ def _list_choices(
     design: pd.DataFrame, objects: list[str], size: int | None, rng: np.random.Generator
 ) -> list[list[str]]:
     """Each trial's objects: its message's own context, or else all objects, or `size` of them."""
-    contexts = [split_context(context) for context in design["context"].tolist()]
+    contexts = list(map(cache(split_context), design["context"].tolist()))
     # An attention check keeps its context, among which it is known to be easy.
     is_normed = (design["group"] == "norming") & (design["condition"] != "attention")
     rows = np.flatnonzero(is_normed | np.array([len(context) < 2 for context in contexts]))

@@ -86,13 +86,16 @@ def _play(
             if is_test or not hand.is_control
             for card in _lay_contexts(number, hand, deal.objects[number], rng)
         ]
+        step = (block - 1) % n_senders
+        if n_senders == 1 or (setup.sender == "alternate_blocks" and not is_test):
+            order = rng.permutation(len(cards))
+            yield from ((block, senders[step], cards[index]) for index in order.tolist())
+            continue
         # `turns` has the sender of each trial in order, and `owners` that of each card.
-        places, step = np.arange(len(cards)), (block - 1) % n_senders
+        places = np.arange(len(cards))
         if is_test:
             # An object has the same sender in both tests, and the pre-test leads into block 1.
             turns = owners = (places - len(cards)) % n_senders
-        elif n_senders == 1 or setup.sender == "alternate_blocks":
-            turns = owners = np.full(len(cards), step)
         else:
             # In a cycle of as many blocks as senders, each sends each target once. Cycles begin
             # afresh, or a receiver could always tell the targets from their own last ones.

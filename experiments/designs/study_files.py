@@ -142,7 +142,7 @@ class _Reader:
         self.mistyped.update([_fold(setting[1])] if setting else [])
         return bool(setting) and line.count("[") == line.count("]")
 
-    def read(self, content: Mapping[str, Any], overrides: Mapping[str, int]) -> Study:
+    def read(self, content: Mapping[str, Any], overrides: Mapping[str, Any]) -> Study:
         given = self._read_table(content, (), [*SETTINGS, *CHANGEABLE, "survey"], SETTINGS)
         between, within = (self._read_factors(given.pop(kind, {}), kind) for kind in CHANGEABLE)
         survey = self._read_survey(given.pop("survey", []))
@@ -205,7 +205,8 @@ class _Reader:
 
     def _check_factors(self, study: Study) -> bool:
         """Note clashes between factors. Say whether their conditions are few enough to list."""
-        factors = [(k, *factor) for k in CHANGEABLE for factor in getattr(study, k).items()]
+        kinds = {"between": study.between, "within": study.within}
+        factors = [(kind, name, own[name]) for kind, own in kinds.items() for name in own]
         changes = [change for *_, levels in factors for change in levels.values()]
         has_control = study.setup.control or any(change.get("control") for change in changes)
         taken = OUR_COLUMNS - ({"condition"} if len(factors) == 1 and not has_control else set())
