@@ -286,7 +286,7 @@ def _describe_balance(
 ) -> dict[str, str]:
     is_check, unit = design["condition"] == "attention", name_unit(messages)
     counts = is_check.groupby(design["participant"]).agg(["size", "sum"])
-    sizes = design.loc[~is_check, "context"].str.count(r"\|") + 1
+    sizes = design[~is_check].drop_duplicates("_row")["context"].str.count(r"\|") + 1
     balance = {
         "trials a viewer": f"{describe_range(counts['size'] - counts['sum'])}, and"
         f" {describe_range(counts['sum'])} attention checks",
