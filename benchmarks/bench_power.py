@@ -18,7 +18,7 @@ from tests.power.pilots import rejects, simulate_pilot
 from .measuring import SHARED_DATA, measure_command, record
 
 SIZES = (10, 20, 30, 45, 60)
-PILOT_PAIRS, N_PILOTS, N_NEW_STUDIES = 30, 40, 300
+PILOT_PAIRS, N_PILOTS, N_NEW_STUDIES = 30, 20, 200
 ACCURACY_SIZES = (15, 30, 60)
 
 

@@ -105,7 +105,8 @@ def difference_test(
 ) -> Verdict:
     """Test a difference between two sets of games, by dealing the games to the sets afresh.
 
-    The statistic is Welch's, so a set that is only more variable does not pass for different.
+    The statistic is Welch's t. Deals alone would let a small set that is only more variable pass
+    for different, so p is never less than that of Welch's test.
     """
     scores, baseline = scores.usable(), baseline.usable()
     total, weight = np.r_[scores.total, baseline.total], np.r_[scores.weight, baseline.weight]
@@ -118,20 +119,17 @@ def difference_test(
         one_var, other_var = one_se**2 + 1e-24, other_se**2 + 1e-24
         variance = one_var + other_var
         df = variance**2 / (one_var**2 / (split - 1) + other_var**2 / (n_games - split - 1))
-        return one - other, np.sqrt(variance), df
+        return (one - other) / np.sqrt(variance), np.sqrt(variance), df
 
-    def statistic(orders: np.ndarray) -> np.ndarray:
-        """The t that is as rare with the observed df as this deal's is with its own."""
-        gap, error, own_df = welch(orders)
-        return -np.sign(gap) * stdtrit(df, stdtr(own_df, -abs(gap) / error).clip(1e-30))
-
-    difference, se, df = map(float, welch(np.arange(n_games)))
-    t, cells = float(statistic(np.arange(n_games))), np.zeros(n_games, int)
+    t, se, df = map(float, welch(np.arange(n_games)))
+    if np.isnan(t):  # a set has one game or none
+        return Verdict(np.nan, -np.inf, np.inf, 1.0, n_games)
+    cells = np.zeros(n_games, int)
     deals = (scramble(cells, count, rng) for count in chunk_sizes(permutations, n_games))
-    null = np.concatenate([statistic(orders) for orders in deals])
-    low, high = null_band(null)
-    interval = ((t - high) * se, (t - low) * se) if np.isfinite(t) else (-np.inf, np.inf)
-    return Verdict(difference, *interval, float(permutation_p(t, null)), n_games)
+    null = np.concatenate([welch(orders)[0] for orders in deals])
+    (low, high), least = null_band(null), float(stdtrit(df, 1 - ALPHA / 2))
+    p = float(max(permutation_p(t, null), 2 * stdtr(df, -abs(t))))
+    return Verdict(t * se, (t - max(high, least)) * se, (t - min(low, -least)) * se, p, n_games)
 
 
 def ratio(total: np.ndarray, weight: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

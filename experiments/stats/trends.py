@@ -78,11 +78,8 @@ class Series:
             return first[apart], second[apart]
         # A missing message costs its rows: another in its place would change the lag.
         later = np.flatnonzero(np.diff(self.series) == 0) + 1
-        if test == "drift":
-            earlier, lag = np.searchsorted(self.series, self.series[later]), self.step[later]
-        else:
-            earlier, lag = later - 1, 1
-        found = self.step[later] - self.step[earlier] == lag
+        earlier = np.searchsorted(self.series, self.series[later]) if test == "drift" else later - 1
+        found = self.step[earlier] == (0 if test == "drift" else self.step[later] - 1)
         return earlier[found], later[found]
 
     def value_scores(self, values: np.ndarray, keep: np.ndarray) -> Scores:

@@ -50,20 +50,24 @@ def score(series, strokes, keep):
 
 
 def false_trends(study, n_pairs, design, n_studies):
-    """The share with p < .05, once each series' order is shuffled.
-
-    `by` is the mean over the four tests. Its levels are the even and the odd pairs, so where half
-    stop early, they are all in one level.
-    """
+    """The share with p < .05, once each series' order is shuffled."""
     rng, rows = np.random.default_rng([n_pairs, len(design)]), []
     for _ in range(n_studies):
         series, strokes = study.sample(n_pairs, design, rng, study.series)
-        even = series.labels["place"].to_numpy() % 2 == 0
-        scores, one, other = (score(series, strokes, keep) for keep in (even | True, even, ~even))
-        row = {name: flip_test(s, PERMUTATIONS, rng).p < 0.05 for name, s in scores.items()}
-        by = [difference_test(one[name], other[name], PERMUTATIONS, rng).p < 0.05 for name in one]
-        rows.append(row | {"by": np.mean(by)})
+        scores = score(series, strokes, np.ones(len(strokes), bool))
+        rows.append({name: flip_test(s, PERMUTATIONS, rng).p < 0.05 for name, s in scores.items()})
     return pd.DataFrame(rows).mean().to_dict()
+
+
+def false_differences(study, n_pairs, design, n_studies):
+    """The same for `by`, over the four tests. Where half stop early, they are one level."""
+    rng, p = np.random.default_rng([n_pairs, len(design)]), []
+    for _ in range(n_studies):
+        series, strokes = study.sample(n_pairs, design, rng, study.series)
+        even = series.labels["place"].to_numpy() % 2 == 0
+        one, other = (score(series, strokes, keep) for keep in (even, ~even))
+        p += [difference_test(one[name], other[name], PERMUTATIONS, rng).p for name in one]
+    return {"by": np.mean(np.array(p) < 0.05)}
 
 
 def false_stroke_models(study, n_pairs, design, n_studies):

@@ -53,15 +53,15 @@ def test_flips_give_scipy_s_exact_p(n_games):
     assert found.p == pytest.approx(exact, abs=1e-12 if n_games == 8 else 0.03)
 
 
-def test_a_difference_gives_the_exact_p_of_welch_s_t():
-    values = np.random.default_rng(1).normal(size=7) * [3, 3, 3, 1, 1, 1, 1]
-    deals = map(list, itertools.combinations(range(7), 3))
-    tests = (stats.ttest_ind(values[a], np.delete(values, a), equal_var=False) for a in deals)
-    t = np.array([stats.t.cdf(test.statistic, test.df) for test in tests])
+@pytest.mark.parametrize("values", [[9, 8, 7.5, 1, 2, 3, 2.5], [9, 30, 5, 1, 2, 3, 2.5]])
+def test_a_difference_has_the_larger_of_the_exact_p_and_welch_s(values):
+    values, deals = np.array(values), map(list, itertools.combinations(range(7), 3))
+    tests = [stats.ttest_ind(values[a], np.delete(values, a), equal_var=False) for a in deals]
+    exact = 2 * np.mean([test.statistic >= tests[0].statistic for test in tests])
     sets = map(equally_weighted, (values[:3], values[3:]))
     found = difference_test(*sets, 20_000, np.random.default_rng(0))
     assert found.estimate == pytest.approx(values[:3].mean() - values[3:].mean())
-    assert found.p == pytest.approx(2 * min(np.mean(t <= t[0]), np.mean(t >= t[0])), abs=0.02)
+    assert found.p == pytest.approx(max(exact, tests[0].pvalue), abs=0.01)
 
 
 @given(

@@ -60,6 +60,10 @@ def test_shuffled_drawings_seldom_show_a_trend(real, design):
     assert 0.02 < np.mean(list(shares.values())) <= 0.065
 
 
+def test_a_level_that_stops_early_does_not_pass_for_different(real):
+    assert calibration.false_differences(real, 16, "half stop early", 100)["by"] <= 0.075
+
+
 def test_bands_hold_the_true_mean(real):
     assert np.mean(list(calibration.band_misses(real, 16, 150).values())) <= 0.065
 

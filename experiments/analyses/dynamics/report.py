@@ -158,7 +158,7 @@ class Report:
                 numbers = f"{format_p(row['p_holm'])} after Holm's correction"
             outcome = f"was {format_number(row['difference'])} per repetition ({numbers})"
             if np.isnan(row["difference"]):
-                outcome = "could not be tested, as no two pairs of one level share a target"
+                outcome = "could not be tested, as too few pairs of one level share a target"
             sentences.append(
                 f"For {row['test']}, {row['level']} minus {row['baseline']} {outcome}."
             )
@@ -225,7 +225,9 @@ class Report:
     def _methods(self) -> str:
         messages, labels, noun = self.messages, self.messages.labels, self._noun
         left_out = messages.left_out["reason"].value_counts()
-        reasons = "; ".join(f"{why}, {n:,}" for why, n in left_out.items())
+        reasons = "; ".join(
+            f"{why}{f', {n:,}' * (len(left_out) > 1)}" for why, n in left_out.items()
+        )
         sentences = [
             f"We analysed {len(labels):,} {'simulated ' * messages.simulated}{noun}s of"
             f" {plural(labels['target'].nunique(), 'repeated target')}, made by"
@@ -246,7 +248,7 @@ class Report:
         if self.groups:
             sentences += [
                 f"We compared changes between levels of {self.groups.label} by permuting that"
-                " label across pairs, with Welch's t as the statistic.",
+                " label across pairs, with Welch's t as the statistic and its p as a lower bound.",
                 *self._contrasts(),
             ]
         sentences += [
