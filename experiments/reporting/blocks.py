@@ -3,14 +3,15 @@
 import io
 import math
 import re
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING
 
 import pandas as pd
 from markupsafe import Markup
 
+from .page import render_template
 from .style import GREY, STYLE
 
 if TYPE_CHECKING:
@@ -66,6 +67,47 @@ class Html:
 
 
 @dataclass
+class Gallery:
+    """Messages to look through by game and by object, with mouse, finger or keyboard.
+
+    messages : `id` and `view` and, as known, `pair`, `target`, `repetition`, `sender`, `score` (a
+        caption), `series` (the same for messages in one row) and `limit` (of its colour scale)
+    pictures : data URLs of the objects, by name
+    scale : colours by place, from -1 to 1
+    first_menu : whether it opens on one "Game" or on one "Object"
+    """
+
+    messages: pd.DataFrame
+    pictures: Mapping[str, str] = field(default_factory=dict)
+    scale: Mapping[float, str] = field(default_factory=dict)
+    first_menu: str = "Game"
+
+    @property
+    def markup(self) -> Markup:
+        known = ["id", "view", "pair", "target", "repetition", "sender", "score", "series", "limit"]
+        table = self.messages.reindex(columns=known).astype(object).fillna("")
+        if table["sender"].nunique() == 1:
+            table["sender"] = ""
+        table["game_number"], games = table["pair"].factorize(sort=True)
+        table["object_number"], objects = table["target"].factorize(sort=True)
+        menus = {
+            name: found for name, found in [("Game", games), ("Object", objects)] if any(found)
+        }
+        rows: dict[tuple[int, ...], list[object]] = {}
+        for one in table.to_dict("records"):
+            rows.setdefault((one["game_number"], one["object_number"], one["series"]), []).append(
+                one
+            )
+        return render_template(
+            "reporting/templates/gallery.html",
+            gallery=self,
+            rows=[rows[key] for key in sorted(rows)],
+            menus=menus,
+            first_menu=self.first_menu if self.first_menu in menus else next(iter(menus), ""),
+        )
+
+
+@dataclass
 class Plot:
     """A figure, saved as `<name>.svg`. `draw` is called under the shared style, when needed."""
 
@@ -109,7 +151,7 @@ class Plot:
         return self.svg
 
 
-Block = Text | Findings | Note | Methods | Tabulation | Html | Plot
+Block = Text | Findings | Note | Methods | Tabulation | Html | Gallery | Plot
 
 
 @dataclass

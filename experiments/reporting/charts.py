@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _BELOW_EVEN_ABOVE = ("#F2C08F", "#F4F4F4", "#004C80")
+_MOST_VECTOR_CELLS = 2500
 _MOST_PANELS = 8
 _MOST_NUMBERED_CELLS = 24
 
@@ -71,7 +72,7 @@ def draw_lexicon(
     from matplotlib.colors import LinearSegmentedColormap
 
     colours = LinearSegmentedColormap.from_list("fit", _BELOW_EVEN_ABOVE)
-    image = panel.imshow(values, cmap=colours, vmin=0, vmax=1, aspect="auto", interpolation="none")
+    image = draw_cells(panel, values, colours)
     if values.size <= _MOST_NUMBERED_CELLS and values.shape[1] <= 4:
         for (y, x), value in np.ndenumerate(values):
             colour, text = "white" if value > 0.78 else "black", f"{value:.2f}".removeprefix("0")
@@ -82,6 +83,22 @@ def draw_lexicon(
     panel.tick_params(length=0)
     panel.spines[:].set_visible(False)
     return image
+
+
+def draw_cells(axes: Any, values: np.ndarray, colours: Any) -> Any:
+    """Values from 0 to 1 as cells, the first row on top. A bitmap would smear when converted."""
+    rows, columns = values.shape
+    axes.set_ylim(rows - 0.5, -0.5)
+    return axes.pcolormesh(
+        np.arange(columns + 1) - 0.5,
+        np.arange(rows + 1) - 0.5,
+        values,
+        cmap=colours,
+        vmin=0,
+        vmax=1,
+        antialiased=False,
+        rasterized=values.size > _MOST_VECTOR_CELLS,
+    )
 
 
 def spread_out(count: int) -> list[int]:

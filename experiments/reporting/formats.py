@@ -47,6 +47,12 @@ def format_effect(effect: Mapping[str, Any]) -> str:
     return f"b = {b}, t({df}) = {effect['t']:.2f}, {format_p(effect['p'])}"
 
 
+def format_interval(low: float, high: float, spec: str = "") -> str:
+    """`95% CI [0.12, 0.34]`, with the ends in the format `spec` if there is one."""
+    ends = (format(end, spec) if spec else format_number(end) for end in (low, high))
+    return f"95% CI [{', '.join(ends)}]"
+
+
 def plural(count: int, noun: str, many: str | None = None) -> str:
     """`1 pair`, `1,200 pairs`."""
     return f"{count:,} {noun if count == 1 else many or noun + 's'}"

@@ -2,6 +2,7 @@
 
 import base64
 import io
+from collections.abc import Iterable, Mapping
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -12,7 +13,7 @@ from markupsafe import Markup
 
 from .formats import format_heading, format_number, format_table
 
-_THUMBNAIL_SIDE = 128
+_THUMBNAIL_SIDE = 160
 
 
 def image_url(content: bytes | str, kind: str = "png") -> str:
@@ -29,6 +30,11 @@ def thumbnail_url(image: np.ndarray) -> str:
     small.thumbnail((_THUMBNAIL_SIDE, _THUMBNAIL_SIDE))
     small.save(stream, "jpeg", quality=80)
     return image_url(stream.getvalue(), "jpeg")
+
+
+def picture_urls(pictures: Mapping[str, np.ndarray], names: Iterable[str]) -> dict[str, str]:
+    """Thumbnails of those of these objects that have a picture."""
+    return {name: thumbnail_url(pictures[name]) for name in set(names) if name in pictures}
 
 
 def render_template(path: str, /, **values: Any) -> Markup:

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from plumbing import InputError, tidy_name
-from sketches import is_blank
+from sketches import is_blank, read_sketches, render_sketch
 from vision import find_object_pictures, read_image
 
 from .trials import join_context, split_context
@@ -22,7 +22,11 @@ def read_objects(objects: Objects, needed: Collection[str] = ()) -> Mapping[str,
     `needed`, the names that will be asked for, helps to find them in a folder with subfolders.
     """
     if isinstance(objects, str | Path):
-        return _Pictures(find_object_pictures(objects, needed))
+        try:
+            found = find_object_pictures(objects, needed, svg=True)
+        except InputError:  # such as a.svg beside the a.png that was made from it
+            found = find_object_pictures(objects, needed)
+        return _Pictures(found)
     if not objects:
         raise InputError("There are no pictures of objects.")
     return _Pictures({tidy_name(name): picture for name, picture in objects.items()})
@@ -36,7 +40,7 @@ class _Pictures(Mapping[str, np.ndarray]):
 
     def __getitem__(self, name: str) -> np.ndarray:
         source = self._sources[name]
-        picture = read_image(source) if isinstance(source, Path) else source
+        picture = _read_picture(source) if isinstance(source, Path) else source
         if is_blank(picture):
             raise InputError(f"The picture of {name} is empty: it is all of one colour.")
         return picture
@@ -49,6 +53,11 @@ class _Pictures(Mapping[str, np.ndarray]):
 
     def __len__(self) -> int:
         return len(self._sources)
+
+
+def _read_picture(file: Path) -> np.ndarray:
+    is_svg = file.suffix.lower() == ".svg"
+    return render_sketch(next(read_sketches(file))) if is_svg else read_image(file)
 
 
 def list_objects(labels: pd.DataFrame) -> list[str]:

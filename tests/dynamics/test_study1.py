@@ -83,10 +83,10 @@ def test_the_report_opens_offline_and_its_gallery_turns(out, browser):
     page.on("pageerror", lambda error: problems.append(error))
     page.on("request", lambda r: r.url.startswith(("file:", "data:")) or problems.append(r.url))
     page.goto((out / "report.html").as_uri())
-    shown = page.locator(".gallery .pair:visible")
-    first = shown.inner_html()
+    shown = page.locator(".gallery .series:visible")
+    first = shown.all_inner_texts()
     page.get_by_role("button", name="Next").click()
-    assert shown.inner_html() != first
+    assert shown.all_inner_texts() != first
     assert shown.locator("svg").count() == 32
     assert "2,079 drawings" in page.locator(".methods").inner_text()
     assert problems == []

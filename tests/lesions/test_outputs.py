@@ -46,22 +46,23 @@ def test_a_series_shares_one_scale_and_its_legend_says_so(folder):
         assert colours == [c.tobytes() for c in colour_of(rows["importance"].to_numpy() / limit)]
 
 
-def test_pointing_at_or_near_a_stroke_shows_its_number_and_value(folder, browser):
-    value = pd.read_csv(folder / "importance.csv")["importance"][1]
-    page = browser.new_page()
+def test_a_strokes_value_is_reached_by_mouse_finger_and_keyboard(folder, browser):
+    values = pd.read_csv(folder / "importance.csv")["importance"]
+    page = browser.new_page(has_touch=True)
     page.goto((folder / "report.html").as_uri())
-    figure = page.locator(".maps figure").first
+    figure = page.locator(".gallery figure").first
     figure.scroll_into_view_if_needed()
-    box, caption = figure.locator("svg").bounding_box(), figure.locator("figcaption")
-    for x, y, expected in [
-        (150, 145, f"stroke 1: {value:+.4f}"),
-        (20, 280, "repetition 0"),
-        (150, 154, f"stroke 1: {value:+.4f}"),
+    box, caption = figure.locator("svg").bounding_box(), figure.locator("output")
+    for act, x, y, expected in [
+        (page.mouse.move, 150, 145, f"stroke 1: {values[1]:+.4f}"),
+        (page.mouse.move, 20, 280, ""),
+        (page.touchscreen.tap, 150, 160, f"stroke 1: {values[1]:+.4f}"),
     ]:
-        page.mouse.move(box["x"] + x / 300 * box["width"], box["y"] + y / 300 * box["height"])
+        act(box["x"] + x / 300 * box["width"], box["y"] + y / 300 * box["height"])
         assert caption.text_content() == expected
-    tops = {item.bounding_box()["y"] for item in page.locator(".maps figure").all()}
-    assert len(tops) == 1
+    figure.press("ArrowLeft")
+    assert caption.text_content() == f"stroke 0: {values[0]:+.4f}"
+    page.close()
 
 
 @pytest.mark.parametrize("zoom", [0.1, 1, 4])

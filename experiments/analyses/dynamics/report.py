@@ -10,7 +10,7 @@ import pandas as pd
 
 from experiments.reporting import (
     Block,
-    Html,
+    Gallery,
     Methods,
     Note,
     Plot,
@@ -22,7 +22,6 @@ from experiments.reporting import (
     format_p,
     model_tables,
     plural,
-    render_template,
 )
 from experiments.stats.permutation import FEWEST_GAMES
 from experiments.stats.trends import Series
@@ -182,8 +181,7 @@ class Report:
             return [Text(f"The input was features. The {self._noun}s themselves give a gallery.")]
         shown = labels.assign(view=labels["id"].map(views), series=self.series.series)
         shown = shown.dropna(subset="view")
-        table = shown.pivot(index=["pair", "target", "series"], columns="repetition", values="view")
-        gallery = Html(render_template("analyses/dynamics/gallery.html", views=table.fillna("")))
+        gallery = Gallery(shown)
         cut = Text(f"To keep this file small, it shows the first {GALLERY_PAIRS} pairs.")
         return [gallery, cut] if len(shown) < len(labels) else [gallery]
 

@@ -8,7 +8,14 @@ from typing import Any
 
 import pandas as pd
 
-from experiments.reporting import Analysis, Provenance, Section, plural, render_template
+from experiments.reporting import (
+    Analysis,
+    Provenance,
+    Section,
+    picture_urls,
+    plural,
+    render_template,
+)
 from experiments.study.drawings import Drawings
 from experiments.study.exclusions import Exclude
 from experiments.study.heat_maps import SMALLEST_LIMIT
@@ -56,13 +63,13 @@ def lesion(
     against : the reference: its sender's "next" or "last" drawing of the target, the "intact"
         drawing itself, or the target's picture ("object")
     objects : a folder of pictures named after the targets, a stimuli folder, or images by name.
-        With contexts, they add each stroke's diagnosticity.
+        They are shown in the gallery and, with contexts, add each stroke's diagnosticity.
     exclude : pairs to leave out, as names or a file
     cluster : a Dask scheduler's address, or "local", to spread the work over
     """
     check_choice("against", against, report.REFERENCES)
-    if (against == "object" or objects is not None) and is_text(sketches, labelling):
-        raise InputError("Text cannot resemble a picture, so `objects=` has no use with it.")
+    if against == "object" and is_text(sketches, labelling):
+        raise InputError('Text cannot resemble a picture. Give `against="next"`.')
     if against == "object" and objects is None:
         raise InputError('`against="object"` needs the targets\' pictures. Give `objects=`.')
     messages = load_messages(
@@ -95,7 +102,9 @@ def lesion(
         **(bridge.encoder if bridge and against == "object" else medium).provenance,
         objects=bridge and bridge.encoder.provenance,
     )
-    result = Lesions(messages, plan, strokes, bridge.describe() if bridge else None, provenance)
+    targets = set(plan.get("target", pd.Series()).dropna())
+    pictures = {} if objects is None else picture_urls(read_objects(objects, targets), targets)
+    result = Lesions(messages, plan, strokes, bridge and bridge.describe(), provenance, pictures)
     for note in result.notes:
         say(note)
     return result
@@ -128,6 +137,7 @@ class Lesions(Analysis):
 
     plan : the messages' labels, with their `series` and `reference`
     resemblance_method : how drawings were compared with objects, if there were any
+    pictures : thumbnails of the targets, by name
     """
 
     messages: Messages
@@ -135,6 +145,7 @@ class Lesions(Analysis):
     strokes: pd.DataFrame
     resemblance_method: str | None
     provenance: Provenance
+    pictures: dict[str, str]
 
     def __post_init__(self) -> None:
         self.simulated, self._medium = self.messages.simulated, self.messages.medium
@@ -231,6 +242,7 @@ class Lesions(Analysis):
             self.notes,
             self.provenance.settings,
             self.resemblance_method if uses_objects else None,
+            self.pictures,
         )
 
     def _repr_html_(self) -> str:

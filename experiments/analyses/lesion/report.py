@@ -12,17 +12,17 @@ from experiments.reporting import (
     GREY,
     Block,
     Findings,
-    Html,
+    Gallery,
     Methods,
     Note,
     Plot,
     Section,
     Text,
     format_effect,
+    format_interval,
     model_tables,
     new_figure,
     plural,
-    render_template,
 )
 from experiments.study.heat_maps import SCALE
 from experiments.study.medium import Medium
@@ -60,6 +60,7 @@ def build_sections(
     notes: list[str],
     settings: Mapping[str, Any],
     resemblance_method: str | None,
+    pictures: Mapping[str, str],
 ) -> list[Section]:
     """`shown` has each message's labels, `series`, `reference`, `map` and `limit`."""
     noun, part = medium.noun, medium.part
@@ -92,10 +93,11 @@ def build_sections(
     if survival is not None:
         sections.append(Section(f"Which {part}s survive", _survival(survival, part)))
         methods.append(_describe_model(survival, noun, part))
+    methods += notes
     return [
         *sections,
         Section("Methods", [Methods(" ".join(methods))]),
-        Section("Heat maps", _gallery(shown, medium)),
+        Section("Heat maps", _gallery(parts, shown, medium, pictures)),
     ]
 
 
@@ -105,7 +107,9 @@ def _list_findings(survival: Survival, part: str) -> list[str]:
         effect, (title, above, below) = survival.model.effect(name), _PREDICTORS[name]
         finding = f"{above if effect['b'] > 0 else below} {part}s matter more"
         finding = finding if effect["p"] < 0.05 else "no reliable effect"
-        findings.append(f"{title}: {finding} ({format_effect(effect)}).")
+        reach = effect["se"] * stdtrit(effect["df"], 0.975)
+        interval = format_interval(effect["b"] - reach, effect["b"] + reach)
+        findings.append(f"{title}: {finding} (for one SD, {format_effect(effect)}, {interval}).")
     return [*findings[:-1], f"{findings[-1]} {_COVARIATES[part][0]} is held constant."]
 
 
@@ -132,29 +136,30 @@ def _describe_model(survival: Survival, noun: str, part: str) -> str:
     )
 
 
-def _gallery(shown: pd.DataFrame, medium: Medium) -> list[Block]:
+def _gallery(
+    parts: pd.DataFrame, shown: pd.DataFrame, medium: Medium, pictures: Mapping[str, str]
+) -> list[Block]:
     totals = shown.groupby("series")[medium.size_label].sum().cumsum()
     first = totals.index[: max(1, (totals <= MOST_STROKES_SHOWN).sum())]
-    fields = ["id", "pair", "target", "repetition", "reference", "map", "limit"]
-    cells = shown.reindex(columns=fields).astype(object).fillna("")
-    pairs: dict[str, list[Any]] = {}
-    for _, row in cells[shown["series"].isin(first)].groupby(shown["series"]):
-        pairs.setdefault(row["pair"].iloc[0], []).append(row.to_dict("records"))
+    shown = shown[shown["series"].isin(first)]
+    intact = shown["id"].map(parts.groupby("id")["intact"].first())
+    shown = shown.assign(
+        view=pd.Series([one.view() for one in shown["map"]], shown.index, object),
+        score=intact.map("similarity {:.2f}".format, na_action="ignore").fillna("the last"),
+    )
     part = medium.part
     blocks: list[Block] = [
         Text(
             f"Red {part}s raise the similarity, blue ones lower it, and grey ones do neither. Each"
-            f" series has one scale. Point at a {part} for its number, from 0, and its importance."
+            f" series has one scale. For a {part}'s number, from 0, and its importance, point at"
+            " it, tap it, or reach its message with Tab and use the arrow keys."
         )
     ]
     if len(first) < len(totals):
         blocks.append(
             Note(f"The first {len(first):,} of {len(totals):,} series. {part}s.csv has them all.")
         )
-    return [
-        *blocks,
-        Html(render_template("analyses/lesion/gallery.html", pairs=pairs, scale=SCALE)),
-    ]
+    return [*blocks, Gallery(shown, pictures, SCALE)]
 
 
 def _draw_survival(survival: Survival) -> "Figure":

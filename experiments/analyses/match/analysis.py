@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from experiments.reporting import Analysis, Provenance, Section, plural
+from experiments.stats.bootstrap import Measure, bootstrap_curve
 from experiments.study.exclusions import Exclude
 from experiments.study.messages import Messages, is_text, load_messages
 from experiments.study.objects import (
@@ -29,8 +30,7 @@ from .report import build_sections
 
 MEASURES = ("similarity", "correct", "margin", "correct_in_context")
 
-_EXAMPLES_PER_TARGET = 6
-_MOST_EXAMPLES = 400
+_MOST_SHOWN = 3000  # keeps the page to a few megabytes
 _LABELS = ("id", "pair", "participant", "target", "repetition", "condition", "context")
 
 
@@ -60,24 +60,15 @@ def match(
     drawings = load_messages(source, encoder, labelling, exclude=exclude, cluster=cluster)
     pictures = read_objects(objects, set(list_objects(drawings.labels)))
     drawings = replace(drawings, labels=spell_as_pictures(drawings.labels, pictures))
-    found = measure_resemblance(drawings, pictures, bridge, _choose_examples(drawings.labels))
+    found = measure_resemblance(
+        drawings, pictures, bridge, list(drawings.labels["id"][:_MOST_SHOWN])
+    )
     inputs = [objects, labelling and labelling.trials, exclude]
     provenance = Provenance.record("match", drawings=source, inputs=inputs, **found.settings)
     result = Matches(drawings, pictures, found.table, found.method, provenance)
     for note in result.notes:
         say(note)
     return result
-
-
-def _choose_examples(labels: pd.DataFrame) -> list[str]:
-    """Drawings spread evenly through each target's, whatever their scores turn out to be."""
-    ids = labels["id"]
-    if "target" in labels:
-        ids = pd.concat(
-            own.iloc[np.linspace(0, len(own) - 1, _EXAMPLES_PER_TARGET).astype(int)]
-            for _, own in ids.groupby(labels["target"].fillna(""))
-        )
-    return list(ids[:_MOST_EXAMPLES])
 
 
 @dataclass(repr=False, eq=False)
@@ -112,6 +103,20 @@ class Matches(Analysis):
         if "correct" not in self.scores or "repetition" not in self.scores:
             return None
         return tally_by_repetition(self.scores)
+
+    @cached_property
+    def intervals(self) -> dict[str, tuple[float, float]]:
+        """The 95% interval of each accuracy, from resampling sketchers, if there are several."""
+        found = {}
+        for name in self.scores.filter(["correct", "correct_in_context"]):
+            scored = self.scores.dropna(subset=name)
+            maker, makers = _name_makers(scored).factorize()
+            if len(makers) > 1:
+                values, everyone = scored[name].to_numpy(float), np.ones(len(makers), bool)
+                measure = Measure(value=values, repetition=np.zeros_like(maker), pair=maker)
+                band = bootstrap_curve(measure, everyone, np.random.default_rng(0)).iloc[0]
+                found[name] = (max(0.0, float(band["low"])), min(1.0, float(band["high"])))
+        return found
 
     @cached_property
     def notes(self) -> list[str]:
@@ -167,6 +172,7 @@ class Matches(Analysis):
             "accuracy": self.accuracy,
             "chance": 1 / n_objects,
             "accuracy_in_context": self._mean("correct_in_context"),
+            "intervals": self.intervals,
             "margin": self._mean("margin"),
             "n_drawings": n_drawings,
             "n_scored": int(self.scores["correct"].count()) if "correct" in self.scores else 0,
@@ -203,6 +209,7 @@ class Matches(Analysis):
             self.drawings.views,
             self.pictures,
             self.method,
+            self.intervals,
         )
 
     def _mean(self, measure: str) -> float | None:
@@ -238,6 +245,11 @@ def score_drawings(labels: pd.DataFrame, values: np.ndarray, names: list[str]) -
     return scores.astype(dict.fromkeys(whole, "Int64"))
 
 
+def _name_makers(scores: pd.DataFrame) -> "pd.Series[Any]":
+    """One person's drawings are not independent, whichever label names that person."""
+    return scores.filter(["pair", "participant", "id"]).astype(object).bfill(axis=1).iloc[:, 0]
+
+
 def count_confusions(scores: pd.DataFrame, names: list[str]) -> pd.DataFrame:
     """Counts of best matches, with a row for each target that was drawn and a column an object."""
     scored = scores.dropna(subset="correct")
@@ -252,8 +264,7 @@ def tally_by_repetition(scores: pd.DataFrame) -> pd.DataFrame:
     Control drawings are left out, since they have had no repetitions.
     """
     scored = scores.dropna(subset=["correct", "repetition"])
-    # One person's drawings are not independent, whichever label names that person.
-    maker = scored.filter(["pair", "participant", "id"]).astype(object).bfill(axis=1).iloc[:, 0]
+    maker = _name_makers(scored)
     scored = scored[mark_unrepeated(scored.assign(pair=maker)) == ""]
     measures = [name for name in MEASURES if name in scored]
     numbers = scored[measures].astype(float)

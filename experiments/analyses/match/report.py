@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -11,18 +11,19 @@ from experiments.reporting import (
     COLOURS,
     GREY,
     Block,
-    Html,
+    Findings,
+    Gallery,
     Methods,
     Note,
     Plot,
     Section,
     Tabulation,
-    Text,
+    format_interval,
     new_figure,
+    picture_urls,
     plural,
-    render_template,
-    thumbnail_url,
 )
+from experiments.reporting.charts import draw_cells
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -45,15 +46,20 @@ def build_sections(
     examples: Mapping[str, str],
     pictures: Mapping[str, np.ndarray],
     method: str,
+    intervals: Mapping[str, tuple[float, float]],
 ) -> list[Section]:
     """`tally` is by repetition, and `examples` holds views of some drawings, by id."""
-    text = f"{plural(len(scores), 'drawing')} against {plural(len(pictures), 'object')}."
-    if "correct" in scores:
-        text += (
-            f" The best match is the target for {scores['correct'].mean():.1%} of those with a"
-            f" known target; chance is {1 / len(pictures):.1%}."
-        )
-    sections = [Section("Summary", [Text(text), Tabulation(summary), *map(Note, notes)])]
+    text = f"{plural(len(scores), 'drawing')} were set against {plural(len(pictures), 'object')}."
+    findings = [text]
+    for name, among in (("correct", "all the objects"), ("correct_in_context", "its context")):
+        if name in scores:
+            chance = summary.set_index("measure")["chance"][_TITLES[name].lower()]
+            band = f", {format_interval(*intervals[name], '.1%')}" if name in intervals else ""
+            findings.append(
+                f"Among {among}, a drawing's best match was its target"
+                f" {scores[name].mean():.1%} of the time{band}. Chance is {chance:.1%}."
+            )
+    sections = [Section("Summary", [Findings(findings), Tabulation(summary), *map(Note, notes)])]
     if confusion is not None:
         caption = "Each row is the drawings of one target, shared out by the object matched."
         plot = Plot("confusion", partial(_draw_confusion, confusion), caption)
@@ -64,30 +70,28 @@ def build_sections(
         table = Tabulation(tally.filter(["repetition", "n", *_TITLES]))
         sections.append(Section("By repetition", [plot, table] if len(tally) > 1 else [table]))
     if examples:
-        sections.append(Section("Examples", _examples(scores, examples, pictures)))
-    return [*sections, Section("Methods", [Methods(method)])]
+        sections.append(Section("Gallery", _gallery(scores, examples, pictures)))
+    unit = ["Intervals are bootstrap-t intervals over sketchers."] * bool(intervals)
+    return [*sections, Section("Methods", [Methods(" ".join([text, method, *unit, *notes]))])]
 
 
-def _examples(
+def _gallery(
     scores: pd.DataFrame, examples: Mapping[str, str], pictures: Mapping[str, np.ndarray]
 ) -> list[Block]:
     shown = scores[scores["id"].isin(examples)]
-    targets = shown.get("target", pd.Series("", shown.index)).fillna("")
-    rows: list[dict[str, Any]] = [
-        {
-            "target": target,
-            "picture": thumbnail_url(pictures[target]) if target in pictures else None,
-            "drawings": [
-                {"id": row["id"], "best": row["best"], "picture": examples[row["id"]]}
-                for row in drawings.to_dict("records")
-            ],
-        }
-        for target, drawings in shown.groupby(targets)
+    known = shown.reindex(columns=["best", "similarity", "rank"]).astype(object)
+    captions = [
+        f"best: {best}" + ("" if pd.isna(rank) else f"; target: rank {rank}, r = {similarity:.2f}")
+        for best, similarity, rank in known.to_numpy()
     ]
-    return [
-        Text("Some drawings of each target, chosen before scoring. Under each is its best match."),
-        Html(render_template("analyses/match/examples.html", rows=rows)),
-    ]
+    shown = shown.assign(view=shown["id"].map(examples), score=captions)
+    if "pair" not in shown and "participant" in shown:
+        shown = shown.assign(pair=shown["participant"])
+    if "repetition" in shown:
+        shown = shown.sort_values("repetition", kind="stable")
+    gallery = Gallery(shown, picture_urls(pictures, shown.get("target", [])), first_menu="Object")
+    cut = Note(f"The first {len(shown):,} drawings. scores.csv has all {len(scores):,}.")
+    return [cut, gallery] if len(shown) < len(scores) else [gallery]
 
 
 def _draw_confusion(counts: pd.DataFrame) -> "Figure":
@@ -99,7 +103,7 @@ def _draw_confusion(counts: pd.DataFrame) -> "Figure":
     shares = pd.concat([shares[shares.index], undrawn], axis=1)
     height, width = np.clip(np.array(shares.shape) * 0.17 + 1.8, 2.8, 10)
     figure, axes = new_figure(size=(width + 0.9, height))
-    image = axes.imshow(shares, cmap="Blues", vmin=0, vmax=1, interpolation="none")
+    image = draw_cells(axes, shares.to_numpy(float), "Blues")
     axes.set(xlabel="Best match", ylabel="Target", xticks=[], yticks=[])
     if max(shares.shape) <= _MOST_NAMED:
         axes.set_xticks(range(shares.shape[1]), shares.columns, rotation=90, fontsize=8)
