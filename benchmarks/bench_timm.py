@@ -4,6 +4,7 @@ By default a small one of each family is tried, and with `--all` every one that 
 Names may be given instead. The weights are seeded.
 """
 
+import re
 import sys
 import tempfile
 from pathlib import Path
@@ -13,11 +14,13 @@ import timm
 import torch
 from safetensors.torch import save_file
 
+from plumbing import count_cores, run_tasks
 from vision import Encoder
 
 from .measuring import record
 
 MOST_PARAMETERS = 100_000_000
+SIZE_WORDS = ("test_", "atto", "nano", "xx_?s", "tiny", "_ti?(_|$)", "[_bms]0", "small", "_s")
 
 
 def compare_with_timm(name: str, folder: Path) -> float:
@@ -39,36 +42,38 @@ def compare_with_timm(name: str, folder: Path) -> float:
     return float(np.abs(found - expected).max() / np.abs(expected).max())
 
 
-def count_parameters(name: str) -> int:
+def guess_size(name: str) -> tuple[int, int]:
+    """From the name, since building every model to count its parameters would take minutes."""
+    words = (place for place, word in enumerate(SIZE_WORDS) if re.search(word, name))
+    return next(words, len(SIZE_WORDS)), len(name)
+
+
+def check(name: str) -> float | str | None:
+    """The error, or what went wrong, or None if the model is too large."""
     with torch.device("meta"):
-        return sum(values.numel() for values in timm.create_model(name).parameters())
-
-
-def choose(every: bool) -> list[str]:
-    chosen = []
-    for family in timm.list_modules():
-        names = [name for name in timm.list_models(module=family) if name not in ("vgg16", "vgg19")]
-        # Of a large family, building them all just to count would take minutes.
-        sizes = {
-            name: count_parameters(name) for name in names[:: 1 if every else len(names) // 8 + 1]
-        }
-        small = sorted((name for name in sizes if sizes[name] <= MOST_PARAMETERS), key=sizes.get)
-        chosen += small if every else small[:1]
-    return chosen
+        if sum(map(torch.numel, timm.create_model(name).parameters())) > MOST_PARAMETERS:
+            return None
+    try:
+        with tempfile.TemporaryDirectory() as folder:
+            return compare_with_timm(name, Path(folder))
+    except Exception as error:  # noqa: BLE001
+        return repr(error)[:200]
 
 
 def main() -> None:
-    names = [word for word in sys.argv[1:] if word != "--all"] or choose("--all" in sys.argv)
-    errors, failed = {}, {}
-    for name in names:
-        try:
-            with tempfile.TemporaryDirectory() as folder:
-                errors[name] = compare_with_timm(name, Path(folder))
-        except Exception as error:  # noqa: BLE001
-            failed[name] = repr(error)[:200]
-    failed |= {name: error for name, error in errors.items() if not error < 1e-3}
-    largest = max((errors[name] for name in errors if name not in failed), default=None)
-    record("timm", timm=timm.__version__, tried=len(names), largest_error=largest, failed=failed)
+    families = [timm.list_models(module=family) for family in timm.list_modules()]
+    names = sys.argv[1:] or [min(family, key=guess_size) for family in families if family]
+    names = timm.list_models() if names == ["--all"] else names
+    found = dict(zip(names, run_tasks(check, names, processes=count_cores()), strict=True))
+    errors = [error for error in found.values() if isinstance(error, float) and error < 1e-3]
+    failed = {name: one for name, one in found.items() if one is not None and one not in errors}
+    record(
+        "timm",
+        timm=timm.__version__,
+        passed=len(errors),
+        largest_error=max(errors, default=None),
+        failed=failed,
+    )
     sys.exit(bool(failed))
 
 
