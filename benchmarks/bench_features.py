@@ -34,15 +34,15 @@ def main() -> None:
     exact = stock(draw(sample[:N_FOR_TORCHVISION]))
     figures = {"torchvision": measure(stock, sample[:N_FOR_TORCHVISION], pictures)}
 
+    encoder = Encoder("vgg16", device="cpu", cache=False)
+    found = embed_sketches(sample, encoder).matrix[:N_FOR_TORCHVISION]
+    figures["ours_float32"] = {
+        "sketches": len(sample) / seconds(partial(embed_sketches, sample, encoder)),
+        **picture_rates(encoder.embed, pictures),
+        "largest_feature_error": np.abs(found - exact).max(),
+        "largest_similarity_error": np.abs(pearson(found) - pearson(exact)).max(),
+    }
     for precision in ("float32", "bfloat16") if peers.has_bfloat16() else ("float32",):
-        encoder = Encoder("vgg16", precision=precision, device="cpu", cache=False)
-        found = embed_sketches(sample, encoder).matrix[:N_FOR_TORCHVISION]
-        figures[f"ours_{precision}"] = {
-            "sketches": len(sample) / seconds(partial(embed_sketches, sample, encoder)),
-            **picture_rates(encoder.embed, pictures),
-            "largest_feature_error": np.abs(found - exact).max(),
-            "largest_similarity_error": np.abs(pearson(found) - pearson(exact)).max(),
-        }
         openvino = peers.openvino_embedder(precision)
         figures[f"openvino_{precision}"] = measure(openvino, sample, pictures)
 

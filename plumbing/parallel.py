@@ -180,6 +180,9 @@ def _in_processes(
     import loky
 
     threads = str(max(1, count_cores() // processes))
+    environment = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"), threads)
+    # loky would take the loading of a network for a leak, and restart the worker.
+    environment["LOKY_MAX_MEMORY_LEAK_SIZE"] = "1e12"
 
     pools: dict[int, Any] = {}
     lone = 0
@@ -193,7 +196,7 @@ def _in_processes(
             size or 1,
             initializer=_start_worker,
             initargs=(function, os.getpid()),
-            env=dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"), threads),
+            env=environment,
         )
         return pools[size].submit(_call_worker_function, item, folder)
 

@@ -18,8 +18,8 @@ Forward = Callable[[torch.Tensor], torch.Tensor]
 
 # One batch fills the device, and MPS may crash when two threads use it.
 _DEVICE_TURN = threading.Lock()
-# Twice what VGG needs in float32.
-_BYTES_A_PIXEL = 1200
+# About four times what VGG needs in float32, to leave room for larger models.
+_BYTES_A_PIXEL = 2400
 # Tensor cores take channels in eights.
 _INPUT_CHANNELS = 8
 
@@ -65,7 +65,7 @@ def choose_batch_size(device: str, input_format: InputFormat, most: int) -> int:
     if not device.startswith("cuda"):
         return min(most, 4 if device == "cpu" else 24)
     memory = torch.cuda.get_device_properties(device).total_memory
-    room = memory // (_BYTES_A_PIXEL * input_format.size[0] * input_format.size[1] * 2)
+    room = memory // (_BYTES_A_PIXEL * input_format.size[0] * input_format.size[1])
     return min(most, 1 << max(0, room.bit_length() - 1))
 
 
@@ -106,7 +106,8 @@ def vgg_forward(
     # Three channels of darkness, which 16 bits hold exactly, and one of ones.
     scale = torch.tensor([-1 / 256] * 3 + [0] * 5, dtype=dtype, device=device)
     offset = torch.tensor([255 / 256] * 3 + [1] + [0] * 4, dtype=dtype, device=device)
-    fuses = device == "cuda" and precision == "float16" and torch.version.hip is None
+    has_cudnn = device == "cuda" and torch.backends.cudnn.enabled and torch.version.hip is None
+    fuses = has_cudnn and precision == "float16"
 
     def forward(pixels: torch.Tensor) -> torch.Tensor:
         if pixels.shape[3] == 3:

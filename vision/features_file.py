@@ -140,7 +140,7 @@ class _Column:
             self.kinds.add(pd.api.types.infer_dtype(present))
             self.n_values += len(present)
             self.longest = max(self.longest, *map(len, map(str, present)))
-            if self.kinds != {"string"} and any(
+            if self.kinds not in ({"string"}, {"boolean"}) and any(
                 isinstance(value, int) and abs(value) > 2**53 for value in present
             ):
                 self.kinds.add("string")

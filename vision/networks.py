@@ -165,7 +165,7 @@ def _load_network(recipe: Recipe) -> Network:
 
 
 def choose_precision(model: str, device: str) -> str:
-    """What "auto" means. Float16 is nine times quicker on CUDA, and measured only for VGG."""
+    """What "auto" means. Float16's error is known only for VGG."""
     is_half = model in vgg.CONVOLUTIONS_BY_BLOCK and _expected_device(device) == "cuda"
     return "float16" if is_half else "float32"
 
