@@ -44,6 +44,9 @@ def find_object_pictures(
     if (folder / "contexts.json").is_file() and (folder / "images").is_dir():
         return find_images(folder / "images", suffixes)
     found = _images_in(folder, suffixes)
+    # A picture that was made from an SVG, and lies beside it, stands for both.
+    in_pixels = {name for name, path in found if path.suffix.lower() != ".svg"}
+    found = [(n, path) for n, path in found if path.suffix.lower() != ".svg" or n not in in_pixels]
     named = [(name.removeprefix("images/"), path) for name, path in found]
     below = _by_id(new for old, new in zip(found, named, strict=True) if old != new)
     if below and all("/" in name for name, _ in found) and below.keys() >= set(needed):

@@ -22,11 +22,7 @@ def read_objects(objects: Objects, needed: Collection[str] = ()) -> Mapping[str,
     `needed`, the names that will be asked for, helps to find them in a folder with subfolders.
     """
     if isinstance(objects, str | Path):
-        try:
-            found = find_object_pictures(objects, needed, svg=True)
-        except InputError:  # such as a.svg beside the a.png that was made from it
-            found = find_object_pictures(objects, needed)
-        return _Pictures(found)
+        return _Pictures(find_object_pictures(objects, needed, svg=True))
     if not objects:
         raise InputError("There are no pictures of objects.")
     return _Pictures({tidy_name(name): picture for name, picture in objects.items()})
