@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 
 from experiments.analyses.behavior import behavior
-from experiments.analyses.behavior.analysis import measure_changes, trace_curves
+from experiments.analyses.behavior.curves import measure_changes, trace_curves
 from experiments.analyses.behavior.models import COMPARISONS, fit_comparison
 from plumbing import InputError, progress
 
@@ -62,7 +62,7 @@ def judge_intervals(
     own = games.groupby("participant").indices
     drawn = [own[name] for name in rng.choice(list(own), n)]
     rows = games.iloc[np.concatenate(drawn)].assign(
-        participant=np.repeat(np.arange(n), [len(part) for part in drawn])
+        game=np.repeat(np.arange(n), [len(part) for part in drawn])
     )
     found = {"mean": trace_curves(rows, rng), "change": measure_changes(rows, rng)}
     for (column, table), whole in zip(found.items(), truth, strict=True):

@@ -258,5 +258,12 @@ def write_table(
             guarded = {text: guard_cell(text) for text in texts if guard_cell(text) != text}
             if guarded:
                 safe[column] = safe[column].astype(object).replace(guarded)
+    if quoting == csv.QUOTE_MINIMAL:
+        # pandas spells out every float and gap afresh, which is most of its time.
+        for column in safe.select_dtypes("float64").columns:
+            codes, distinct = pd.factorize(safe[column])
+            safe[column] = pd.Series(
+                np.array([*map(repr, distinct.tolist()), ""], object)[codes], safe.index, object
+            )
     with whole_file(path, command, overwrite=overwrite) as scratch:
         safe.to_csv(scratch, index=False, lineterminator="\n", quoting=quoting)

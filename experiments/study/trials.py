@@ -22,7 +22,7 @@ PLAN = ("group", "participant", "pair", "trial", "repetition", "condition", "tar
 COLUMNS = (*PLAN, "sketch", "correct", "rt", "choice", "simulated")
 OPTIONAL = ("sender", "receiver", "stage", "medium", "text", "feedback", "time_limit")
 MAX_REPETITION = 10_000
-_MAX_SECONDS = 300
+MAX_SECONDS = 300
 _OBJECTS = [f"object{number}" for number in range(1, 101)]
 _CONTEXTS = ("context", "sketcher_context")
 _OTHER_NAMES = ("game", "speaker", "word", "sketcher_context", *_OBJECTS)
@@ -77,7 +77,7 @@ def read_trials(
     needed = [*required, "correct"] if played else required
     sources = list_tables(source)
     is_folder = [isinstance(part, str | Path) and Path(part).is_dir() for part in sources]
-    tables = [_add_implied(_open(part), needed) for part in sources]
+    tables = [_add_implied(open_trials(part), needed) for part in sources]
     if not tables:
         raise InputError("Give at least one trial table.")
     tables = _unify_spellings(tables)
@@ -151,10 +151,11 @@ def find_excluded(trials: pd.DataFrame, names: frozenset[str]) -> "pd.Series[boo
     return excluded
 
 
-def _open(source: TrialTable) -> Table:
+def open_trials(source: TrialTable, known: Collection[str] = ()) -> Table:
+    """A file, folder or frame as unchecked cells. `known` columns help to find the header."""
     if isinstance(source, str | Path) and Path(source).is_dir():
         source = open_folder(source)
-    return read_table(source, optional=[*COLUMNS, *OPTIONAL, *_OTHER_NAMES])
+    return read_table(source, optional=[*known, *COLUMNS, *OPTIONAL, *_OTHER_NAMES])
 
 
 def _add_implied(table: Table, required: Collection[str]) -> Table:
@@ -269,7 +270,10 @@ def _read_rows(
     if "trial" in absent:
         rows["trial"] = rows.groupby(["participant", *rows.filter(["receiver"])]).cumcount() + 1
     if "repetition" in absent:
-        rows["repetition"] = rows.groupby(["participant", "target"])["trial"].rank("dense") - 1
+        series = [rows["participant"], rows["target"]]
+        if {"stage", "sender", "receiver"} <= {*rows}:  # pairs of one game may play at once
+            series += [rows["stage"], *np.sort(rows[["sender", "receiver"]].to_numpy(str)).T]
+        rows["repetition"] = rows["trial"].groupby(series).rank("dense") - 1
     is_heard = rows["receiver"] != "" if "receiver" in rows else pd.Series(True, rows.index)
     for column in cells.filter(_CONTEXTS):
         rows[column] = _read_contexts(table, column, is_heard & (column in required))
@@ -443,13 +447,13 @@ def _find_other_scales(trials: pd.DataFrame, tables: list[Table]) -> Iterator[st
 
     who = pd.Categorical(trials["participant"])
     n_long, n_timed = (
-        (trials["rt"] > _MAX_SECONDS).groupby(who, observed=True).sum(),
+        (trials["rt"] > MAX_SECONDS).groupby(who, observed=True).sum(),
         trials["rt"].groupby(who, observed=True).count(),
     )
-    is_slow = (n_long > n_timed / 4) & ((n_long >= 3) | (trials["rt"].median() > _MAX_SECONDS))
+    is_slow = (n_long > n_timed / 4) & ((n_long >= 3) | (trials["rt"].median() > MAX_SECONDS))
     if is_slow.any():
         yield (
-            f"{describe(is_slow)}, rt is often over {_MAX_SECONDS}, which looks like"
+            f"{describe(is_slow)}, rt is often over {MAX_SECONDS}, which looks like"
             " milliseconds. Give rt in seconds."
         )
     is_in_order = (trials["condition"] != "attention") & (trials["group"] != "norming")

@@ -1,4 +1,4 @@
-"""Accuracy, response time and efficiency, in the game and in its recognition controls."""
+"""Accuracy, time, message size and efficiency, in any design."""
 
 from .analysis import Behavior, behavior
 

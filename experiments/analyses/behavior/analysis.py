@@ -8,56 +8,50 @@ import pandas as pd
 
 from experiments.reporting import Analysis, Provenance, Section
 from experiments.reporting.formats import format_table
-from experiments.stats.bootstrap import Measure, bootstrap_curve
+from experiments.study.columns import Pairs
 from experiments.study.exclusions import Exclude, read_exclusions
-from experiments.study.trials import GROUPS, TrialSource, list_tables, read_trials
+from experiments.study.trials import TrialSource, list_tables
 
-from .models import Model, fit_models, score_trials
+from .curves import measure_changes, trace_curves, trace_levels, trace_partners
+from .findings import state_findings
+from .models import fit_models, score_trials
+from .partners import compare_partners
 from .prose import list_notes
-from .report import report_sections, tabulate_changes, tabulate_effects
-from .screening import Sample, screen
+from .reading import read_study
+from .report import report_sections, tabulate_changes, tabulate_conditions, tabulate_effects
+from .results import Results
+from .screening import screen
+from .trends import RESPONSES, fit_trends, lay_out
 
-_KEYS = ["group", "condition", "measure"]
-_BAND = ["mean", "low", "high"]
 _EFFICIENCY_COLUMNS = [
     *("group", "participant", "pair", "trial", "repetition", "phase", "condition", "target"),
-    *(
-        "sketch",
-        "correct",
-        "rt",
-        "bis",
-        "bis_gain",
-        "simulated",
-        "post",
-        "repeated",
-        "shuffled",
-        "yoked",
-    ),
+    *("sketch", "correct", "rt", "bis", "bis_gain", "simulated"),
+    *("post", "repeated", "shuffled", "yoked"),
 ]
 
 
 @dataclass(repr=False)
-class Behavior(Analysis):
+class Behavior(Results, Analysis):
     """What `behavior` found.
 
+    study : the trials as they were read, and what was assumed in reading them
     sample : the analysed `.trials`, and who was `.excluded` or is among the `.outliers`
     curves : means by group, condition, measure and repetition, with 95% bands
     tests : the same for games, with the pre-test as repetition 0 and the post-test as 1
     changes : pre-test and post-test means, and their difference (for time, their ratio)
-    models : each comparison's `.fit`, or the `.reason` that it has none
+    models : each of the source's comparisons, with its `.fit` or the `.reason` that it has none
+    design : the `.rows` that the trends are fitted to, and the factor's `.levels`
+    trends : for each measure, the tests of repetition and of the factor
+    means, conditions : each level's means, by repetition and over all repetitions
+    partners, partner_means : with stages, the tests of changing partners, and the means
     """
 
-    sample: Sample
-    curves: pd.DataFrame
-    tests: pd.DataFrame
-    changes: pd.DataFrame
-    models: list[Model]
     provenance: Provenance
     title: str
     simulated: bool
 
     def summary(self) -> pd.DataFrame:
-        return tabulate_effects(self.models)
+        return tabulate_effects(self)
 
     def results(self) -> dict[str, Any]:
         effects: dict[str, dict[str, Any]] = {"efficiency": {}, "accuracy": {}}
@@ -71,6 +65,12 @@ class Behavior(Analysis):
         sizes = sample.trials.groupby("group")["participant"].agg(["nunique", "size"])
         return effects["efficiency"] | {
             "simulated": bool(sample.simulated),
+            "by_repetition": self._list_by_repetition(),
+            "by_condition": self._nest_conditions(),
+            "size_unit": self.design.size,
+            "clock": self.study.clock,
+            "trends": {trend.measure: trend.results() for trend in self.trends},
+            **({"partners": self.partners.results()} if self.partners else {}),
             "logistic": effects["accuracy"],
             "not_fitted": reasons,
             "accuracy": self._nest_changes("accuracy"),
@@ -85,14 +85,26 @@ class Behavior(Analysis):
             },
             "exclusions": sample.excluded.to_dict("records"),
             "outliers": sample.outliers["pair"].tolist(),
-            "notes": list_notes(sample, self.models),
+            "notes": list_notes(self),
         }
 
     def tables(self) -> dict[str, pd.DataFrame]:
         def mark(table: pd.DataFrame) -> pd.DataFrame:
             return table.assign(simulated=table["group"].isin(self.sample.simulated))
 
+        is_simulated = bool({*self.design.groups} & {*self.sample.simulated})
+        added = {
+            "measures": self.design.rows,
+            "means": self.means,
+            "conditions": self.conditions,
+            "partners": self.partners.rows if self.partners else pd.DataFrame(),
+        }
         return {
+            **{
+                name: rows.assign(simulated=is_simulated)
+                for name, rows in added.items()
+                if len(rows)
+            },
             "efficiency": self.sample.trials[_EFFICIENCY_COLUMNS],
             "curves": mark(self.curves),
             "changes": mark(self.changes),
@@ -102,13 +114,17 @@ class Behavior(Analysis):
         }
 
     def sections(self) -> list[Section]:
-        return report_sections(self.sample, self.curves, self.tests, self.changes, self.models)
+        return report_sections(self)
 
     def __str__(self) -> str:
-        tables = (tabulate_changes(self.changes, self.sample), self.summary())
-        shown = [format_table(table).to_string(index=False) for table in tables if len(table)]
-        notes = "\n".join(list_notes(self.sample, self.models))
-        return f"{self._heading}\n" + "\n\n".join(filter(None, [*shown, notes]))
+        means = (
+            tabulate_changes(self.changes, self.sample)
+            if self.sample.has_tests
+            else tabulate_conditions(self)
+        )
+        tables = [format_table(t).to_string(index=False) for t in (means, self.summary()) if len(t)]
+        parts = ["\n".join(state_findings(self)), *tables, "\n".join(list_notes(self))]
+        return f"{self._heading}\n" + "\n\n".join(filter(None, parts))
 
     __repr__ = __str__
 
@@ -119,96 +135,89 @@ class Behavior(Analysis):
             nested.setdefault(row.pop("group"), {})[row.pop("condition")] = row
         return nested
 
+    def _list_by_repetition(self) -> dict[str, list[Any]]:
+        columns = {measure: RESPONSES[measure] for measure in self.design.measures}
+        means = self.design.rows.groupby("repetition")[list(columns.values())].mean()
+        means = means.set_axis(list(columns), axis=1).reset_index()
+        if "time" in means:
+            means["time"] = np.exp(means["time"])
+        if self.design.size:
+            means["size"] = means[self.design.size]
+        means = means.reindex(columns=[*dict.fromkeys(["repetition", "accuracy", *means.columns])])
+        return {str(name): [v if v == v else None for v in means[name].tolist()] for name in means}
+
+    def _nest_conditions(self) -> dict[str, Any] | None:
+        if not self.design.levels:
+            return None
+        levels: dict[str, dict[str, Any]] = {}
+        for row in self.conditions.to_dict("records"):
+            levels.setdefault(row.pop("level"), {})[row.pop("measure")] = row
+        varies = "within" if self.design.is_within else "between"
+        return {"column": self.study.by, "varies": varies, "levels": levels}
+
 
 def behavior(
-    trials: TrialSource, *, exclude: Exclude = None, rng: int | np.random.Generator = 0
+    trials: TrialSource,
+    *,
+    by: str | None = None,
+    columns: Pairs = None,
+    values: Pairs = None,
+    time_unit: str | None = None,
+    exclude: Exclude = None,
+    rng: int | np.random.Generator = 0,
 ) -> Behavior:
-    """Analyse one trial table or several, with whichever groups and measures they hold.
+    """Analyse any study: accuracy, time, message size and efficiency, as far as it holds them.
 
     Dropouts and inattentive viewers are left out and listed. Outlying pairs are only named.
 
-    trials : a trial table, as a file, a data frame or a played design; or a list of them
+    trials : a table with at least who, the target and the outcome, as a file, a data frame, a
+        played design, or an export's or RefBank's folder; or a list of them
+    by : the column whose levels are compared, between games or within them; by default `condition`
+    columns : the table's names for our columns, as a mapping or as "pair=team,rt=drawing_time"
+    values : its words for our groups and conditions, as in "shuffled=scrambled"
+    time_unit : "s", "ms", or a logarithm such as "log-ms" or "log10-s", if the times leave doubt
     exclude : pairs or participants to leave out, as names or a file such as `outliers.csv`
     rng : a seed or generator for the bootstrap bands. The models do not depend on it
     """
     tables = list_tables(trials)
-    sample = screen(read_trials(tables, played=False), read_exclusions(exclude))
+    study = read_study(tables, by, columns, values, time_unit)
+    sample = screen(study.trials, read_exclusions(exclude), study.has_end)
     sample = replace(sample, trials=score_trials(sample.trials))
-    generator = np.random.default_rng(rng)
+    design = lay_out(sample, study.by, study.is_chosen)
+    partners = compare_partners(design)
+    generator, nothing = np.random.default_rng(rng), pd.DataFrame()
     # Games may differ in length, so their post-tests need not share a repetition.
-    tests = sample.trials.dropna(subset="post").assign(
-        repetition=lambda rows: (rows["post"] > 0) * 1
-    )
+    tests = sample.trials.dropna(subset="post")
+    tests = tests.assign(repetition=(tests["post"] > 0) * 1)
+    # Otherwise `curves` holds the same means, beside those of the other groups.
+    has_own_means = not sample.has_tests or design.levels or design.has_stages
+    settings = {"by": by, "columns": columns, "values": values, "time_unit": time_unit}
     return Behavior(
+        study=study,
         sample=sample,
         curves=trace_curves(sample.trials, generator),
         changes=measure_changes(sample.trials, generator),
-        tests=trace_curves(tests, generator) if len(tests) else pd.DataFrame(),
+        tests=trace_curves(tests, generator) if len(tests) and sample.has_tests else nothing,
         models=fit_models(sample.trials),
-        provenance=Provenance.record("behavior", inputs=[*tables, exclude], seed=rng),
-        title="Accuracy, time and efficiency" + " (partly simulated)" * sample.is_mixed,
+        design=design,
+        trends=fit_trends(design),
+        means=trace_levels(design, generator) if has_own_means else nothing,
+        conditions=trace_levels(design, generator, overall=True),
+        partners=partners,
+        partner_means=trace_partners(partners.rows, partners.unit, generator)
+        if partners
+        else nothing,
+        provenance=Provenance.record(
+            "behavior",
+            inputs=[*tables, exclude],
+            seed=rng,
+            **{name: value for name, value in settings.items() if value},  # type: ignore[arg-type]
+        ),
+        title=_name_report(design.measures) + " (partly simulated)" * sample.is_mixed,
         simulated=sample.simulated == sample.groups,
     )
 
 
-def trace_curves(trials: pd.DataFrame, rng: np.random.Generator) -> pd.DataFrame:
-    """A row for each group, condition, measure and repetition: `n`, `mean`, `low` and `high`.
-
-    The measures are `accuracy`, `time` (a geometric mean, in seconds), `bis` and `bis_gain`.
-    """
-    curves = [
-        _bootstrap(values, rng).assign(**dict(zip(_KEYS, key, strict=True)))
-        for key, values in _split(trials).items()
-    ]
-    joined = pd.concat(curves, ignore_index=True)
-    is_time = joined["measure"] == "time"
-    joined.loc[is_time, _BAND] = np.exp(joined.loc[is_time, _BAND])
-    # Where nearly every answer is right, resamples hardly vary. Wilson's interval is the floor.
-    shares = joined[joined["measure"] == "accuracy"]
-    share, pull = shares["mean"], 1.96**2 / shares["n"]
-    middle, margin = share + pull / 2, np.sqrt(pull * share * (1 - share) + pull**2 / 4)
-    joined.loc[shares.index, "low"] = np.clip(shares["low"], 0, (middle - margin) / (1 + pull))
-    joined.loc[shares.index, "high"] = np.clip(shares["high"], (middle + margin) / (1 + pull), 1)
-    return joined[[*_KEYS, "repetition", "n", *_BAND]]
-
-
-def measure_changes(trials: pd.DataFrame, rng: np.random.Generator) -> pd.DataFrame:
-    """`first` and `last` means, and their `change` with its `low` and `high`; a ratio for time.
-
-    Only participants with both a pre-test and a post-test enter, `n` of them.
-    """
-    rows = []
-    for key, values in _split(trials).items():
-        means = values.groupby(["participant", "phase"])["value"].mean().unstack()
-        ends = means.reindex(columns=["pre", "post"]).dropna()
-        if len(ends):
-            changes = (ends["post"] - ends["pre"]).rename("value").reset_index()
-            band = _bootstrap(changes.assign(repetition=0), rng).loc[0, _BAND]
-            numbers = np.array([*ends.mean(), *band], float)
-            rows.append((*key, len(ends), *(np.exp(numbers) if key[2] == "time" else numbers)))
-    return pd.DataFrame(rows, columns=[*_KEYS, "n", "first", "last", "change", "low", "high"])
-
-
-def _split(trials: pd.DataFrame) -> dict[tuple[str, str, str], pd.DataFrame]:
-    trials = trials.assign(
-        participant=pd.factorize(trials["participant"])[0],
-        accuracy=trials["correct"].astype(float),
-        time=np.log(trials["rt"]),
-    )
-    cells = trials.groupby(["group", "condition"]).indices
-    parts = {}
-    for cell in sorted(
-        cells, key=lambda cell: (GROUPS.index(cell[0]), cell[1] != "repeated", cell[1])
-    ):
-        rows = trials.iloc[cells[cell]]
-        for measure in ("accuracy", "time", "bis", "bis_gain"):
-            values = rows[["participant", "repetition", "phase"]].assign(value=rows[measure])
-            if values["value"].notna().any():
-                parts[cell[0], cell[1], measure] = values.dropna(subset="value")
-    return parts
-
-
-def _bootstrap(values: pd.DataFrame, rng: np.random.Generator) -> pd.DataFrame:
-    participant, names = pd.factorize(values["participant"])
-    measure = Measure(values["value"].to_numpy(), values["repetition"].to_numpy(), pair=participant)
-    return bootstrap_curve(measure, np.ones(len(names), bool), rng)
+def _name_report(measures: list[str]) -> str:
+    *first, last = measures
+    return f"{', '.join(first)}{' and ' * bool(first)}{last}".capitalize()

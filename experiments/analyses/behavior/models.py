@@ -1,4 +1,4 @@
-"""Efficiency, and the mixed models of it and of accuracy that the data allow."""
+"""The source's efficiency, and its comparisons: of pre-test and post-test, and of groups."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -10,6 +10,7 @@ from experiments.stats.mixed import MixedFit, fit
 from plumbing import InputError
 
 MIN_UNITS = 3
+_SCORED = ["participant", "condition", "phase", "correct", "rt"]
 
 
 @dataclass(frozen=True)
@@ -94,7 +95,7 @@ def score_trials(trials: pd.DataFrame) -> pd.DataFrame:
     post, repeated, shuffled, yoked : missing outside their own comparison. So a formula picks its
         own rows, and gives the same result when `fit` runs it on the saved table.
     """
-    timed = trials[trials["rt"].notna()]
+    timed = trials.loc[trials["rt"].notna() & trials["correct"].notna(), _SCORED]
     repeated = timed[timed["condition"] == "repeated"]
     gain = _balance(repeated, np.log(repeated["rt"]), ddof=1)
     start = (
@@ -134,11 +135,11 @@ def fit_models(trials: pd.DataFrame) -> list[Model]:
                     Model(comparison, measure, fit_comparison(trials, comparison, measure))
                 )
             except InputError as error:
-                models.append(Model(comparison, measure, reason=_as_clause(str(error))))
+                models.append(Model(comparison, measure, reason=as_clause(str(error))))
     return models
 
 
-def _as_clause(sentence: str) -> str:
+def as_clause(sentence: str) -> str:
     return sentence[0].lower() + sentence[1:].rstrip(".")
 
 
@@ -151,7 +152,8 @@ def fit_comparison(trials: pd.DataFrame, comparison: Comparison, measure: str) -
     untimed = [group for group in comparison.groups if not n_timed[group]]
     if measure == "efficiency" and untimed:
         raise InputError(f"{' and '.join(untimed)} trials have no times")
-    rows = trials.dropna(subset=[formula.split()[0], *factors])
+    used = [formula.split()[0], *factors]
+    rows = trials[[*used, "group", comparison.unit]].dropna(subset=used)
     if (rows.groupby(factors[0])[factors[1]].nunique() > 1).sum() < 2:
         raise InputError(f"it needs {comparison.needs}")
     # With fewer, variation between people cannot be told from the effect itself.

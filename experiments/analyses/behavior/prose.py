@@ -1,55 +1,16 @@
-"""The findings, notes and methods paragraph, in sentences."""
+"""The notes and the methods paragraph."""
 
 from collections.abc import Iterator
-from typing import Any
 
 import pandas as pd
 
-from experiments.reporting import format_effect, format_number, format_p, plural
-from experiments.study.trials import GROUPS
+from experiments.reporting import plural
 from plumbing import name_some
 
+from .findings import NOUNS, format_test, name_member, state_comparisons
 from .models import Model
+from .results import Results
 from .screening import ATTENTION_SHARE, OUTLIER_SDS, Sample, count_reasons
-
-_MEMBERS = {
-    "communication": "pair",
-    "yoked": "yoked viewer",
-    "shuffled": "shuffled viewer",
-    "norming": "norming viewer",
-}
-# The verdicts for a positive b, a negative b, and p of .05 or more.
-_ORDER = ("higher", "lower", "not clearly different")
-_SENTENCES = {
-    "phase": (
-        "Among {communication}, {measure} {verdict} from pre-test to post-test",
-        ("rose", "fell", "did not clearly change"),
-    ),
-    "phase_by_condition": (
-        "Their gain in {measure} was {verdict} for repeated than for control objects",
-        _ORDER,
-    ),
-    "yoked_vs_shuffled": (
-        "The gain in {measure} per repetition was {verdict} for {shuffled} than for {yoked}",
-        _ORDER,
-    ),
-    "communication_vs_yoked": (
-        "The gain in {measure} per repetition was {verdict} for {yoked} than for {communication}",
-        _ORDER,
-    ),
-}
-
-
-def state_findings(models: list[Model], sample: Sample) -> Iterator[str]:
-    """A sentence for each fitted effect, worded no more strongly than it supports."""
-    members = {group: _name_member(group, sample) + "s" for group in GROUPS}
-    for model in models:
-        for name, effect in model.effects().items():
-            if effect is not None:
-                sentence, verdicts = _SENTENCES[name]
-                verdict = verdicts[int(effect["b"] < 0) if effect["p"] < 0.05 else 2]
-                claim = sentence.format(measure=model.measure, verdict=verdict, **members)
-                yield f"{claim}, {_format_test(effect)}."
 
 
 def describe_outliers(sample: Sample) -> str:
@@ -65,9 +26,11 @@ def describe_outliers(sample: Sample) -> str:
     )
 
 
-def list_notes(sample: Sample, models: list[Model]) -> list[str]:
+def list_notes(found: Results) -> list[str]:
     """What a reader of the numbers must know."""
-    notes = []
+    sample = found.sample
+    notes = [" ".join(found.study.notes)] * bool(found.study.notes) + found.design.notes
+    notes += [" ".join(found.study.left_out)] * bool(found.study.left_out)
     if sample.is_mixed:
         real = [group for group in sample.groups if group not in sample.simulated]
         notes.append(
@@ -79,12 +42,18 @@ def list_notes(sample: Sample, models: list[Model]) -> list[str]:
             f"Excluded {plural(len(sample.excluded), 'participant')}, listed in exclusions.csv"
             f" ({count_reasons(sample.excluded)})."
         )
-    if len(sample.gaps):
+    if len(sample.gaps) and not found.study.has_end:
+        notes.append(
+            f"Kept {plural(len(sample.gaps), 'participant')} with fewer trials than is usual."
+        )
+    elif len(sample.gaps):
         missing = int((sample.gaps["usual"] - sample.gaps["trials"]).sum())
         notes.append(
             f"Kept {plural(len(sample.gaps), 'participant')} with {plural(missing, 'trial')}"
             " missing, unanswered or on an excluded pair's drawings."
         )
+    if sample.n_unanswered and not found.study.has_end:
+        notes.append(f"Left {plural(sample.n_unanswered, 'trial')} with no answer out of accuracy.")
     if sample.n_interrupted:
         notes.append(
             f"Left out the times of {plural(sample.n_interrupted, 'interrupted trial')}, in which"
@@ -97,9 +66,16 @@ def list_notes(sample: Sample, models: list[Model]) -> list[str]:
             " yet been applied to the table, run again and exclude outliers.csv."
         )
     failed: dict[tuple[str, str], list[str]] = {}
-    for model in models:
-        if model.fit is None:
+    for model in found.models:
+        if model.fit is None and sample.has_tests:
             failed.setdefault((model.comparison.title, model.reason), []).append(model.measure)
+    for trend in found.trends:
+        if trend.fit is None:
+            failed.setdefault(("Repetitions and conditions", trend.reason), []).append(
+                trend.measure
+            )
+    for name, reason in found.partners.reasons.items() if found.partners else ():
+        failed.setdefault(("Partners", reason), []).append(name.replace("_", " "))
     unfitted = [
         f"{title}: no model of {' or '.join(measures)}, as {reason}."
         for (title, reason), measures in failed.items()
@@ -108,13 +84,14 @@ def list_notes(sample: Sample, models: list[Model]) -> list[str]:
 
 
 def _note_unscored(sample: Sample) -> list[str]:
-    trials = sample.trials
+    trials = sample.trials[["group", "participant", "condition", "rt", "bis_gain"]]
     timed = trials[trials["rt"].notna().groupby(trials["group"]).transform("any")]
     notes = []
     if (n_untimed := int(timed["rt"].isna().sum()) - sample.n_interrupted) > 0:
         notes.append(f"Counted {plural(n_untimed, 'trial')} without a time towards accuracy only.")
     repeated = timed[(timed["condition"] == "repeated") & timed["rt"].notna()]
-    if len(names := repeated.loc[repeated["bis_gain"].isna(), "participant"].unique()):
+    names = repeated.loc[repeated["bis_gain"].isna(), "participant"].unique()
+    if len(names) and len(sample.groups) > 1:
         notes.append(
             f"Left {plural(len(names), 'participant')} out of the group comparisons of efficiency,"
             f" for lack of a timed pre-test on repeated objects: {name_some(names)}."
@@ -122,12 +99,20 @@ def _note_unscored(sample: Sample) -> list[str]:
     return notes
 
 
-def write_methods(sample: Sample, changes: pd.DataFrame, models: list[Model]) -> str:
-    trials = sample.trials
-    sizes = trials.groupby("group")["participant"].nunique()
-    who = [plural(int(sizes[group]), _name_member(group, sample)) for group in sample.groups]
-    sentences = [f"We analysed {plural(len(trials), 'trial')} from {_join(who)}."]
-    sentences.append("Participants had to reach the end of their design.")
+def write_methods(found: Results) -> str:
+    sample, member = found.sample, found.member
+    sizes = sample.trials.groupby("group")["game"].nunique()
+    who = [plural(int(sizes[group]), name_member(group, sample)) for group in sample.groups]
+    if sample.groups == ["communication"] and not sample.has_tests:
+        who = [plural(int(sizes.iloc[0]), member)]
+    rows = "answer" if "message" in found.design.rows else "trial"
+    sentences = [f"We analysed {plural(len(sample.trials), rows)} from {_join(who)}."]
+    sentences += found.study.left_out
+    sentences.append(
+        "Participants had to reach the end of their design."
+        if found.study.has_end
+        else "Stopping early was no ground for exclusion."
+    )
     if sample.n_checked:
         sentences.append(
             f"Viewers had to answer at least {ATTENTION_SHARE:.0%} of their attention checks"
@@ -137,18 +122,70 @@ def write_methods(sample: Sample, changes: pd.DataFrame, models: list[Model]) ->
         left_out = plural(len(sample.excluded), "participant")
         sentences.append(f"We excluded {left_out} ({count_reasons(sample.excluded)}).")
     else:
-        sentences.append("Nobody was excluded.")
+        sentences.append(f"Nobody {'else ' * bool(found.study.left_out)}was excluded.")
     if sample.n_interrupted:
         sentences.append(
             f"The times of {plural(sample.n_interrupted, 'trial')} in which a connection was lost"
             " were left out."
         )
-    if "communication" in sample.groups:
+    if "communication" in sample.groups and "accuracy" in found.design.measures:
         sentences.append(describe_outliers(sample))
-    sentences += _describe_models([model for model in models if model.fit is not None])
-    sentences += _describe_changes(changes, sample)
-    sentences += state_findings(models, sample)
-    return " ".join(sentences)
+    sentences.append(found.study.clock)
+    if sample.has_tests:
+        sentences += _describe_models([model for model in found.models if model.fit is not None])
+        sentences += _describe_changes(found.changes, sample)
+        sentences += state_comparisons(found.models, sample, formal=True)
+    sentences += _describe_trends(found)
+    return " ".join(filter(None, sentences))
+
+
+def _describe_trends(found: Results) -> Iterator[str]:
+    design, member = found.design, found.member
+    fits = {trend.measure: trend.fit for trend in found.trends if trend.fit}
+    if not fits:
+        return
+    which = ""
+    if design.is_partial:
+        who = _join([name_member(group, found.sample) + "s" for group in design.groups])
+        which = (
+            f" among {who}" + ", without objects seen only in the tests" * found.sample.has_tests
+        )
+    varies = f"{found.study.by} ({'within' if design.is_within else 'between'} {member}s)"
+    tested = ["repetition"] * ("practice" in design.rows) + [varies] * bool(design.levels)
+    yield (
+        f"To test {_join(tested)}{which}, we fitted mixed models in sketchcomm, with the {member} as"
+        f" the independent unit, and a random slope for every effect that varied within"
+        f" {member}s. Predictors were centred."
+    )
+    details = {
+        "accuracy": "Accuracy had a logistic model.",
+        "time": "Times were logged, and their means are geometric.",
+        "strokes": "Empty drawings had no number of strokes.",
+        "words": "Words were the sender's, without punctuation; a trial with none had no count.",
+        "efficiency": "In these models, efficiency was z(correct) − z(log time) over all trials.",
+    }
+    yield from (details[measure] for measure in fits)
+    yield (
+        "Tests used Student's t, with Satterthwaite's degrees of freedom for linear models (REML),"
+        f" and never more than the number of {member}s allows."
+    )
+    if len(design.levels) > 2:
+        yield f"Each level was set against “{design.levels[0]}”, with Holm's correction."
+    yield from (
+        f"For {NOUNS[measure]}, the model was {fit.formula}." for measure, fit in fits.items()
+    )
+    if found.partners and found.partners.fits:
+        formulas = _join([fit.formula for fit in found.partners.fits.values()])
+        yield (
+            "The jump was the first repetition with a new partner minus the last with the old, and"
+            f" generalisation the slope of first repetitions over partners. The models were"
+            f" {formulas}."
+        )
+    tests = [
+        f"{measure}, {name}: {format_test(test)}"
+        for measure, name, test in found.list_trend_tests()
+    ]
+    yield f"The results were as follows. {'; '.join(tests)[:1].upper()}{'; '.join(tests)[1:]}."
 
 
 def _describe_models(models: list[Model]) -> Iterator[str]:
@@ -177,25 +214,15 @@ def _describe_models(models: list[Model]) -> Iterator[str]:
 
 def _describe_changes(changes: pd.DataFrame, sample: Sample) -> Iterator[str]:
     for (group, condition), rows in changes.groupby(["group", "condition"], sort=False):
-        if condition == "repeated" or group == "communication":
-            by = rows.set_index("measure")[["first", "last"]].to_dict("index")
+        by = rows.set_index("measure")[["first", "last"]].to_dict("index")
+        if "accuracy" in by and (condition == "repeated" or group == "communication"):
             sentence = "For {} on {} objects, accuracy went from {first:.1%} to {last:.1%}".format(
-                _name_member(str(group), sample) + "s", condition, **by["accuracy"]
+                name_member(str(group), sample) + "s", condition, **by["accuracy"]
             )
             if "time" in by:
                 times = " and geometric mean time from {first:.2f} to {last:.2f} s"
                 sentence += times.format(**by["time"])
             yield sentence + "."
-
-
-def _name_member(group: str, sample: Sample) -> str:
-    return "simulated " * (group in sample.simulated) + _MEMBERS[group]
-
-
-def _format_test(effect: dict[str, Any]) -> str:
-    if "t" in effect:
-        return format_effect(effect)
-    return f"b = {format_number(effect['b'])}, z = {effect['z']:.2f}, {format_p(effect['p'])}"
 
 
 def _join(items: list[str]) -> str:

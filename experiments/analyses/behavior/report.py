@@ -1,55 +1,90 @@
-"""The behaviour report: its sections, tables and figures."""
+"""The behaviour report: its sections and tables."""
 
 from functools import partial
-from typing import TYPE_CHECKING, Any
 
-import numpy as np
 import pandas as pd
 
 from experiments.reporting import (
-    COLOURS,
-    GREY,
     Block,
+    Findings,
     Methods,
     Note,
     Plot,
     Section,
     Tabulation,
     Text,
-    add_legend,
     model_tables,
-    new_figure,
     plural,
 )
-from experiments.study.trials import GROUPS
 
-from .models import Model
-from .prose import describe_outliers, list_notes, state_findings, write_methods
+from . import figures
+from .findings import format_mean, format_size, state_comparisons, state_findings, with_interval
+from .prose import describe_outliers, list_notes, write_methods
+from .results import Results
 from .screening import Sample
 
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
-
-_COLOUR = dict(zip(GROUPS, COLOURS, strict=False))
-_AXES = {
-    "accuracy": ("Accuracy", "Share correct"),
-    "time": ("Response time", "Seconds (geometric mean)"),
-    "bis_gain": ("Efficiency", "Gain over the pre-test (z)"),
-    "bis": ("Efficiency", "z(correct) − z(time)"),
+_COMPARISONS = {
+    "phase": "post-test against pre-test",
+    "phase_by_condition": "that gain, for repeated against control objects",
+    "yoked_vs_shuffled": "shuffled against yoked viewers, per repetition",
+    "communication_vs_yoked": "yoked viewers against pairs, per repetition",
 }
+_Test = tuple[str, str, dict[str, float]]
 
 
-def tabulate_effects(models: list[Model]) -> pd.DataFrame:
-    """A row for each fitted effect. Logistic models have z, and so no df."""
+def tabulate_effects(found: Results) -> pd.DataFrame:
+    """A row for each test, in the units of its model."""
     rows = [
-        {"measure": model.measure, "result": name, "t or z": effect.get("t", effect.get("z"))}
-        | effect
-        for model in models
-        for name, effect in model.effects().items()
-        if effect is not None
+        {"measure": measure, "result": name, "t or z": effect.get("t", effect.get("z"))} | effect
+        for measure, name, effect in (*_list_comparisons(found), *found.list_trend_tests())
     ]
     columns = ["measure", "result", "n", "b", "se", "t or z", "df", "p", "singular"]
     return pd.DataFrame(rows, columns=columns)
+
+
+def _list_comparisons(found: Results) -> list[_Test]:
+    return [
+        (model.measure, name, effect)
+        for model in found.models
+        for name, effect in model.effects().items()
+        if effect is not None
+    ]
+
+
+def _tabulate_sizes(tests: list[_Test]) -> pd.DataFrame:
+    """The same tests, in the units that a reader thinks in."""
+    table = pd.DataFrame(
+        (
+            (
+                measure,
+                _COMPARISONS.get(name, name),
+                *format_size(with_interval(test), measure),
+                test["p"],
+            )
+            for measure, name, test in tests
+        ),
+        columns=["measure", "comparison", "effect", "95% CI", "p"],
+    )
+    holm = pd.Series([test.get("p_holm", test["p"]) for *_, test in tests])
+    return table if holm.equals(table["p"]) else table.assign(p_holm=holm)
+
+
+def tabulate_conditions(found: Results) -> pd.DataFrame:
+    """Each level's means, with their intervals, as text."""
+
+    def describe(row: "pd.Series[float]", measure: str) -> str:
+        mean, low, high = (format_mean(row[name], measure) for name in ("mean", "low", "high"))
+        return mean if pd.isna(row["low"]) else f"{mean} ({low} to {high})"
+
+    rows = found.conditions
+    cells = rows.assign(text=[describe(row, row["measure"]) for _, row in rows.iterrows()])
+    table = cells.pivot(index="level", columns="measure", values="text").fillna("")
+    table = table.reindex(index=found.design.levels or [""], columns=found.design.measures)
+    if not found.design.levels:
+        return table.reset_index(drop=True)
+    return table.rename_axis(
+        index=found.study.by.capitalize().replace("_", " "), columns=None
+    ).reset_index()
 
 
 def tabulate_changes(changes: pd.DataFrame, sample: Sample) -> pd.DataFrame:
@@ -57,7 +92,8 @@ def tabulate_changes(changes: pd.DataFrame, sample: Sample) -> pd.DataFrame:
     rows = []
     for (group, condition), part in changes.groupby(["group", "condition"], sort=False):
         by = part.set_index("measure").to_dict("index")
-        accuracy = by["accuracy"]
+        if not (accuracy := by.get("accuracy")):
+            continue
         gain = f"{100 * accuracy['change']:+.1f}"
         if pd.notna(accuracy["low"]):
             gain += f" ({100 * accuracy['low']:.1f} to {100 * accuracy['high']:.1f})"
@@ -75,141 +111,133 @@ def tabulate_changes(changes: pd.DataFrame, sample: Sample) -> pd.DataFrame:
     return pd.DataFrame(rows)
 
 
-def report_sections(
-    sample: Sample,
-    curves: pd.DataFrame,
-    tests: pd.DataFrame,
-    changes: pd.DataFrame,
-    models: list[Model],
-) -> list[Section]:
-    fits = [
-        block
-        for model in models
-        if model.fit is not None
-        for block in model_tables(f"{model.comparison.title}, {model.measure}", model.fit)
-    ]
-    if fits:
-        advice = (
-            "To refit a model, give efficiency.csv and its formula to sketchcomm's fit, with the"
-            " binomial family for accuracy."
-        )
-        fits.insert(0, Text(advice))
+def report_sections(found: Results) -> list[Section]:
+    findings = state_findings(found) or ["These trials allow no test. The notes below say why."]
+    opening: list[Block] = [Findings(findings), *_show_repetitions(found), *_show_partners(found)]
     sections = [
-        Section("Results", _show_results(sample, curves, tests, changes, models)),
-        Section("Participants", _show_participants(sample)),
-        Section("Models", fits),
-        Section("Methods paragraph", [Methods(write_methods(sample, changes, models))]),
+        Section("Findings", [*opening, *map(Note, list_notes(found))]),
+        Section("Pre-test, post-test and groups", _show_comparisons(found)),
+        Section("Repetitions and conditions", _show_trends(found)),
+        Section("Participants", _show_participants(found)),
+        Section("Models", _show_models(found)),
+        Section("Methods paragraph", [Methods(write_methods(found))]),
     ]
     return [section for section in sections if section.blocks]
 
 
-def _show_results(
-    sample: Sample,
-    curves: pd.DataFrame,
-    tests: pd.DataFrame,
-    changes: pd.DataFrame,
-    models: list[Model],
-) -> list[Block]:
-    blocks: list[Block] = []
-    if (curves["condition"] == "repeated").any():
-        caption = "Repeated objects. Means with 95% bands from resampling whole participants."
-        blocks.append(Plot("repetitions", partial(_draw_curves, curves, sample), caption))
-    for measure in ("efficiency", "accuracy"):
-        chosen = [model for model in models if model.measure == measure]
-        if findings := " ".join(state_findings(chosen, sample)):
-            blocks.append(Text(findings))
-    blocks += map(Note, list_notes(sample, models))
-    if len(effects := tabulate_effects(models)):
+def _show_repetitions(found: Results) -> list[Block]:
+    design, clock = found.design, found.study.clock
+    if found.means.empty:
+        if not (found.curves["condition"] == "repeated").any():
+            return []
         caption = (
-            "Efficiency is in z units and accuracy in log odds. In a comparison of groups, b is"
-            " the second group's change per repetition minus the first's."
+            f"Repeated objects. Means with 95% bands from resampling whole participants. {clock}"
         )
-        blocks.append(Tabulation(effects, caption))
-    game = changes[changes["group"] == "communication"]
+        return [
+            Plot("repetitions", partial(figures.draw_curves, found.curves, found.sample), caption)
+        ]
+    if found.means["repetition"].nunique() < 2:
+        return _show_conditions(found)
+    swaps = []
+    if design.has_stages:
+        starts = design.rows.groupby("stage")["repetition"].min().iloc[1:]
+        swaps = (starts[starts > design.rows["repetition"].min()] - 0.5).tolist()
+    caption = f"Means with 95% bands from resampling whole {found.member}s."
+    caption += " Partners changed at the dotted lines." * bool(swaps)
+    draw = partial(figures.draw_levels, found.means, design.levels, swaps)
+    return [Plot("repetitions", draw, f"{caption} {clock}")]
+
+
+def _show_conditions(found: Results) -> list[Block]:
+    draw = partial(figures.draw_conditions, found.conditions, found.design.levels)
+    caption = f"Means over all trials, with 95% intervals from resampling whole {found.member}s."
+    return [Plot("conditions", draw, caption)] if found.design.levels else []
+
+
+def _show_partners(found: Results) -> list[Block]:
+    if found.partners is None:
+        return []
+    caption = (
+        "Messages with each partner, beside three models of learning from partners (Hawkins, 2019,"
+        " chapter 2). The models are not fitted: only the shapes can be compared. Without pooling,"
+        " each partner is a fresh start. With complete pooling, a swap makes no difference."
+    )
+    return [Plot("partners", partial(figures.draw_partners, found.partner_means), caption)]
+
+
+def _show_comparisons(found: Results) -> list[Block]:
+    if not found.sample.has_tests:
+        return []
+    blocks: list[Block] = []
+    accuracy = [model for model in found.models if model.measure == "accuracy"]
+    if sentences := " ".join(state_comparisons(accuracy, found.sample)):
+        blocks.append(Text(sentences))
+    if tests := _list_comparisons(found):
+        blocks.append(Tabulation(_tabulate_sizes(tests), "The comparisons."))
+    game = found.changes[found.changes["group"] == "communication"]
     if {"repeated", "control"} <= set(game["condition"]):
         caption = "The game's pre-test and post-test. Means with 95% intervals."
-        blocks.append(Plot("pre_post", partial(_draw_tests, tests), caption))
-    if len(changes):
-        caption = "From pre-test to post-test. Times are geometric means."
-        blocks.append(Tabulation(tabulate_changes(changes, sample), caption))
+        blocks.append(Plot("pre_post", partial(figures.draw_tests, found.tests), caption))
+    if len(changes := tabulate_changes(found.changes, found.sample)):
+        blocks.append(Tabulation(changes, "From pre-test to post-test. Times are geometric means."))
     return blocks
 
 
-def _show_participants(sample: Sample) -> list[Block]:
-    caption = "The participants who were analysed."
+def _show_trends(found: Results) -> list[Block]:
+    blocks: list[Block] = []
+    if tests := list(found.list_trend_tests()):
+        caption = "Every test. A difference between conditions is that at the middle repetition."
+        blocks.append(Tabulation(_tabulate_sizes(tests), caption))
+    if len(found.means) and found.means["repetition"].nunique() > 1:
+        blocks += _show_conditions(found)
+    return [*blocks, Tabulation(tabulate_conditions(found), "Means, with 95% intervals.")]
+
+
+def _show_models(found: Results) -> list[Block]:
+    fits = [
+        *((f"{m.comparison.title}, {m.measure}", m.fit, "efficiency") for m in found.models),
+        *((f"Repetitions and conditions, {t.measure}", t.fit, "measures") for t in found.trends),
+        *(
+            (f"Partners, {name.replace('_', ' ')}", fit, "partners")
+            for name, fit in (found.partners.fits if found.partners else {}).items()
+        ),
+    ]
+    tables = [
+        block
+        for title, fit, file in fits
+        if fit is not None
+        for block in model_tables(title, fit, f"They are in {file}.csv.")
+    ]
+    advice = (
+        "To refit a model, give its table and formula to sketchcomm's fit, with the binomial family"
+        " for accuracy. These are its p values. For repetitions, conditions and partners, the tests"
+        " above have no more degrees of freedom than the games give, so their p can be larger."
+    )
+    return [Text(advice), *tables] if tables else []
+
+
+def _show_participants(found: Results) -> list[Block]:
+    sample, is_scored = found.sample, "accuracy" in found.design.measures
+    members = "participants" if len(sample.groups) > 1 else f"{found.member}s"
+    caption = f"The {members} that were analysed."
     caption += " The dotted line is the outlier threshold." * bool(len(sample.outliers))
-    blocks: list[Block] = [Plot("participants", partial(_draw_participants, sample), caption)]
+    blocks: list[Block] = []
+    if is_scored:
+        blocks.append(
+            Plot("participants", partial(figures.draw_participants, sample, members), caption)
+        )
+    blocks += map(Text, found.study.left_out)
     if len(sample.excluded):
         blocks.append(Tabulation(sample.excluded, "Excluded participants"))
     else:
-        blocks.append(Text("Nobody was excluded."))
+        blocks.append(Text(f"Nobody {'else ' * bool(found.study.left_out)}was excluded."))
     if sample.unchecked:
         viewers = plural(sample.unchecked, "model viewer")
         blocks.append(Text(f"The attention rule is for people, and was not applied to {viewers}."))
     if len(sample.gaps):
         blocks.append(Tabulation(sample.gaps, "Kept, with fewer trials than is usual"))
-    if "communication" in sample.groups:
+    if "communication" in sample.groups and is_scored:
         blocks.append(Text(describe_outliers(sample)))
     if len(sample.outliers):
         blocks.append(Tabulation(sample.outliers))
     return blocks
-
-
-def _draw_curves(curves: pd.DataFrame, sample: Sample) -> "Figure":
-    """Each group on repeated objects, over repetitions."""
-    repeated = curves[curves["condition"] == "repeated"]
-    figure, panels = _new_panels(repeated, ("accuracy", "time", "bis_gain"))
-    for measure, axes in panels.items():
-        for group, curve in repeated[repeated["measure"] == measure].groupby("group", sort=False):
-            x, colour = curve["repetition"], _COLOUR[str(group)]
-            axes.fill_between(x, curve["low"], curve["high"], color=colour, alpha=0.2, linewidth=0)
-            style = "o--" if group in sample.simulated else "o-"
-            axes.plot(x, curve["mean"], style, color=colour, ms=4, label=sample.label(str(group)))
-        axes.set_xlabel("Repetition")
-        axes.locator_params(axis="x", integer=True)
-    add_legend(panels["accuracy"], figure, loc="outside upper left", ncols=3)
-    return figure
-
-
-def _draw_tests(game: pd.DataFrame) -> "Figure":
-    """Repeated against control objects, in the game's pre-test and post-test."""
-    figure, panels = _new_panels(game, ("accuracy", "time", "bis"))
-    looks = {"repeated": (COLOURS[0], -0.03), "control": (GREY, 0.03)}
-    for measure, axes in panels.items():
-        for condition, (colour, shift) in looks.items():
-            ends = game[(game["measure"] == measure) & (game["condition"] == condition)]
-            x = ends["repetition"] + shift
-            axes.vlines(x, ends["low"], ends["high"], color=colour)
-            axes.plot(x, ends["mean"], "o-", color=colour, label=f"{condition} objects")
-        axes.set(xticks=[0, 1], xticklabels=["Pre-test", "Post-test"], xlim=(-0.35, 1.35))
-    add_legend(panels["accuracy"], figure, loc="outside upper left", ncols=3)
-    return figure
-
-
-def _draw_participants(sample: Sample) -> "Figure":
-    """How overall accuracy is spread within each group, with the outlier threshold."""
-    groups = sample.groups
-    figure, grid = new_figure(
-        1, len(groups), size=(1.2 + 2.9 * len(groups), 2.7), squeeze=False, sharex=True
-    )
-    for axes, group in zip(grid.flat, groups, strict=True):
-        correct = sample.trials[sample.trials["group"] == group].groupby("participant")["correct"]
-        # One bin for each possible score, since other edges comb the histogram.
-        steps = min(int(correct.size().median()), 60)
-        edges = (np.arange(steps + 2) - 0.5) / steps
-        axes.hist(correct.mean(), edges, color=_COLOUR[group], histtype="stepfilled")
-        if group == "communication" and len(sample.outliers):
-            axes.axvline(sample.outliers["threshold"].iloc[0], color="black", lw=1, ls=":")
-        axes.set(title=sample.label(group).capitalize(), xlabel="Share correct, all trials")
-        axes.locator_params(axis="y", integer=True, nbins=5)
-    grid[0, 0].set_ylabel("Participants")
-    return figure
-
-
-def _new_panels(curves: pd.DataFrame, measures: tuple[str, ...]) -> tuple["Figure", dict[str, Any]]:
-    shown = [measure for measure in measures if (curves["measure"] == measure).any()]
-    figure, grid = new_figure(1, len(shown), size=(max(5.6, 3.3 * len(shown)), 3.5), squeeze=False)
-    for axes, measure in zip(grid.flat, shown, strict=True):
-        axes.set(title=_AXES[measure][0], ylabel=_AXES[measure][1])
-        axes.locator_params(axis="y", nbins=6)
-    return figure, dict(zip(shown, grid.flat, strict=True))

@@ -9,6 +9,8 @@ from experiments.study.exclusions import match_names
 from experiments.study.trials import GROUPS, find_excluded, split_context
 from plumbing import InputError, name_some, read_table
 
+from .reading import SIZES
+
 ATTENTION_SHARE = 4 / 5
 OUTLIER_SDS = 3
 
@@ -22,6 +24,9 @@ class Sample:
     outliers : `pair`, `accuracy`, `threshold`, and whether the pair was `excluded`
     unchecked : model viewers, to whom the attention rule was not applied
     n_interrupted : trials whose time was left out, because a connection was lost in them
+    n_unanswered : trials of kept participants that have no outcome
+    groups : those that are present, of which `simulated` come from a model
+    has_tests : whether the source's comparisons apply: to control objects, or to later viewers
     """
 
     trials: pd.DataFrame
@@ -31,17 +36,10 @@ class Sample:
     n_checked: int
     unchecked: int
     n_interrupted: int
-
-    @property
-    def groups(self) -> list[str]:
-        present = set(self.trials["group"].unique())
-        return [group for group in GROUPS if group in present]
-
-    @property
-    def simulated(self) -> list[str]:
-        """The groups whose rows come from a model."""
-        modelled = set(self.trials.loc[self.trials["simulated"], "group"].unique())
-        return [group for group in GROUPS if group in modelled]
+    n_unanswered: int
+    groups: list[str]
+    simulated: list[str]
+    has_tests: bool
 
     @property
     def is_mixed(self) -> bool:
@@ -53,15 +51,20 @@ class Sample:
         return f"{group} (simulated)" if self.is_mixed and group in self.simulated else group
 
 
-def screen(trials: pd.DataFrame, names: frozenset[str]) -> Sample:
-    """Leave out those in `names`, dropouts, and viewers who failed their attention checks."""
-    if trials["correct"].isna().all():
+def screen(trials: pd.DataFrame, names: frozenset[str], has_end: bool) -> Sample:
+    """Leave out those in `names`, viewers who failed their checks, and if `has_end`, dropouts."""
+    is_done = trials["correct"].notna()
+    if not (has_end and is_done.any()):  # a message that nobody answered still has a size
+        is_sent = trials[["rt", *SIZES]].notna().any(axis=1)
+        is_done |= is_sent & (trials["group"] == "communication")
+    if not is_done.any():
         raise InputError(
             "`correct` is empty throughout, so this is a design that has not been played."
             " Play it with `sketchcomm serve`, or with `sketchcomm observe`."
         )
-    is_answer = trials["correct"].notna() & (trials["condition"] != "attention")
-    answers = trials[is_answer].astype({"correct": "int64"})
+    is_answer = is_done & (trials["condition"] != "attention")
+    answers = trials[is_answer]
+    answers["correct"] = answers["correct"].astype(float if answers["correct"].hasnans else "int64")
     people = _tally(trials, answers)
     # Settled before any exclusion, with which a shuffled viewer may lose a whole block.
     repetition = answers["repetition"]
@@ -69,7 +72,7 @@ def screen(trials: pd.DataFrame, names: frozenset[str]) -> Sample:
     is_last = repetition == answers["participant"].map(people["end"])
     answers["phase"] = np.select([is_first, is_last], ["pre", "post"], "repeated")
     left = answers[~find_excluded(trials, names)[is_answer]]
-    finished = people["finished"]
+    finished = people["finished"] if has_end else people["answers"] > 0
     # A model cannot lapse, and has the same answer to every showing of one drawing.
     is_model = people["simulated"] & (people["timed"] == 0)
     inattentive = people["passed"] < ATTENTION_SHARE * people["checks"]
@@ -90,7 +93,12 @@ def screen(trials: pd.DataFrame, names: frozenset[str]) -> Sample:
     kept = left[~left["participant"].isin(excluded["participant"])].reset_index(drop=True)
     if kept.empty:
         raise InputError(f"No participant is left to analyse ({count_reasons(excluded)}).")
-    _refuse_mixtures(kept)
+    origins = kept.groupby("group")["simulated"].agg(["any", "all"])
+    _refuse_mixtures(kept, origins.index[origins["any"] != origins["all"]])
+    groups = [group for group in GROUPS if group in origins.index]
+    conditions = set(kept["condition"].unique())
+    is_open = trials["correct"].isna() & (trials["condition"] != "attention")
+    is_open &= trials["receiver"] != "" if "receiver" in trials else True
     n_timed = kept["rt"].count()
     if "interrupted" in kept:
         marks = read_table(kept[["interrupted"]]).numbers("interrupted", optional=True)
@@ -102,10 +110,15 @@ def screen(trials: pd.DataFrame, names: frozenset[str]) -> Sample:
         trials=kept,
         excluded=excluded,
         gaps=gaps[["group", "participant", "trials", "usual"]],
-        outliers=_find_outliers(answers[answers["participant"].map(finished)], kept),
+        outliers=_find_outliers(answers, answers["participant"].map(finished), kept),
         n_checked=int((has_checks & ~is_model).sum()),
         unchecked=int((has_checks & is_model).sum()),
         n_interrupted=int(n_timed - kept["rt"].count()),
+        n_unanswered=int(trials.loc[is_open, "participant"].isin(sizes.index).sum()),
+        groups=groups,
+        simulated=[group for group in groups if origins["any"][group]],
+        has_tests=conditions <= {"repeated", "control"}
+        and ("control" in conditions or bool({"yoked", "shuffled"} & {*groups})),
     )
 
 
@@ -172,20 +185,22 @@ def _tally(trials: pd.DataFrame, answers: pd.DataFrame) -> pd.DataFrame:
     return people.assign(finished=finished)
 
 
-def _refuse_mixtures(trials: pd.DataFrame) -> None:
-    for group, rows in trials.groupby("group"):
-        if rows["simulated"].nunique() > 1:
-            modelled = rows.loc[rows["simulated"], "participant"].unique()
-            raise InputError(
-                f"The {group} group holds both real and simulated trials, and one mean of the two"
-                f" would describe neither. Analyse them apart. Simulated: {name_some(modelled, 4)}."
-            )
+def _refuse_mixtures(trials: pd.DataFrame, groups: pd.Index) -> None:
+    for group in groups:
+        modelled = trials.loc[trials["simulated"] & (trials["group"] == group), "participant"]
+        raise InputError(
+            f"The {group} group holds both real and simulated trials, and one mean of the two would"
+            f" describe neither. Analyse them apart. Simulated: {name_some(modelled.unique(), 4)}."
+        )
 
 
-def _find_outliers(answers: pd.DataFrame, kept: pd.DataFrame) -> pd.DataFrame:
+def _find_outliers(
+    answers: pd.DataFrame, finished: "pd.Series[bool]", kept: pd.DataFrame
+) -> pd.DataFrame:
     """Judged before any exclusion by name, so that excluding outliers never yields new ones."""
-    accuracy = answers[answers["group"] == "communication"].groupby("pair")["correct"].mean()
+    games = answers.loc[finished & (answers["group"] == "communication"), ["game", "correct"]]
+    accuracy = games.groupby("game")["correct"].mean().rename_axis("pair")
     threshold = accuracy.mean() - OUTLIER_SDS * accuracy.std()
     low = accuracy[accuracy < threshold].rename("accuracy").reset_index()
-    playing = kept.loc[kept["group"] == "communication", "pair"]
+    playing = kept.loc[kept["group"] == "communication", "game"]
     return low.assign(threshold=threshold, excluded=~low["pair"].isin(playing))
