@@ -32,6 +32,7 @@ RUNS = (
     "power --accuracy",
     "calibration",
     "behavior_nulls",
+    "trend_nulls",
 )
 
 if sys.argv[1:2] == ["gpu"]:

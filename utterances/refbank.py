@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from plumbing import InputError, Table, read_table, say
+from plumbing import InputError, Table, name_some, read_table, say, write_table
 
 CHAT = ("pair", "trial", "repetition", "target", "sender", "player", "role", "time", "text")
 _CHOICES = ("choices.csv", "selections.csv")
@@ -26,6 +26,10 @@ _OURS = {
     "stage_num": "stage",
     "room_num": "room",
 }
+_TRIAL_FILE = (
+    *("room_num", "option_set", "target", "stage_num", "trial_num", "rep_num", "exclude"),
+    *("exclusion_reason", "condition_id", "describer", "matchers", "trial_id", "game_id"),
+)
 _NO_OBJECT = ("timed_out", "unk")  # wrong answers that name nothing
 _CITATION = ("condition_id", "condition_label", "dataset_id", "full_cite", "short_cite")
 
@@ -78,6 +82,7 @@ def read_refbank(folder: str | Path) -> RefBank:
     ).assign(
         context=table.text("option_set", optional=True).str.replace(";", "|"),
         medium="text",
+        **table.cells.filter(["simulated"]),
         **_read_conditions(folder / "conditions.csv", table),
         receiver=table.text("matchers", optional=True),
         trial_id=ids[~is_out],
@@ -134,7 +139,9 @@ def _read_conditions(file: Path, trials: Table) -> dict[str, "pd.Series[str] | s
     )
     listed = table.cells.drop_duplicates("condition_id").set_index("condition_id", drop=False)
     features = listed.drop(columns=list(_CITATION), errors="ignore")
-    features = features.loc[:, (features != "").any()].rename(columns={"feedback": "feedback_kind"})
+    features = features.loc[:, ~features.isin(["", "NA"]).all()].rename(
+        columns={"feedback": "feedback_kind"}
+    )
     varying = features.loc[:, features.nunique() > 1]
     described = varying if len(listed) > 1 else features.filter(["structure"])
     labels = next(
@@ -208,3 +215,80 @@ def _reseat_describers(rows: pd.DataFrame) -> pd.DataFrame:
     )
     answered_first = rows.sort_values("choice", key=pd.isna, kind="stable")
     return answered_first.drop_duplicates(["trial_id", "receiver"]).sort_index()
+
+
+def write_refbank(
+    trials: pd.DataFrame,
+    chat: pd.DataFrame,
+    folder: Path,
+    name: str,
+    unfinished: Collection[str] = (),
+) -> None:
+    """Write text trials and their chat in RefBank's layout, where all counts start at 1.
+
+    trials : our trial table, with `sender`, `receiver` and `stage`
+    name : the data set's name
+    unfinished : games to mark as excluded
+    """
+    if joined := [cell for cell in trials["context"].unique() if ";" in cell]:
+        raise InputError(f"RefBank joins objects with ;, so cannot hold {name_some(joined, 1)}.")
+    seats = trials.melt("pair", ["sender", "receiver"], value_name="player").query("player != ''")
+    seats = seats[["pair", "player"]].drop_duplicates().sort_values(["pair", "player"])
+    player_ids = {seat: n for n, seat in enumerate(seats.itertuples(index=False, name=None), 1)}
+
+    def number_players(rows: pd.DataFrame, column: str) -> list[str]:
+        return [
+            str(player_ids.get(seat, "NA")) for seat in zip(rows["pair"], rows[column], strict=True)
+        ]
+
+    def count(*columns: str) -> "pd.Series[int]":
+        return trials.groupby(list(columns), sort=False).ngroup() + 1
+
+    trials = trials.assign(group_size=trials["pair"].map(seats["pair"].value_counts()))
+    answers = trials.assign(
+        trial_id=count("pair", "trial", "sender"),
+        game_id=count("pair"),
+        condition_id=count("condition", "group_size"),
+        describer=number_players(trials, "sender"),
+        player_id=number_players(trials, "receiver"),
+    )
+    sent = answers.drop_duplicates("trial_id").set_index("trial_id", drop=False)
+    sent["matchers"] = answers.groupby("trial_id")["player_id"].agg(";".join)
+    present = (sent["describer"] + ";" + sent["matchers"]).map(lambda ids: min(ids.split(";")))
+    is_cut = sent["pair"].isin(unfinished)
+    sent = sent.assign(
+        room_num=present.groupby([sent["pair"], sent["stage"]]).rank(method="dense").astype(int),
+        option_set=sent["context"].str.replace("|", ";"),
+        **{
+            theirs: sent[ours] - sent[ours].min() + 1
+            for theirs, ours in _OURS.items()
+            if ours in ("stage", "trial", "repetition")
+        },
+        exclude=is_cut.map({True: "TRUE", False: "FALSE"}),
+        exclusion_reason=is_cut.map({True: "incomplete game", False: "NA"}),
+    )
+    said = chat.merge(sent[["pair", "trial", "sender", "trial_id"]], on=["pair", "trial", "sender"])
+    chosen = answers[answers["correct"].notna()]
+    conditions = answers.drop_duplicates("condition_id").reindex(
+        columns=["condition_id", "condition", "group_size", "language"]
+    )
+    tables = {
+        "trials": sent[[*_TRIAL_FILE, *["simulated"] * bool(sent["simulated"].any())]],
+        "messages": said[["text"]].assign(
+            player_id=number_players(said, "player"),
+            role=said["role"].map({"sender": "describer", "receiver": "matcher"}),
+            message_number=said.groupby("trial_id").cumcount() + 1,
+            message_irrelevant="FALSE",
+            time_stamp=said["time"],
+            trial_id=said["trial_id"],
+        ),
+        "choices": pd.DataFrame({"choice_id": chosen["choice"].replace("", "timed_out")}).assign(
+            player_id=chosen["player_id"], time_stamp=chosen["rt"], trial_id=chosen["trial_id"]
+        ),
+        "conditions": conditions.rename(columns={"condition": "condition_label"}).assign(
+            dataset_id=name, full_cite=None, short_cite=None, structure=None
+        ),
+        "players": pd.DataFrame({"age": None, "gender": None, "player_id": [*player_ids.values()]}),
+    }
+    for file, table in tables.items():
+        write_table(table.astype(object).fillna("NA"), folder / f"{file}.csv")

@@ -2,8 +2,9 @@
 
 import sqlite3
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
@@ -11,9 +12,10 @@ import orjson
 import pandas as pd
 
 from experiments.designs.design import name_drawings
-from experiments.study.trials import COLUMNS
+from experiments.study.trials import COLUMNS, fill_optional, read_trials
 from plumbing import (
     InputError,
+    check_choice,
     check_destination,
     name_some,
     progress,
@@ -22,6 +24,8 @@ from plumbing import (
     write_table,
 )
 from sketches import Sketch, Stroke, write_ndjson
+from utterances.folders import read_chat
+from utterances.refbank import write_refbank
 
 from .database import open_snapshot, read_parts, read_study
 from .messages import Message
@@ -59,6 +63,7 @@ class Export:
     n_sketches : the number of drawings in its sketches.ndjson
     unfinished : a row for each game that is under way, or that someone left
     notes : what the researcher should know
+    layout : "sketchcomm", or "refbank", whose folder holds these trials in five linked files
     """
 
     out: Path
@@ -66,6 +71,7 @@ class Export:
     n_sketches: int
     unfinished: pd.DataFrame
     notes: list[str]
+    layout: str = "sketchcomm"
 
     @property
     def sketches(self) -> Path:
@@ -78,20 +84,31 @@ class Export:
             f"Wrote {self.out}: trials.csv ({unit}: {n_played:,}, trials: {len(self.trials):,})"
             f" and sketches.ndjson (drawings: {self.n_sketches:,})."
         )
+        if self.layout == "refbank":
+            wrote = f"Wrote {self.out} in RefBank's layout (games: {n_played:,})."
         return "\n".join([wrote, *self.notes])
 
 
 def export(
-    db: str | Path, out: str | Path, *, unfinished: bool = False, overwrite: bool = False
+    db: str | Path,
+    out: str | Path,
+    *,
+    to: str = "sketchcomm",
+    unfinished: bool = False,
+    overwrite: bool = False,
 ) -> Export:
     """Write a study's trials, messages, payments and survey, also while a server runs.
 
     db : the database that `serve` wrote, which is only read
     out : the folder. Its files are replaced only if all that they hold is in this database
+    to : "refbank" writes a chat study in that collection's layout, with nothing private
     unfinished : include the answered trials of abandoned and running games
     overwrite : replace files whatever they hold
     """
     db, out = Path(db), Path(out)
+    check_choice("to", to, ("sketchcomm", "refbank"))
+    if to == "refbank":
+        return _export_to_refbank(db, out, unfinished, overwrite)
     with open_snapshot(db) as saved:
         study = read_study(saved)
         if not study:
@@ -121,6 +138,29 @@ def export(
     notes = [f"Chat messages: {n_lines:,}, in messages.csv."] * bool(n_lines)
     notes += _note_games(others, trials, unfinished)
     return Export(out, trials, n_sketches, others, [*notes, *_note_pay(people, settings, out)])
+
+
+def _export_to_refbank(db: Path, out: Path, unfinished: bool, overwrite: bool) -> Export:
+    with TemporaryDirectory() as scratch:
+        whole = export(db, scratch, unfinished=unfinished)
+        chat = read_chat(scratch)
+        if chat is None or whole.trials.empty:
+            raise InputError(f"RefBank holds games played in writing, and {db} has none to export.")
+        trials = fill_optional(read_trials(scratch, required=()))
+    written = trials[trials["medium"] == "text"]
+    if "interrupted" in written:
+        written["rt"] = written["rt"].mask(written["interrupted"] == "1")
+    cut = whole.unfinished.query("status != 'reduced'")["participant"]
+    with whole_folder(out, "export to RefBank", inputs=[db], overwrite=overwrite) as folder:
+        write_refbank(written, chat, folder, out.resolve().name, set(cut))
+    notes = [f"Left out, as drawn: {len(trials) - len(written):,} trials."] * (
+        len(written) < len(trials)
+    )
+    notes += _note_games(whole.unfinished, whole.trials.iloc[:0], unfinished)
+    notes.append(
+        "Fill in conditions.csv, and read messages.csv for anything personal, before you share it."
+    )
+    return replace(whole, out=out, trials=written, n_sketches=0, notes=notes, layout="refbank")
 
 
 def _read(saved: sqlite3.Connection, query: str) -> pd.DataFrame:

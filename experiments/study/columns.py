@@ -103,8 +103,8 @@ def _rename(table: Table, labelling: Labelling) -> Adapted:
     names = {theirs: ours for ours, theirs in chosen.items() if ours != theirs}
     displaced = {ours: f"own_{ours}" for ours in taken if ours in table and ours not in names}
     cells = table.cells.drop(columns=list(names)).rename(columns=displaced).assign(**taken)
-    read_as = [f"{chosen[ours]} as {ours}" for ours in taken]
-    notes = [f"Read the column {name_some(read_as, 20)}."] * bool(taken)
+    read_as = [f"{chosen[ours]} as {ours}" for ours in taken if chosen[ours] != "game"]
+    notes = [f"Read the column {name_some(read_as, 20)}."] * bool(read_as)
     adapted = Adapted(replace(table, cells=cells), displaced | names, notes)
     outcomes = cells.columns.intersection(["correct", "choice", "rt", "strokes", "words", "text"])
     has = {

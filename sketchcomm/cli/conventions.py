@@ -48,6 +48,7 @@ def simulate(model: str, out: Path, **settings: Any) -> None:
 @click.argument("trials", type=options.EXISTING_FILE)
 @options.out_analysis(
     *(f"{name}.csv" for name in ("lexicons", "words", "epochs", "conditions", "games", "players")),
+    "accuracy.csv",
     *(f"{name}.svg" for name in ("epochs", "post_test", "lexicons_[1-6]")),
 )
 @click.option("--vocabulary", type=options.EXISTING_FILE, help="Each game's words, used or not.")

@@ -69,12 +69,18 @@ def serve(model: str | None, **arguments: Any) -> None:
 # The export knows its own earlier files by their rows, so it checks the folder itself.
 @options.out_files()
 @click.option("--unfinished", is_flag=True, help="Include abandoned and running games' trials.")
-def export(db: Path, out: Path, unfinished: bool) -> None:
+@click.option(
+    "--to",
+    type=click.Choice(["sketchcomm", "refbank"]),
+    default="sketchcomm",
+    help="The layout. RefBank is the field's collection of chat games.",
+)
+def export(db: Path, out: Path, unfinished: bool, to: str) -> None:
     """Write a served study's trials, sketches and payments."""
     import experiments
 
     options.show(
-        experiments.export(db, out, unfinished=unfinished, overwrite=options.overwriting())
+        experiments.export(db, out, to=to, unfinished=unfinished, overwrite=options.overwriting())
     )
 
 

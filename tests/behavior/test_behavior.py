@@ -171,10 +171,10 @@ def test_a_flawless_post_test_gives_a_reason_rather_than_huge_odds(study):
 @pytest.mark.parametrize(
     "rows", ["pair == 'pair001'", "repetition == 0", "condition == 'control'", "trial == 1"]
 )
-def test_too_little_for_any_model_still_gives_a_report(make_study, rows, tmp_path):
+def test_too_little_for_any_comparison_still_gives_a_report(make_study, rows, tmp_path):
     result = behavior(make_study(4, 0).query(rows))
-    assert result.summary().empty
-    assert "no model of efficiency or accuracy" in result.save(tmp_path).read_text()
+    assert fitted(result.results()) == fitted(result.results()["logistic"]) == []
+    assert "no model of " in result.save(tmp_path).read_text()
 
 
 def test_a_trial_without_a_time_counts_for_accuracy_and_is_reported(study):
@@ -260,4 +260,4 @@ def test_conditions_of_ones_own_are_summarised(make_study, tmp_path):
     games = make_study(4, 0).replace({"repeated": "close", "control": "far"})
     result = behavior(games)
     assert set(result.changes["condition"]) == {"close", "far"}
-    assert "no model" in result.save(tmp_path).read_text()
+    assert "far against close" in result.save(tmp_path).read_text()

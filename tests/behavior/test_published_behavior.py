@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from benchmarks import bench_trend_nulls
 from benchmarks.bench_behavior_nulls import count_rejections
 from experiments import behavior
 
@@ -95,3 +96,44 @@ def test_destroyed_effects_are_rarely_found_and_intervals_rarely_miss(shared_dat
     is_interval = shares.index.str.contains(" of ")
     assert len(shares) == 16
     assert shares[is_interval].mean() < 0.075 and shares[~is_interval].mean() < 0.08
+
+
+def test_the_table_as_published_needs_only_flags(shared_data, run_command, tmp_path):
+    """It is the same study, less two pairs' games."""
+    columns = ["--columns", "group=version", "participant=gameID", "pair=orig_gameID"]
+    values = ["--values", "communication=refgame,shuffled=scrambled40"]
+    table = shared_data / "tables" / "study1_as_published.csv"
+    run_command("behavior", *columns, table, *values, "--out", tmp_path)
+    found = json.loads((tmp_path / "results.json").read_text())
+    ours = pd.read_csv(shared_data / "study1" / "trials.csv")
+    is_shared = ours["participant"].isin(pd.read_csv(table)["gameID"])
+    assert ours.loc[~is_shared, "sketch"].isna().all() and (~is_shared).sum() == 80
+    expected = behavior(ours[is_shared]).results()
+    for name in LMER:
+        assert found[name]["t"] == pytest.approx(expected[name]["t"], abs=0.01)
+    assert found["by_repetition"]["time"] == pytest.approx(expected["by_repetition"]["time"], 1e-4)
+
+
+def test_recognition_of_close_and_far_drawings(shared_data):
+    results = behavior(shared_data / "tables" / "close_far_recognition.csv").results()
+    means = [by["accuracy"]["mean"] for by in results["by_condition"]["levels"].values()]
+    assert means == pytest.approx([0.542, 0.375], abs=5e-4)
+    assert results["trends"]["accuracy"]["differences"]["further"]["b"] == pytest.approx(
+        -0.806, abs=0.01
+    )
+
+
+def test_groups_of_four_generalise_over_partners(shared_data):
+    results = behavior(shared_data / "refbank" / "hawkins2023_frompartners").results()
+    split_at_spaces = [7.87, 6.23, 4.92, 4.14, 6.27, 4.56, 4.20, 3.27, 5.48, 3.88, 3.20, 2.82]
+    assert results["by_repetition"]["size"] == pytest.approx(split_at_spaces, rel=0.04)
+    partners = results["partners"]
+    assert partners["jump"]["low"] > 0 > partners["generalisation"]["high"]
+    assert partners["pattern"] == "partial pooling"
+
+
+@pytest.mark.parametrize("kind", ["within", "partners"])
+def test_destroyed_trends_are_rarely_found(shared_data, kind):
+    counts = bench_trend_nulls.count_rejections(shared_data, kind, 12, 12, np.random.default_rng(1))
+    rejected, ran = np.sum(list(counts.values()), axis=0)
+    assert ran >= 36 and rejected / ran < 0.15

@@ -1,11 +1,12 @@
 import json
 
+import numpy as np
 import pandas as pd
 import pytest
 
 from experiments.designs.word_games import WordGames
 from plumbing import InputError
-from sketchcomm import design_word_games, lexicon, play_planted
+from sketchcomm import design_word_games, fit, lexicon, play_planted
 
 
 @pytest.fixture(scope="module")
@@ -208,3 +209,19 @@ def test_games_keep_their_own_lexicons_across_batches():
     cells = lexicon(pd.concat(games), words=2, steps=100).cells
     means = cells.query("player == 0 and word == 'x' and object == 'a'")["mean"]
     assert (means > 0).tolist() == [n % 3 > 0 for n in range(160)]
+
+
+def test_accuracy_is_modelled_over_trials_and_conditions_with_inaccurate_games_in(tmp_path):
+    trials, rng = play_planted(design_word_games(12, trials=48)).trials, np.random.default_rng(0)
+    is_right = (
+        rng.logistic(0.06 * trials["trial"] - 1.5 * (trials["condition"] == "fine") - 0.5) > 0
+    )
+    wrong = trials["object1"].mask(trials["object1"] == trials["target"], trials["object2"])
+    result = quick({"trials": trials.assign(choice=trials["target"].where(is_right, wrong))})
+    found = result.results()["accuracy_model"]
+    assert found["games"] == trials["game"].nunique() > result.results()["n_kept"]
+    assert found["trial"]["b"] == pytest.approx(0.06, abs=3 * found["trial"]["se"])
+    assert found["condition"]["df"] == 2 and found["condition"]["p"] < 0.001
+    assert "Accuracy rose over trials" in result.save(tmp_path).read_text()
+    again = fit(tmp_path / "accuracy.csv", found["trial"]["formula"], family="binomial")
+    assert again.effect("trial")["z"] == pytest.approx(found["trial"]["z"])

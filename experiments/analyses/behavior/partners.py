@@ -10,7 +10,7 @@ from experiments.stats.mixed import MixedFit
 from plumbing import InputError
 
 from .models import as_clause
-from .trends import Design, fit_by_game, test_effect
+from .trends import Design, fit_by_game, judge_effect
 
 # Each result's fixed effects. The last is the one that is tested.
 TERMS = {
@@ -65,7 +65,7 @@ def compare_partners(design: Design) -> Partners | None:
     fits, reasons = {}, {}
     for name in TERMS:
         try:
-            fits[name], effects[name] = test_partners(rows, design.size, name)
+            fits[name], effects[name] = judge_partners(rows, design.size, name)
         except InputError as error:
             reasons[name] = as_clause(str(error))
     return Partners(design.size, rows, effects, fits, reasons)
@@ -99,7 +99,7 @@ def mark_meetings(messages: pd.DataFrame, unit: str) -> pd.DataFrame:
     )
 
 
-def test_partners(
+def judge_partners(
     rows: pd.DataFrame, unit: str, name: str
 ) -> tuple[MixedFit, dict[str, float] | None]:
     terms = TERMS[name]
@@ -109,7 +109,7 @@ def test_partners(
     if "swap" in terms and rows["swap"].nunique() < 2:
         raise InputError("it needs three or more partners")
     model = fit_by_game(rows, unit, terms, [])
-    return model, test_effect(model, terms[-1], model.groups["game"] - 1)
+    return model, judge_effect(model, terms[-1], model.groups["game"] - 1)
 
 
 def predict_pooling(n_partners: int, n_repetitions: int) -> dict[str, np.ndarray]:

@@ -153,8 +153,8 @@ def _describe_trends(found: Results) -> Iterator[str]:
     varies = f"{found.study.by} ({'within' if design.is_within else 'between'} {member}s)"
     tested = ["repetition"] * ("practice" in design.rows) + [varies] * bool(design.levels)
     yield (
-        f"To test {_join(tested)}{which}, we fitted mixed models in sketchcomm, with the {member} as"
-        f" the independent unit, and a random slope for every effect that varied within"
+        f"To test {_join(tested)}{which}, we fitted mixed models in sketchcomm, with the {member}"
+        " as the independent unit, and a random slope for every effect that varied within"
         f" {member}s. Predictors were centred."
     )
     details = {

@@ -213,11 +213,11 @@ def fit_trend(design: Design, measure: str) -> Trend:
     df = n_units - 1 - len(contrasts) * (not design.is_within)
 
     def compare(prefix: str) -> dict[str, dict[str, float]]:
-        tests = {level: test_effect(model, prefix + name, df) for level, name in contrasts.items()}
+        tests = {level: judge_effect(model, prefix + name, df) for level, name in contrasts.items()}
         return _adjust({level: test for level, test in tests.items() if test})
 
     return Trend(
-        measure, model, "", test_effect(model, "practice", df), compare(""), compare("practice:")
+        measure, model, "", judge_effect(model, "practice", df), compare(""), compare("practice:")
     )
 
 
@@ -280,7 +280,7 @@ def fit_by_game(
             intercepts = intercepts[:-1]
 
 
-def test_effect(model: MixedFit, term: str, df: int) -> dict[str, float] | None:
+def judge_effect(model: MixedFit, term: str, df: int) -> dict[str, float] | None:
     """A coefficient with its 95% interval, on at most the `df` that the games give.
 
     A logistic model's z, and a singular fit's t, would otherwise count trials as independent.

@@ -13,6 +13,7 @@ from experiments.reporting import Analysis, Plot, Provenance, Section, plural
 from experiments.study.exclusions import Exclude, read_exclusions
 from plumbing import InputError, check_choice, check_count, check_number, name_some, say
 
+from .accuracy import AccuracyModel, model_accuracy
 from .fitting import count_uses, fit_players
 from .post_test import SIZES, PostTest, measure_post_test, summarise_agreement
 from .reading import MAX_TRIAL, Play, Source, check_cells, read_play
@@ -22,6 +23,7 @@ EPOCH_LENGTH = 16
 MAX_EPOCHS = 200
 # The source kept games of at least 90 trials out of 96.
 _FINISHED_SHARE = 90 / 96
+_INACCURATE = "last-quarter accuracy below"
 
 
 @dataclass(repr=False)
@@ -98,6 +100,13 @@ class InferredLexicons(Analysis):
             table = table.join([kept[SIZES].mean(), kept["coverage"].median()])
         return table.rename(columns={"coverage": "median_coverage"}).reset_index()
 
+    @cached_property
+    def accuracy_model(self) -> AccuracyModel:
+        """Accuracy by trial and condition. Inaccurate games stay, or a rise would be planted."""
+        why = self.games["left_out"]
+        games = why.index[(why == "") | why.str.startswith(_INACCURATE)]
+        return model_accuracy(self.play.trials[self.play.trials["game"].isin(games)])
+
     @property
     def agreement(self) -> dict[str, Any] | None:
         """Consistency between directions and alignment between partners, over all games."""
@@ -137,6 +146,7 @@ class InferredLexicons(Analysis):
             "by_epoch": curves,
             "conditions": self.conditions.to_dict("records"),
             "post_test": self.agreement,
+            "accuracy_model": self.accuracy_model.results(),
         }
 
     def sections(self) -> list[Section]:
@@ -145,6 +155,7 @@ class InferredLexicons(Analysis):
             **tables,
             game_epochs=self.game_epochs,
             agreement=self.agreement,
+            accuracy=self.accuracy_model,
             plot_game=self.plot_game,
             settings=self.provenance.settings,
             assumed_words=bool(self.play.n_assumed),
@@ -156,6 +167,7 @@ class InferredLexicons(Analysis):
             "lexicons": self.cells.round(4),
             "words": self.words.round(4),
             "epochs": self.epochs,
+            "accuracy": self.accuracy_model.rows,
             "conditions": self.conditions,
             "games": self.games.reset_index(),
         }
@@ -278,9 +290,7 @@ def _judge_games(
     reasons = {
         "excluded by name": games.index.isin(named),
         f"fewer than {min_trials} trials": games["trials"] < min_trials,
-        f"last-quarter accuracy below {min_accuracy:g}": (
-            games["last_quarter_accuracy"] < min_accuracy
-        ),
+        f"{_INACCURATE} {min_accuracy:g}": (games["last_quarter_accuracy"] < min_accuracy),
     }
     games["left_out"] = np.select(list(reasons.values()), list(reasons), "")
     if unknown := named.difference(games.index):

@@ -1,6 +1,6 @@
 """The report on inferred lexicons."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -8,16 +8,21 @@ import pandas as pd
 
 from experiments.reporting import (
     Block,
+    Findings,
     Methods,
     Note,
     Plot,
     Section,
     Tabulation,
     Text,
+    format_p,
+    model_tables,
     new_figure,
     plural,
 )
 from experiments.reporting.charts import draw_lexicons, draw_means, spread_out
+
+from .accuracy import AccuracyModel
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -43,6 +48,7 @@ def write_sections(
     epochs: pd.DataFrame,
     game_epochs: pd.DataFrame,
     agreement: dict[str, Any] | None,
+    accuracy: AccuracyModel,
     plot_game: Callable[[str, str], Plot],
     settings: Mapping[str, Any],
     assumed_words: bool,
@@ -51,7 +57,9 @@ def write_sections(
     """The tables are those of `InferredLexicons`."""
     kept = games[games["left_out"] == ""]
     words = settings["words"] if assumed_words else None
-    sections = [Section("Games", _describe_games(games, conditions, words))]
+    findings = list(_state_findings(accuracy, epochs))
+    opening: list[Block] = [Findings(findings)] * bool(findings)
+    sections = [Section("Games", [*opening, *_describe_games(games, conditions, words)])]
     if len(kept):
         curves = Plot(
             "epochs",
@@ -87,7 +95,52 @@ def write_sections(
         f" Summaries cover {len(kept):,} of {plural(len(games), 'game')}."
         + "".join(f" We left out {plural(count, 'game')} ({why})." for why, count in reasons)
     )
-    return [*sections, Section("Lexicons", examples), Section("Methods", [Methods(methods)])]
+    if accuracy.by_trial:
+        methods += (
+            f" Accuracy had a logistic mixed model, {accuracy.by_trial.formula}, over"
+            f" {plural(accuracy.by_trial.groups['game'], 'game')}, inaccurate ones included."
+            + " Condition was added to it in a likelihood-ratio test."
+            * bool(accuracy.by_condition)
+        )
+    return [
+        *sections,
+        Section("Lexicons", examples),
+        Section("The model of accuracy", _show_accuracy(accuracy)),
+        Section("Methods", [Methods(methods)]),
+    ]
+
+
+def _state_findings(accuracy: AccuracyModel, epochs: pd.DataFrame) -> Iterator[str]:
+    if accuracy.by_trial:
+        b, se, z, p = accuracy.by_trial.effect("trial").values()
+        verdict = "did not clearly change" if p >= 0.05 else "rose" if b > 0 else "fell"
+        odds, low, high = np.exp(10 * (b + 1.96 * se * np.array([0, -1, 1])))
+        yield (
+            f"Accuracy {verdict} over trials (odds ratio {odds:.2f} per ten trials, 95% CI"
+            f" {low:.2f} to {high:.2f}, z = {z:.2f}, {format_p(p)})."
+        )
+    if accuracy.by_condition and (test := accuracy.by_condition.comparison):
+        yield (
+            f"It {'differed' if test['p'] < 0.05 else 'did not clearly differ'} between conditions,"
+            f" χ²({test['df']}) = {test['chi2']:.2f}, {format_p(test['p'])}."
+        )
+    if "auc" in epochs and not np.isnan((last := epochs.iloc[-1])["auc"]):
+        yield (
+            f"In the last epoch the model predicts the post-test with an AUC of {last['auc']:.3f},"
+            f" and counting with {last['counting_auc']:.3f}."
+        )
+
+
+def _show_accuracy(accuracy: AccuracyModel) -> list[Block]:
+    fits = {"By trial": accuracy.by_trial, "With condition": accuracy.by_condition}
+    blocks = [
+        block
+        for title, fit in fits.items()
+        if fit
+        for block in model_tables(title, fit, "They are in accuracy.csv.")
+    ]
+    missing = "Conditions were not compared." if accuracy.by_trial else "No model was fitted."
+    return [*blocks, Note(f"{missing} {accuracy.reason}")] if accuracy.reason else blocks
 
 
 def plot_lexicons(
@@ -157,15 +210,10 @@ def _describe_post_test(
             " alignment is the number of cells on which partners agree.",
         )
     ]
-    last = epochs.iloc[-1]
-    if not np.isnan(last["auc"]):
-        finding = (
-            f"In the last epoch the model predicts the post-test with an AUC of {last['auc']:.3f},"
-            f" and counting with {last['counting_auc']:.3f}."
-        )
+    if not np.isnan(epochs["auc"].iloc[-1]):
         caption = "Kept games. Specific words cover one object, and abstract words two."
         plot = Plot("post_test", lambda: _draw_post_test(epochs, kept), caption)
-        blocks = [Text(finding), plot, *blocks]
+        blocks = [plot, *blocks]
     return blocks
 
 
