@@ -197,7 +197,7 @@ def behavior(
         sample=sample,
         curves=trace_curves(sample.trials, generator),
         changes=measure_changes(sample.trials, generator),
-        tests=trace_curves(tests, generator) if len(tests) and sample.has_tests else nothing,
+        tests=trace_curves(tests, generator) if len(tests) else nothing,
         models=fit_models(sample.trials),
         design=design,
         trends=fit_trends(design),

@@ -74,6 +74,7 @@ def read_study(
         has_repetition
         and trials["condition"].isin(CONDITIONS).all()
         and not banks
+        and all("correct" in one.table or "choice" in one.table for one in adapted)
         and not ("stage" in trials and trials["stage"].nunique() > 1)
         and not ("receiver" in trials and _is_not_one_to_one(trials))
     )

@@ -54,7 +54,7 @@ class Sample:
 def screen(trials: pd.DataFrame, names: frozenset[str], has_end: bool) -> Sample:
     """Leave out those in `names`, viewers who failed their checks, and if `has_end`, dropouts."""
     is_done = trials["correct"].notna()
-    if not (has_end and is_done.any()):  # a message that nobody answered still has a size
+    if not has_end:  # a message that nobody answered still has a size
         is_sent = trials[["rt", *SIZES]].notna().any(axis=1)
         is_done |= is_sent & (trials["group"] == "communication")
     if not is_done.any():
