@@ -5,7 +5,16 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from experiments.reporting import COLOURS, Methods, Plot, Section, Tabulation, new_figure, plural
+from experiments.reporting import (
+    COLOURS,
+    Findings,
+    Methods,
+    Plot,
+    Section,
+    Tabulation,
+    new_figure,
+    plural,
+)
 from experiments.reporting.charts import draw_means
 from sketches import Sketch
 
@@ -50,8 +59,17 @@ def write_sections(
         f"Drawings of {target}, a row for each pair. Orange ones were misunderstood.",
     )
     sizes = "The effective sample size is the median of the smaller of the two agents'."
+    course = by_pair.mean().groupby(["condition", "repetition"])[list(_MEASURES)].mean()
+    findings = Findings(
+        [
+            f"{title}, {condition}: {means[name].iloc[0]:.3g} at first, and"
+            f" {means[name].iloc[-1]:.3g} at the last repetition."
+            for name, title in _MEASURES.items()
+            for condition, means in course.groupby("condition")
+        ]
+    )
     return [
-        Section("Over repetitions", [curves, Tabulation(summary, sizes)]),
+        Section("Over repetitions", [findings, curves, Tabulation(summary, sizes)]),
         Section("The sketches", [series]),
         Section("Methods", [Methods(methods)]),
     ]

@@ -73,7 +73,6 @@ overwrite = click.option(
     callback=lambda context, _, given: context.meta.update(overwrite=given),
     help="Replace files that this command did not write, or that have been changed.",
 )
-out_folder = out_analysis()
 out_file = _out(None)
 seed = click.option(
     "--seed", "rng", type=click.IntRange(0, 2**32 - 1), default=0, help="One seed, one result."

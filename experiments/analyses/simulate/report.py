@@ -9,6 +9,7 @@ import pandas as pd
 from experiments.reporting import (
     GREY,
     Block,
+    Findings,
     Methods,
     Note,
     Plot,
@@ -55,7 +56,7 @@ def _coordination(outcome: Outcome, settings: Settings) -> _Parts:
         f"accuracy_{other}_feedback": f"learning from {_LEARNS_FROM[other]}",
     }
     blocks = [
-        Text(f"No word favours any object at first. Accuracy {_describe_change(outcome)}."),
+        Findings([f"No word favours any object at first. Accuracy {_describe_change(outcome)}."]),
         Plot("accuracy", lambda: _draw_curves(outcome, {"The listener's accuracy": curves})),
         Tabulation(table),
         *_describe_particles(table),
@@ -76,10 +77,8 @@ def _reduction(outcome: Outcome, settings: Settings) -> _Parts:
     table, [(feedback, run)] = outcome.rounds, outcome.runs.items()
     panels = {"Mean length (words)": {"mean_length": ""}, "Accuracy": {"accuracy": ""}}
     blocks: list[Block] = [
-        Text(
-            "A second word hedges against the first being misunderstood. The mean number of words"
-            f" {_describe_change(outcome)}."
-        ),
+        Findings([f"The mean number of words {_describe_change(outcome)}."]),
+        Text("A second word hedges against the first being misunderstood."),
         Plot("length", lambda: _draw_curves(outcome, panels)),
         Tabulation(table),
     ]
@@ -115,7 +114,9 @@ def _partners(outcome: Outcome, settings: Settings) -> _Parts:
             scale="Expected literal meaning",
         )
 
+    finding = "Under partial pooling, the expected chance that w1 is taken for o1"
     blocks: list[Block] = [
+        Findings([f"{finding} {_describe_change(outcome)}."]),
         Text(
             "Under complete pooling a new partner changes nothing, and under no pooling all is"
             " forgotten. Partial pooling lies between: it keeps what seems to be the community's."
@@ -139,6 +140,7 @@ def _partners(outcome: Outcome, settings: Settings) -> _Parts:
 def _implicature(outcome: Outcome, settings: Settings) -> _Parts:
     table, cells, particles = outcome.rounds, outcome.tables["phenomena"], settings["particles"]
     phenomena = [
+        Findings([f"The fit of “some” to the partial set {_describe_change(outcome)}."]),
         Text(
             "Specificity: would a speaker who meant the face with both have said “glasses”? Horn:"
             " does the costly word point to the rare object? Novel word: is “dax” taken for the"
@@ -182,9 +184,8 @@ def _implicature(outcome: Outcome, settings: Settings) -> _Parts:
 def _emergence(outcome: Outcome, settings: Settings) -> _Parts:
     table, runs = outcome.rounds, outcome.runs
     blocks = [
-        Text(
-            "Both agents start with flat priors. In the symmetric game, accuracy"
-            f" {_describe_change(outcome)}."
+        Findings(
+            [f"From flat priors, accuracy in the symmetric game {_describe_change(outcome)}."]
         ),
         Plot("accuracy", lambda: _draw_curves(outcome, {"Accuracy": {n: _GAMES[n] for n in runs}})),
         Tabulation(table),
