@@ -24,7 +24,8 @@ class Series:
     """Messages in their series, and the similarity of any two that have one target.
 
     labels, series : `pair`, `target` and `repetition`, and the number of each message's series
-    matrix : (n_messages, width), which `normalise` scales so that similarity is a dot product
+    matrix : (n_messages, width), which `normalise` scales so that similarity is a dot product;
+        None where only `value_scores` is needed
 
     `self.labels` is sorted by target, series and repetition, and positions refer to it. So do
     `game`, `target`, `series` and `step` (the repetition's rank), which are numbers from 0.
@@ -34,7 +35,7 @@ class Series:
         self,
         labels: pd.DataFrame,
         series: np.ndarray,
-        matrix: np.ndarray,
+        matrix: np.ndarray | None,
         normalise: Callable[[np.ndarray], np.ndarray],
     ) -> None:
         order = np.lexsort((labels["repetition"], series, pd.factorize(labels["target"])[0]))
@@ -43,6 +44,8 @@ class Series:
         self.target, self.series = (pd.factorize(v)[0] for v in (labels["target"], series[order]))
         self.repetition = labels["repetition"].to_numpy()
         self.step = np.unique(self.repetition, return_inverse=True)[1]
+        if matrix is None:
+            return
         sizes = np.bincount(self.target)
         if (total := sizes @ sizes) > MAX_SIMILARITIES:
             raise InputError(

@@ -12,8 +12,8 @@ from . import options
 @click.command()
 @click.argument("source", metavar="INPUT", type=options.EXISTING)
 @options.out_analysis(
-    *(f"{name}.csv" for name in ("strokes", "drift", "convergence", "divergence", "curves")),
-    *(f"{name}.csv" for name in ("left_out", "missing", "by_curves", "by_contrasts")),
+    *(f"{name}.csv" for name in ("strokes", "words", "drift", "convergence", "divergence")),
+    *(f"{name}.csv" for name in ("curves", "left_out", "missing", "by_curves", "by_contrasts")),
     *(f"{name}.svg" for name in ("curves", "changes", "nulls", "paths", "by_curves")),
 )
 @click.option("--by", metavar="LABEL", help="Compare conditions that whole pairs were assigned to.")
@@ -21,12 +21,13 @@ from . import options
 @options.seed
 @options.exclude
 @options.labelling
+@options.text
 @options.encoder
 @options.cluster
 def dynamics(out: Path, **settings: Any) -> None:
-    """Test strokes, drift, convergence and divergence.
+    """Test strokes or words, drift, convergence and divergence.
 
-    INPUT is sketches in any format, or a features file.
+    INPUT is sketches, a table of text, an export's or RefBank's folder, or a features file.
     """
     import experiments
 
@@ -71,12 +72,13 @@ class _TakesManySizes(click.Command):
 @options.seed
 @options.exclude
 @options.labelling
+@options.text
 @options.encoder
 @options.cluster
 def power(out: Path, **settings: Any) -> None:
     """Estimate the power of the drift, convergence and divergence tests.
 
-    INPUT is a pilot's sketches in any format, or its features file.
+    INPUT is a pilot's sketches or text, or its features file.
     """
     import experiments
 

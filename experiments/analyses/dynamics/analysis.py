@@ -13,6 +13,7 @@ from experiments.study.messages import Messages, load_messages
 from experiments.study.series import number_series
 from plumbing import InputError, check_count
 from sketches import Labelling
+from utterances import TextEncoder
 from vision import Encoder
 
 from .groups import GroupComparison, check_levels, compare_groups
@@ -80,7 +81,7 @@ class Dynamics(Analysis):
 
 def dynamics(
     source: Any,
-    encoder: Encoder | None = None,
+    encoder: Encoder | TextEncoder | None = None,
     labelling: Labelling | None = None,
     *,
     permutations: int = 1000,
@@ -89,10 +90,10 @@ def dynamics(
     rng: int | np.random.Generator = 0,
     cluster: str | None = None,
 ) -> Dynamics:
-    """Test whether drawings simplify, drift, converge within pairs and diverge between them.
+    """Test whether messages simplify, drift, converge within pairs and diverge between them.
 
-    source : sketches in any format, their `Features` or a features file, or a tuple of both
-    encoder : the network and layer that embed sketches
+    source : sketches or text, their `Features` or a features file, or a tuple of both
+    encoder : the network and layer that embed sketches, or a `TextEncoder`
     labelling : where the labels `pair`, `target` and `repetition` come from
     permutations : how many in each test, and in each of the published scrambles
     by : a label that whole pairs were assigned to; adds curves by level and tests of the difference
@@ -111,27 +112,32 @@ def dynamics(
     label = check_levels(labels, by) if by else None
     shown = labels["pair"].isin(sorted(set(labels["pair"]))[:GALLERY_PAIRS])
     features = messages.embed(show=labels["id"][shown])
-    series = Series(labels, number_series(labels), features.matrix, medium.normalise)
+    # A description without a vector has no similarities, but its words still count.
+    numbers, has_vector = number_series(labels), labels["id"].isin(features.labels["id"])
+    whole = Series(labels, numbers, None, medium.normalise)
+    series = Series(features.labels, numbers[has_vector], features.matrix, medium.normalise)
     width, embedding = features.matrix.shape[1], features.provenance
     del features  # larger than the similarities, and no longer needed
     tests = [Comparisons.of(name, series) for name in SIMILARITY_TESTS]
-    scores = series.similarity_scores(np.ones(len(labels), bool))
+    scores = series.similarity_scores(np.ones(len(series.labels), bool))
     for_sizes, *streams, for_groups = np.random.default_rng(rng).spawn(len(tests) + 2)
 
     trends, name, why = {}, f"{medium.part}s", ""
-    sizes = series.labels.reindex(columns=[medium.size_label]).iloc[:, 0].astype(float).to_numpy()
+    sizes = whole.labels.reindex(columns=[medium.size_label]).iloc[:, 0].astype(float).to_numpy()
     if unknown := int((~(sizes >= 0)).sum()):
         why = f"their number is unknown for {unknown:,} of the {medium.noun}s, as in pictures"
     else:
         try:
-            trends[name] = size_trend(name, sizes, series, permutations, for_sizes)
+            trends[name] = size_trend(name, sizes, whole, permutations, for_sizes)
         except InputError:
             why = "their number varies too little within pairs to fit"
     for test, stream in zip(tests, streams, strict=True):
         trends[test.name] = similarity_trend(
             test, series, scores[test.name], permutations, stream, cluster
         )
-    groups = compare_groups(trends, series, label, permutations, for_groups) if label else None
+    groups = (
+        compare_groups(trends, series, whole, label, permutations, for_groups) if label else None
+    )
     provenance = Provenance.record(
         "dynamics",
         drawings=source,

@@ -54,30 +54,34 @@ def check_levels(labels: pd.DataFrame, by: str) -> str:
 def compare_groups(
     trends: dict[str, Trend],
     series: Series,
+    whole: Series,
     label: str,
     permutations: int,
     rng: np.random.Generator,
 ) -> GroupComparison:
-    """Score each level as a study of its own, and test the difference between each two."""
-    levels = series.labels[label].astype(str).to_numpy()
-    kept = {level: levels == level for level in sorted(set(levels))}
-    games = {level: np.bincount(series.game, keep) > 0 for level, keep in kept.items()}
+    """Score each level as a study of its own, and test the difference between each two.
+
+    `series` has the messages with a vector, and `whole` all of them, whose sizes are known.
+    """
+    names = sorted(set(whole.labels[label].astype(str)))
+    kept = {level: (series.labels[label].astype(str) == level).to_numpy() for level in names}
     similarities = {level: series.similarity_scores(keep) for level, keep in kept.items()}
     curves, contrasts = [], []
     for test, trend in trends.items():
-        scores = {}
-        for level, keep in kept.items():
-            curve = bootstrap_curve(trend.measure, games[level], rng)
+        scores, own = {}, whole if trend.null is None else series
+        for level in names:
+            keep = (own.labels[label].astype(str) == level).to_numpy()
+            curve = bootstrap_curve(trend.measure, np.bincount(own.game, keep) > 0, rng)
             curves.append(pd.DataFrame({"test": test, "level": level, **curve}))
             found = similarities[level].get(test)
-            scores[level] = found or series.value_scores(trend.measure.value, keep)
+            scores[level] = found or whole.value_scores(trend.measure.value, keep)
         rows = pd.DataFrame(
             {"test": test, "level": b, "baseline": a}
             | _contrast(scores[b], scores[a], permutations, rng)
             for a, b in combinations(kept, 2)
         )
         contrasts.append(rows.assign(p_holm=_holm(rows["p"].to_numpy())))
-    n_pairs = {level: int(inside.sum()) for level, inside in games.items()}
+    n_pairs = whole.labels["pair"].groupby(whole.labels[label].astype(str)).nunique().to_dict()
     return GroupComparison(
         label, n_pairs, *(pd.concat(parts, ignore_index=True) for parts in (curves, contrasts))
     )

@@ -26,6 +26,7 @@ from experiments.reporting import (
 from experiments.stats.permutation import FEWEST_GAMES
 from experiments.stats.trends import Series
 from experiments.study.messages import Messages
+from experiments.study.series import number_series
 
 from . import figures
 from .groups import GroupComparison
@@ -81,6 +82,10 @@ class Report:
     @property
     def _noun(self) -> str:
         return self.messages.medium.noun
+
+    @property
+    def _n_without_vector(self) -> int:
+        return len(self.messages) - len(self.series.labels)
 
     def remarks(self) -> list[str]:
         """The lines that follow the summary in a terminal."""
@@ -176,10 +181,10 @@ class Report:
         return Section(f"By {groups.label}", [plot, Tabulation(table, caption)])
 
     def _gallery(self) -> list[Block]:
-        labels, views = self.series.labels, self.messages.views
+        labels, views = self.messages.labels, self.messages.views
         if not views:
             return [Text(f"The input was features. The {self._noun}s themselves give a gallery.")]
-        shown = labels.assign(view=labels["id"].map(views), series=self.series.series)
+        shown = labels.assign(view=labels["id"].map(views), series=number_series(labels))
         shown = shown.dropna(subset="view")
         gallery = Gallery(shown)
         cut = Text(f"To keep this file small, it shows the first {GALLERY_PAIRS} pairs.")
@@ -191,13 +196,16 @@ class Report:
             f"{self._noun.capitalize()}s read": len(self.messages) + len(left_out),
             **{f"Left out, {why}": n for why, n in left_out["reason"].value_counts().items()},
             "Analysed": len(self.messages),
+            **({"Of these, without a vector": n} if (n := self._n_without_vector) else {}),
             "Missing from a series": len(self.messages.missing),
             "Pairs": len(self.series.games),
             "Targets": self.series.labels["target"].nunique(),
         }
 
     def _account(self) -> list[Block]:
-        lengths = pd.Series(np.bincount(self.series.series)).value_counts().to_dict()
+        lengths = (
+            pd.Series(np.bincount(number_series(self.messages.labels))).value_counts().to_dict()
+        )
         counts = self._counts() | {f"Series of {k}": n for k, n in lengths.items()}
         blocks: list[Block] = [
             Tabulation(pd.DataFrame({"What": list(counts), "Count": list(counts.values())})),
@@ -235,6 +243,8 @@ class Report:
             * bool(reasons),
             f"The series lacked {plural(len(messages.missing), noun)}." * len(messages.missing[:1]),
             describe_features(noun, self.width, self.settings["features"]),
+            f"The {plural(self._n_without_vector, noun)} without one counted only towards length."
+            * bool(self._n_without_vector),
             f"Similarity was the {messages.medium.similarity} of two such vectors.",
             "In sketchcomm, we estimated each pair's change per repetition within its series. For"
             " drift and convergence we subtracted the same change between different pairs'"

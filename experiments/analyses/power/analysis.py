@@ -22,6 +22,7 @@ from experiments.study.messages import Messages, load_messages
 from experiments.study.series import number_series
 from plumbing import InputError, check_count, check_number, progress
 from sketches import Labelling
+from utterances import TextEncoder
 from vision import Encoder
 
 from .report import INTERVAL, report_sections, summarise
@@ -69,7 +70,7 @@ class Power(Analysis):
 def power(
     source: Any,
     pairs: int | Iterable[int],
-    encoder: Encoder | None = None,
+    encoder: Encoder | TextEncoder | None = None,
     labelling: Labelling | None = None,
     *,
     simulations: int = 1000,
@@ -80,9 +81,9 @@ def power(
 ) -> Power:
     """The chance that each permutation test of `dynamics` gives p < `alpha` in a new study.
 
-    source : a pilot's sketches in any format, their `Features`, or a features file
+    source : a pilot's sketches or text, their `Features`, or a features file
     pairs : the sizes of study to consider
-    encoder : the network and layer that embed sketches
+    encoder : the network and layer that embed sketches, or a `TextEncoder`
     labelling : where the labels `pair`, `target` and `repetition` come from
     simulations : simulated studies for each size
     alpha : the two-sided significance level
@@ -105,6 +106,7 @@ def power(
         problem = f"Too few pairs: a pilot needs {FEWEST_GAMES}, and the series have {n_pairs}."
         raise InputError(" ".join([problem, *messages.describe_left_out()]))
     features = messages.embed()
+    labels = features.labels
     series = Series(labels, number_series(labels), features.matrix, messages.medium.normalise)
     pilot = series.similarity_scores(np.ones(len(labels), bool))
     effects = {name: _describe(name, scores) for name, scores in pilot.items()}
