@@ -32,9 +32,9 @@ def destroy(rows: pd.DataFrame, null: str, rng: np.random.Generator) -> pd.DataF
     return rows.assign(importance=importance + (sign - 1) * rows["residual"])
 
 
-def remove_effects(strokes: pd.DataFrame) -> pd.DataFrame:
+def remove_effects(strokes: pd.DataFrame, length: str) -> pd.DataFrame:
     """The strokes less the fitted effects, with the `residual` from each drawing's mean."""
-    survival = fit_survival(strokes)
+    survival = fit_survival(strokes, length)
     rows, names = survival.rows, survival.predictors
     left = rows["importance"] - rows[names] @ [survival.model.effect(n)["b"] for n in names]
     residual = left - left.groupby(rows["id"]).transform("mean")
@@ -45,10 +45,11 @@ def count_survival(
     strokes: pd.DataFrame, null: str, n_pairs: int, n_studies: int, rng: np.random.Generator
 ) -> dict[str, int]:
     """For each predictor, the studies in which p is under .05, and so its interval misses 0."""
-    rows, found = remove_effects(strokes), []
+    length = "weight" if "weight" in strokes else "ink_length"
+    rows, found = remove_effects(strokes, length), []
     for _ in range(n_studies):
         chosen = rng.choice(rows["pair"].unique(), n_pairs, replace=False)
-        survival = fit_survival(destroy(rows[rows["pair"].isin(chosen)], null, rng))
+        survival = fit_survival(destroy(rows[rows["pair"].isin(chosen)], null, rng), length)
         found.append({n: survival.model.effect(n)["p"] < 0.05 for n in survival.predictors})
     return pd.DataFrame(found).sum().to_dict()
 
@@ -80,8 +81,12 @@ def main() -> None:
     parser.add_argument("--studies", type=int, default=200)
     n_studies, encoder = parser.parse_args().studies, Encoder("vgg16")
     strokes = lesion(SHARED_DATA / "study1" / "svg", encoder).strokes
+    words = lesion(SHARED_DATA / "refbank" / "hawkins2020_characterizing_cued").strokes
     survival = {
-        f"{n} pairs, {null}": count_survival(strokes, null, n, n_studies, np.random.default_rng(n))
+        f"{name}, {n} pairs, {null}": count_survival(
+            parts, null, n, n_studies, np.random.default_rng(n)
+        )
+        for name, parts in {"strokes": strokes, "words": words}.items()
         for n in (4, 16, 65)
         for null in NULLS
     }

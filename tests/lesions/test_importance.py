@@ -107,11 +107,12 @@ def test_a_long_drawing_is_cut_into_small_tasks_that_give_the_same_values(
 def test_no_task_of_a_thousand_strokes_is_large(encoder, monkeypatch):
     sizes = []
 
-    def count(recipe, draw, pieces):
-        sizes.append(sum(1 + len(strokes) for _, strokes in pieces))
-        return [np.tile([0.0, 1.0], (1 + len(strokes), 1)) for _, strokes in pieces]
+    def count(recipe, prepare, pieces):
+        counts = [1 + len(strokes) for _, strokes in pieces]
+        sizes.append(sum(counts))
+        return np.cumsum(counts), np.tile([0.0, 1.0], (sum(counts), 1))
 
-    monkeypatch.setattr("vision.tasks.embed_group_batch", count)
+    monkeypatch.setattr("vision.tasks._prepare_and_finish", count)
     dense = Sketch("dense", [Stroke(np.array([[9, 9], [99, 99]]))] * 1000)
     assert len(lesion([dense], replace(encoder, cache=False), against="intact").strokes) == 1000
     assert max(sizes) < 150

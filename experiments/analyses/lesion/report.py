@@ -153,6 +153,8 @@ def _gallery(
             f"Red {part}s raise the similarity, blue ones lower it, and grey ones do neither. Each"
             f" series has one scale. For a {part}'s number, from 0, and its importance, point at"
             " it, tap it, or reach its message with Tab and use the arrow keys."
+            + " Dots mark a word without which no vector is left."
+            * (part == "word")
         )
     ]
     if len(first) < len(totals):
