@@ -16,9 +16,8 @@ NO_LETTERS = "none"
 _SAMPLE = 5000  # characters
 # A few bare names, as "zombie, ninja", look like any language: a game needs this many letters.
 _FEWEST_LETTERS = 120
-# How much better another language must fit than English, as a share of the log likelihood, in
-# a sample with fewer letters than that and in any other.
-_MARGINS = (0.16, 0.05)
+# Another language must fit better than English by this many nats, and this share of its own fit.
+_MARGINS = (15, 0.05)
 
 
 def choose_language(table: pd.DataFrame, stated: str | None = None, *, cache: bool = True) -> str:
