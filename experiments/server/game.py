@@ -43,7 +43,7 @@ class Outcome:
 class Round:
     """A trial as it is played. Times are on the study's clock.
 
-    seats : those of the trial's players who have not left
+    seats : those of the trial's players who have not left, starting with the one who begins it
     ready : the seats whose pictures have loaded
     seen : when each seat was shown the result, by which time all its moves have come
     shown : when the open trial appeared on the sender's screen
@@ -89,7 +89,8 @@ class Round:
             return None if seat in self.ready else "ready"
         if self.phase == "feedback":
             return None if seat in self.seen else "seen"
-        return "shown" if self.began is self.shown is None and seat == self.seats[0] else None
+        is_unseen = self.began is None and self.shown is None
+        return "shown" if is_unseen and seat == self.seats[0] else None
 
 
 class Game:
@@ -184,10 +185,9 @@ class Game:
     def idle_time_left(self, seat: str) -> float | None:
         """Seconds until this player counts as gone, if the game is waiting for them alone."""
         current = self.queues[seat][0]
-        is_due = current.can_answer(seat) if current.phase == "choosing" else current.began is None
-        is_awaited = current.is_live and is_due and not self.find_absent(current)
-        if current.phase == "open" and seat != current.seats[0]:
-            is_awaited = False
+        is_first = current.phase == "open" and current.began is None and seat == current.seats[0]
+        is_last = current.phase == "choosing" and current.can_answer(seat)
+        is_awaited = (is_first or is_last) and not self.find_absent(current)
         if not (is_awaited or current.awaits(seat) in ("ready", "seen")):
             return None
         return self._awaited_since[seat] + self._settings.idle_timeout - self._journal.now()
@@ -215,6 +215,8 @@ class Game:
                 self.players[seat].change(status, self._journal)
         for seat in leavers:
             left = self.queues[seat]
+            if self.players[seat].is_seated and left[0].awaits(seat) == "seen":
+                self._interrupt(left[0])  # their last moves may never have come
             self._unseat(seat)
             for current in left:
                 current.seats.remove(seat)
@@ -254,9 +256,9 @@ class Game:
     def _make(self, move: Move, seat: str, current: Round) -> None:
         now, sender = self._journal.now(), current.trial.sender
         if move.type in ("ready", "seen"):
-            if current.awaits(seat) == move.type == "ready":
+            if move.type == "ready":
                 current.ready.add(seat)
-            elif current.awaits(seat) == move.type:
+            elif current.awaits(seat) == "seen":
                 current.seen[seat] = now
             return self.advance()
         if current.opened is None:
@@ -284,20 +286,21 @@ class Game:
             if current.phase == "open":
                 self._stop(current, at)
         else:
-            self._add(current, seat, move, at - current.began)
+            self._add(current, seat, move, at)
         if isinstance(move, Begin | Answer):
             self.players[seat].note_device(move.device)
         if is_unsure or max(now - at, at - (current.ended or at)) > _LATE_SECONDS:
             self._interrupt(current)
         return None
 
-    def _add(self, current: Round, seat: str, move: Move, time: float) -> None:
-        trial, began = current.trial, current.began or 0
-        stopped = math.inf if current.stopped is None else current.stopped - began
-        if seat in current.outcomes or time > stopped < trial.rules.time_limit - 0.001:
+    def _add(self, current: Round, seat: str, move: Move, at: float) -> None:
+        rules, began, stopped = current.trial.rules, current.began or 0, current.stopped
+        # The time limit is the message's to judge, point by point.
+        was_submitted = stopped is not None and stopped < min(at, began + rules.time_limit)
+        if was_submitted or seat in current.outcomes:
             raise Refused("the message is over")
         piece = current.message.check(
-            move, seat, round(time, 3), trial.rules, self._settings.canvas
+            move, seat, round(at - began, 3), rules, self._settings.canvas
         )
         current.message.add(piece)
         self._journal.put("pieces", *self._key(current), seat, move.n, orjson.dumps(piece))

@@ -284,7 +284,8 @@ class Lobby:
         answers = {}
         for number, question in enumerate(self._find_survey(person)):
             answer = answers[question.name] = responses.get(number, "")
-            if answer not in (question.options or [answer]) if answer else question.required:
+            is_valid = answer in question.options or not question.options
+            if not (is_valid if answer else not question.required):
                 raise Refused(f"question {number + 1} needs one of its answers")
         if not answers:
             raise Refused("no survey is due")

@@ -36,7 +36,12 @@ class Message:
 
     def check(self, move: Move, by: str, time: float, rules: Rules, side: int) -> Part:
         """The piece that a move adds. It is judged by when it was made, not by when it came."""
-        if move.type not in (("say",) if rules.medium == "text" else ("ink", "undo" * rules.undo)):
+        allowed = {
+            "say": rules.medium == "text",
+            "ink": rules.medium == "drawing",
+            "undo": rules.undo,
+        }
+        if not allowed[move.type]:
             raise Refused(f"this trial has no {move.type}")
         piece: Part = {"type": move.type, "time": time}
         is_new = not isinstance(move, Ink) or move.starts

@@ -45,8 +45,9 @@ def test_the_small_install_is_part_of_the_whole_and_under_300_mb():
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
     assert set(LINES) <= set(project["dependencies"])
     files = (file.locate() for name in list_small_install() for file in metadata.files(name))
-    # Compiled files count, and so do pip, setuptools and sketchcomm itself.
-    assert sum(file.stat().st_size for file in files if file.exists()) < (300 - 30) * 1e6
+    size = sum(file.stat().st_size for file in files if file.suffix != ".pyc" and file.exists())
+    # The rest is for pip, sketchcomm itself, and the files that Python compiles as it runs.
+    assert size < (300 - 70) * 1e6
 
 
 def test_serve_and_export_need_nothing_else_and_other_commands_say_what_they_lack(tmp_path):

@@ -1,5 +1,7 @@
 """Arriving, waiting, leaving and coming back."""
 
+import numpy as np
+import pandas as pd
 import pytest
 
 from experiments.server.researcher import overview
@@ -312,3 +314,40 @@ def test_a_closed_tab_does_not_count_as_waiting(tabletop):
     study.enter().disconnect()
     study.enter()
     assert overview(study.lobby)["counts"]["waiting"] == 1
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_any_group_gets_to_an_end_through_restarts_and_leavers(tabletop, seed):
+    trials = NETWORK if seed % 2 else ["A>BCD", "B>ACD", "C>A", "D>B", "A>BC", "D", "C>ABD"]
+    study = tabletop(by_hand(*trials), accuracy_bonus=1, speed_bonus=0, time_limit=600)
+    rng, present, n_answers = np.random.default_rng(seed), study.group(4), 0
+    for _ in range(2000):
+        if not (playing := [one for one in present if one.state["screen"] == "trial"]):
+            break
+        player, luck = playing[rng.integers(len(playing))], rng.random()
+        if luck < 0.01:
+            player.disconnect()
+            present.remove(player)
+            study.wait(61)
+        elif luck < 0.1:
+            study.restart()
+            for one in present:
+                one.connect()
+        elif player.state["phase"] == "open" and player.is_sender:
+            player.draw([[1, 1, 0]])
+            if not player.state["others"]:
+                player.move("submit")
+        elif player.state["canAnswer"] or player.heard[-1].get("canAnswer"):
+            player.move("answer", position=0)
+            n_answers += 1
+        study.wait(0.5)
+    study.wait(61)
+    assert not study.lobby.games
+    assert all(one.state["status"] in ("finished", "released") for one in present)
+    result = study.export(unfinished=True)
+    answers = result.trials[result.trials["receiver"] != ""]
+    assert len(answers) == n_answers
+    paid = pd.read_csv(result.out / "private" / "payments.csv").set_index("role")["bonus"]
+    as_sender = answers.groupby(["sender", "trial"])["bonus"].mean().groupby("sender").sum()
+    earned = answers.groupby("receiver")["bonus"].sum().add(as_sender, fill_value=0)
+    np.testing.assert_allclose(paid, earned.reindex(paid.index, fill_value=0), atol=0.01)
