@@ -58,7 +58,7 @@ def _detect(texts: "pd.Series[str]", games: "pd.Series[str]", cache: bool) -> "p
     samples = texts.groupby(games).agg(_sample)
     samples = samples.where(samples.str.len() >= _FEWEST_LETTERS, whole)
     found = once_per_text(
-        [whole, *samples], _classify, f"language {_MARGINS}", cache=cache, label="Languages"
+        [whole, *samples], _classify, f"languages {_MARGINS}", cache=cache, label="Languages"
     )
     languages = games[texts.index].map(samples).map(found).map(bytes.decode)
     # Kindred languages are often confused, and what matters is only whether one is English.
@@ -79,7 +79,6 @@ def _classify(samples: list[str]) -> Iterable[bytes]:
     for sample in samples:
         scores = dict(detector.rank(sample))
         best = max(scores, key=scores.__getitem__)
-        is_english = scores[ENGLISH] >= scores[best] * (
-            1 + _MARGINS[len(sample) >= _FEWEST_LETTERS]
-        )
+        is_close = scores[best] - scores[ENGLISH] < max(_MARGINS[0], -scores[best] * _MARGINS[1])
+        is_english = is_close and regex.search(r"\p{Latin}", sample)
         yield (NO_LETTERS if not sample else ENGLISH if is_english else best).encode()

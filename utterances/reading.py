@@ -207,6 +207,8 @@ def _only_typed(table: Table) -> Table:
     """Without a trial table's drawings, or its later readers, who saw the same text again."""
     said = table.cells.reindex(columns=["group", "medium"], fill_value="").map(str.casefold)
     is_other = said["group"].isin(["yoked", "shuffled", "norming"]) | (said["medium"] == "drawing")
+    if table.cells.empty:
+        raise InputError(f"{table.name} has a header but no rows.")
     if is_other.all():
         raise InputError(f"{table.name} has no row on which a sender typed.")
     return replace(table, cells=table.cells[~is_other])
@@ -257,7 +259,10 @@ def _join(rows: pd.DataFrame, table: Table) -> pd.DataFrame:
             )
     if "context" in rows:  # each receiver sees it in an order of their own
         rows = rows.assign(context=rows["context"].str.split(r"\s*\|\s*").map(sorted).str.join("|"))
-    rows = rows.assign(number=rows.groupby(keys, sort=False).ngroup())
+    spelled = rows[keys]
+    if "trial" in rows and "target" in rows:  # across trials, a and A may be two objects
+        spelled = spelled.assign(target=rows["target"].str.casefold())
+    rows = rows.assign(number=spelled.groupby(keys, sort=False).ngroup())
     trials = rows.groupby("number")
     joined = trials[labels].first()
     if "correct" in rows:

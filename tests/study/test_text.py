@@ -136,7 +136,7 @@ def test_what_only_drawings_have_is_refused(tmp_path):
     with pytest.raises(InputError, match="`layer=` is for drawings"):
         load_messages(SERIES, Encoder(layer="fc7"))
     with pytest.raises(InputError, match="cannot resemble a picture"):
-        lesion(SERIES, objects=tmp_path)
+        lesion(SERIES, against="object", objects=tmp_path)
     with pytest.raises(InputError, match="Only drawings"):
         match(SERIES, tmp_path)
     with pytest.raises(InputError, match="has no repetition"):

@@ -34,6 +34,7 @@ def test_a_senders_messages_on_the_task_are_joined(write):
     assert texts(write(CHAT)) == expected
     assert texts(write(CHAT.replace("role", "sender"))) == expected
     assert texts(write(CHAT.replace("contents", "said")), {"text": "said"}) == expected
+    assert texts(write(CHAT.replace("A,Director", "a,Director"))) == expected
     assert read_utterances(write(CHAT)).table["words"].tolist() == [5, 1, 1]
 
 

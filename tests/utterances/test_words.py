@@ -80,7 +80,8 @@ def test_languages():
         return choose_language(pd.DataFrame({"text": texts, **labels}), stated)
 
     assert found(ENGLISH) == found(["bunny", "zombie", "ghost", "", "😀"]) == "en"
-    assert found(SPANISH) == "es"
+    assert found(["dog"]) == "en" != found(["заяц"])
+    assert found(SPANISH[:1]) == found(SPANISH) == "es"
     assert found(["😀", "🐇🐇"]) == "none"
     assert found(ENGLISH + SPANISH, pair=list("aabb")) == "mixed"
     assert found([*ENGLISH, "zombie ninja"], pair=list("aab")) == "en"
