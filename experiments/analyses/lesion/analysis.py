@@ -104,7 +104,9 @@ def lesion(
     )
     targets = set(plan.get("target", pd.Series()).dropna())
     pictures = {} if objects is None else picture_urls(read_objects(objects, targets), targets)
-    result = Lesions(messages, plan, strokes, bridge and bridge.describe(), provenance, pictures)
+    result = Lesions(
+        messages, plan, strokes, bridge.describe() if bridge else None, provenance, pictures
+    )
     for note in result.notes:
         say(note)
     return result
