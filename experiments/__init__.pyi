@@ -7,6 +7,7 @@ from .analyses.behavior import behavior as behavior
 from .analyses.dynamics.analysis import dynamics as dynamics
 from .analyses.lesion import lesion as lesion
 from .analyses.lexicon import lexicon as lexicon
+from .analyses.listen import listen as listen
 from .analyses.match import match as match
 from .analyses.power import power as power
 from .analyses.simulate import simulate as simulate

@@ -69,3 +69,9 @@ from vision import pearson as pearson
 from vision import read_image as read_image
 
 __version__: str
+from experiments import listen as listen
+from experiments.agents import Adaptation as Adaptation
+from experiments.agents import Captioner as Captioner
+from experiments.agents import LstmCaptioner as LstmCaptioner
+from experiments.agents import PretrainedCaptioner as PretrainedCaptioner
+from experiments.agents import Talker as Talker

@@ -1,4 +1,7 @@
+from .adapting import Adaptation as Adaptation
+from .captioner import Captioner as Captioner
 from .drawing_games import play_drawing_game as play_drawing_game
+from .lstm import LstmCaptioner as LstmCaptioner
 from .observing import observe as observe
 from .planted import play_planted as play_planted
 from .player import Player as Player
@@ -6,5 +9,7 @@ from .player import Trial as Trial
 from .player import Turn as Turn
 from .player import play_trial as play_trial
 from .player import teach as teach
+from .pretrained import PretrainedCaptioner as PretrainedCaptioner
 from .sketchers import AgentSettings as AgentSettings
+from .talkers import Talker as Talker
 from .viewers import Learner as Learner
