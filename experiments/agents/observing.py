@@ -10,7 +10,7 @@ import pandas as pd
 from experiments.reporting import plural
 from experiments.study.exclusions import Exclude, read_exclusions
 from experiments.study.messages import Messages, load_messages
-from experiments.study.objects import Objects, read_objects
+from experiments.study.objects import Objects, list_objects, read_needed
 from experiments.study.resemblance import centre_objects, measure_resemblance
 from experiments.study.trials import COLUMNS, OPTIONAL, TrialSource, read_trials, split_context
 from plumbing import InputError, check_choice, name_some, progress, say, write_table
@@ -84,7 +84,7 @@ def observe(
     encoder, excluded = encoder or Encoder(), read_exclusions(exclude)
     trials = read_trials(design, played=False, exclude=excluded)
     shown = _select_shown(trials)
-    pictures = None if objects is None else _read_pictures(objects, shown)
+    pictures = None if objects is None else read_needed(objects, set(list_objects(shown)))
     drawings = load_messages(sketches, encoder, labelling, keep_blank=True, cluster=cluster)
     first = _find_first(drawings, shown)
     first = first[~first["pair"].isin(excluded)]
@@ -141,18 +141,6 @@ def _select_shown(trials: pd.DataFrame) -> pd.DataFrame:
     if "feedback" in shown:
         teaches &= shown["feedback"].fillna(True).astype(bool)
     return shown.assign(seat=seat, block=block, teaches=teaches)
-
-
-def _read_pictures(objects: Objects, shown: pd.DataFrame) -> dict[str, np.ndarray]:
-    """Only the design's objects, since a stimuli folder may hold thousands."""
-    needed = {name for context in shown["context"].unique() for name in split_context(context)}
-    pictures = read_objects(objects, needed)
-    if missing := sorted(needed - set(pictures)):
-        raise InputError(
-            f"The design's objects {name_some(missing)} have no picture."
-            f" There are pictures of {name_some(pictures)}."
-        )
-    return {name: pictures[name] for name in sorted(needed)}
 
 
 def _find_first(drawings: Messages, shown: pd.DataFrame) -> pd.DataFrame:

@@ -6,6 +6,7 @@ import sys
 import threading
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -13,6 +14,7 @@ from plumbing import InputError, name_some
 
 from .player import Player
 
+PARTNERS = ("viewer", "listener", "speaker")
 Model: TypeAlias = str | Callable[[], Player[Any]]
 
 
@@ -23,12 +25,14 @@ class Partner:
     make : gives a fresh player for each game. Players may be called from different threads
     medium : "drawing" or "text", if it knows only one
     sends, receives : the roles that it can take
+    sends_first : whether, given the choice, it takes the seat that sends first
     """
 
     make: Callable[[], Player[Any]]
     medium: str | None = None
     sends: bool = True
     receives: bool = True
+    sends_first: bool = False
 
 
 def load_partner(
@@ -36,14 +40,20 @@ def load_partner(
 ) -> Partner:
     """Load a model, once for all its games.
 
-    model : one of `PARTNERS`; a class of players; or its name, as `module:Class` or
-        `file.py:Class`. A class may state `medium`, `sends` and `receives`, as in `Partner`
+    model : one of `PARTNERS`; `listener:FILE` or `speaker:FILE`, for a saved captioner in place of
+        the pretrained one; a class of players; or its name, as `module:Class` or `file.py:Class`.
+        A class may state `medium`, `sends` and `receives`, as in `Partner`
     pictures : the files of the design's objects, by name
     encoder : the network that sees pictures and drawings
     objects : the names of all the design's objects, including those shown as words
     """
-    if isinstance(model, str) and model in PARTNERS:
-        return PARTNERS[model](pictures, encoder)
+    if model == "viewer":
+        return _load_viewer(pictures, encoder)
+    if isinstance(model, str):
+        role, _, path = model.partition(":")
+        if role in ("listener", "speaker") and not path.isidentifier():
+            make_talker = _load_talkers(path, pictures, objects)
+            return Partner(make_talker, "text", sends_first=role == "speaker")
     make = _find_class(model) if isinstance(model, str) else model
     stated = {name: getattr(make, name, None) for name in ("medium", "sends", "receives")}
     return Partner(make, **{name: value for name, value in stated.items() if value is not None})
@@ -70,7 +80,7 @@ def _load_viewer(pictures: Mapping[str, Path], encoder: Any) -> Partner:
     import pandas as pd
 
     from experiments.study.cropping import crop_alike, trace_edges
-    from experiments.study.objects import read_objects
+    from experiments.study.objects import read_needed
     from experiments.study.resemblance import Bridge
     from sketches import Sketch, is_blank, render_sketch
     from vision import Encoder
@@ -78,9 +88,9 @@ def _load_viewer(pictures: Mapping[str, Path], encoder: Any) -> Partner:
     from .observing import split_strokes
     from .viewers import Appearance, Learner, ModelViewer, Prior
 
-    if not pictures or any(file.suffix.lower() == ".svg" for file in pictures.values()):
-        raise InputError("The viewer needs the objects as pictures, in a format such as PNG.")
-    bridge, lock = Bridge(read_objects(pictures), encoder or Encoder()), threading.Lock()
+    if not pictures:
+        raise InputError("The viewer needs the objects as pictures, and this design has none.")
+    bridge, lock = Bridge(read_needed(pictures, pictures), encoder or Encoder()), threading.Lock()
     # With no other pairs to average, the objects' outlines stand for what all drawings share.
     outlines = bridge.encoder.embed(map(trace_edges, bridge.cropped))
     bridge.compare_features(outlines[:1])  # embeds the objects, before anybody is waiting
@@ -107,4 +117,30 @@ def _load_viewer(pictures: Mapping[str, Path], encoder: Any) -> Partner:
     return Partner(make, "drawing", sends=False)
 
 
-PARTNERS: dict[str, Callable[[Mapping[str, Path], Any], Partner]] = {"viewer": _load_viewer}
+def _load_talkers(
+    path: str, pictures: Mapping[str, Path], objects: Sequence[str]
+) -> Callable[[], Player[str]]:
+    """Adapting players, from the captioner saved at `path` or else from the pretrained one."""
+    from experiments.study.objects import read_needed
+
+    from .adapting import Adaptation, Frozen
+    from .talkers import Talker
+
+    if path:
+        from .lstm import LstmCaptioner
+
+        frozen = Frozen(LstmCaptioner.load(path))
+        make = partial(Talker, frozen)
+    elif pictures:
+        from .pretrained import BATCH_SIZE, CANDIDATES, PretrainedCaptioner
+
+        frozen = Frozen(PretrainedCaptioner(read_needed(pictures, pictures)))
+        make = partial(Talker, frozen, Adaptation(batch_size=BATCH_SIZE), candidates=CANDIDATES)
+    else:
+        raise InputError(
+            "The pretrained captioner needs the objects as pictures, and this design has none."
+            " Name a captioner that `listen` saved, as listener:captioner.safetensors."
+        )
+    frozen.columns(sorted({*pictures, *objects}))
+    _ = frozen.captions  # now, before anybody is waiting
+    return make

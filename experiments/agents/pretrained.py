@@ -16,6 +16,8 @@ from .captioner import END, Tokens
 
 MODEL = "HuggingFaceTB/SmolVLM-256M-Instruct"
 MOST_OBJECTS = 500  # Each keeps 4 MB.
+# Each subsequence and each candidate costs a pass for every object in view, so there are few.
+BATCH_SIZE, CANDIDATES = 2, 4
 
 _QUESTION, _OPENING = "Describe this in a few words.", " It looks like"
 _ENDINGS = (".", "\n", "<end_of_utterance>")
