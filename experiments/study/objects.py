@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from plumbing import InputError, tidy_name
+from plumbing import InputError, name_some, tidy_name
 from sketches import is_blank, read_sketches, render_sketch
 from vision import find_object_pictures, read_image
 
 from .trials import join_context, split_context
 
-Objects = str | Path | Mapping[str, np.ndarray]
+Objects = str | Path | Mapping[str, np.ndarray] | Mapping[str, Path]
 
 
 def read_objects(objects: Objects, needed: Collection[str] = ()) -> Mapping[str, np.ndarray]:
@@ -26,6 +26,17 @@ def read_objects(objects: Objects, needed: Collection[str] = ()) -> Mapping[str,
     if not objects:
         raise InputError("There are no pictures of objects.")
     return _Pictures({tidy_name(name): picture for name, picture in objects.items()})
+
+
+def read_needed(objects: Objects, needed: Collection[str]) -> dict[str, np.ndarray]:
+    """The pictures of just these objects, in order of name. Each must have one."""
+    pictures = read_objects(objects, needed)
+    if missing := sorted(set(needed) - set(pictures)):
+        raise InputError(
+            f"The design's objects {name_some(missing)} have no picture."
+            f" There are pictures of {name_some(pictures)}."
+        )
+    return {name: pictures[name] for name in sorted(needed)}
 
 
 class _Pictures(Mapping[str, np.ndarray]):

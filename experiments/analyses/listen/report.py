@@ -342,8 +342,9 @@ class Listening(Analysis):
         return (
             f"We replayed {plural(len(self.heard), 'message')} from"
             f" {plural(self.heard['pair'].nunique(), 'game')} to model listeners, which chose the"
-            f" object under which a captioner found the message likeliest. The captioner was {prior}."
-            " The adapting listener started afresh in each conversation. After each answer it was"
+            f" object under which a captioner found the message likeliest. The captioner was"
+            f" {prior}. The adapting listener started afresh in each conversation. After each"
+            " answer it was"
             f" told the target, where people had feedback, and took {rule['steps']} Adam steps on"
             " the message and"
             f" {plural(rule['batch_size'] - 1, 'random subsequence')} of it. The loss followed"
