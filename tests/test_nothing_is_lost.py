@@ -34,6 +34,7 @@ RUNS = {
     "features": "few.ndjson --model vgg16",
     "lesion": "few.ndjson --model vgg16",
     "lexicon": "words/trials.csv --post-test words/post_test.csv --steps 5",
+    "listen": "told.csv",
     "match": "demo/features.npz --objects demo/stimuli --trials demo/trials.csv",
     "measure": "few.ndjson",
     "observe": "demo/recognition.csv --sketches demo/features.npz",
@@ -65,6 +66,8 @@ def inputs(demo_folder, tmp_path_factory):
     of_one = [one for one in sketches if one.labels["pair"] == first]
     last = max(of_one, key=lambda one: one.labels["repetition"] == 3).labels["target"]
     write_ndjson([one for one in of_one if one.labels["target"] == last], folder / "few.ndjson")
+    told = (f"{game},{n},{o},{o}{game},a|b\n" for game in "xy" for n, o in enumerate("abab"))
+    (folder / "told.csv").write_text("pair,trial,target,text,context\n" + "".join(told))
     with pytest.MonkeyPatch.context() as patch:
         patch.chdir(folder)
         run("design game", "design.csv")
