@@ -5,6 +5,7 @@ from .agents import play_drawing_game as play_drawing_game
 from .agents import play_planted as play_planted
 from .analyses.behavior import behavior as behavior
 from .analyses.dynamics.analysis import dynamics as dynamics
+from .analyses.language import language as language
 from .analyses.lesion import lesion as lesion
 from .analyses.lexicon import lexicon as lexicon
 from .analyses.listen import listen as listen

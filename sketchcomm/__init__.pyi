@@ -18,6 +18,7 @@ from experiments import design_word_games as design_word_games
 from experiments import dynamics as dynamics
 from experiments import export as export
 from experiments import fit as fit
+from experiments import language as language
 from experiments import lesion as lesion
 from experiments import lexicon as lexicon
 from experiments import make_stimuli as make_stimuli
