@@ -18,6 +18,8 @@ from plumbing import RECORD, InputError, outputs
 from sketchcomm import Sketch, Stroke, read_sketches, write_ndjson
 from sketchcomm.cli.main import cli
 
+from .language.corpora import play
+
 # The first path of each is the input that is then given as the output.
 RUNS = {
     "agents": "design.csv --drawings demo/sketches.ndjson --model vgg16",
@@ -32,6 +34,7 @@ RUNS = {
     "dynamics": "demo/features.npz --trials demo/trials.csv --by sets --permutations 19",
     "export": "study.db",
     "features": "few.ndjson --model vgg16",
+    "language": "said.csv --permutations 19",
     "lesion": "few.ndjson --model vgg16",
     "lexicon": "words/trials.csv --post-test words/post_test.csv --steps 5",
     "listen": "told.csv",
@@ -68,6 +71,7 @@ def inputs(demo_folder, tmp_path_factory):
     write_ndjson([one for one in of_one if one.labels["target"] == last], folder / "few.ndjson")
     told = (f"{game},{n},{o},{o}{game},a|b\n" for game in "xy" for n, o in enumerate("abab"))
     (folder / "told.csv").write_text("pair,trial,target,text,context\n" + "".join(told))
+    play(games=3).to_csv(folder / "said.csv", index=False)
     with pytest.MonkeyPatch.context() as patch:
         patch.chdir(folder)
         run("design game", "design.csv")

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
@@ -105,8 +105,8 @@ def language(
             result = measure(corpus, Chance(permutations, streams[name]))
             found[name] = replace(result, fitted=result.model.fit()) if result.model else result
         except UnsupportedError as error:
-            unsupported[name] = name == "separation" and no_vectors or str(error)
-    assert isinstance(medium := messages.medium, Descriptions)
+            unsupported[name] = no_vectors if name == "separation" and no_vectors else str(error)
+    medium = cast(Descriptions, messages.medium)
     provenance = Provenance.record(
         "language",
         drawings=source,
@@ -141,7 +141,7 @@ def load_corpus(
     messages = messages.leave_out(trials["id"][trials["blank"]], "blank description")
     if not len(messages):
         raise InputError(" ".join(["No description is left.", *messages.describe_left_out()]))
-    assert isinstance(medium := messages.medium, Descriptions)
+    medium = cast(Descriptions, messages.medium)
     corpus = Corpus(trials, medium.annotate(trials["text"]), None, has_targets)
     if not has_targets:
         return messages, corpus, ""
@@ -183,8 +183,7 @@ def _describe_trials(labels: pd.DataFrame, chat: pd.DataFrame | None) -> pd.Data
     for name in trials.filter(["feedback", "feedback_kind"]):
         trials["informed"] = ~trials[name].astype(str).str.casefold().isin(_NO_FEEDBACK)
     if "stage" in trials:
-        numbers = pd.to_numeric(trials["stage"], errors="coerce")
-        trials["stage"] = numbers if numbers.notna().all() else trials["stage"].fillna("")
+        trials = _count_within_stages(trials)
     if chat is not None:
         keys = list(trials.filter(["pair", "trial", "sender"]))
         ours, replies = (
@@ -193,3 +192,14 @@ def _describe_trials(labels: pd.DataFrame, chat: pd.DataFrame | None) -> pd.Data
         )
         trials["replied"] = ours.isin(replies)
     return trials
+
+
+def _count_within_stages(trials: pd.DataFrame) -> pd.DataFrame:
+    """A new partner starts afresh. Stages that hold no repeats, or are alone, mean nothing here."""
+    numbers = pd.to_numeric(trials["stage"], errors="coerce")
+    trials = trials.assign(stage=numbers if numbers.notna().all() else trials["stage"].fillna(""))
+    given, stages = trials["repetition"], trials.groupby(["pair", "stage"])["repetition"]
+    if stages.ngroups == trials["pair"].nunique() or stages.nunique().max() == 1:
+        return trials.drop(columns="stage")
+    earlier = stages.transform("min") - given.groupby(trials["pair"]).transform("min")
+    return trials.assign(given_repetition=given, repetition=given - earlier)

@@ -163,7 +163,7 @@ def measure_separation(corpus: Corpus, chance: Chance) -> Result:
         within, across, shuffled = _sum_cosines(vectors[mine], layout.game[mine], n_games, chance)
         inside, outside = within.sum(axis=0), across.sum(axis=0) / 2
         if np.isfinite(d_prime := _d_prime(inside, outside)):
-            rows.append((name, inside[1] / inside[0], outside[1] / outside[0], d_prime))
+            rows.append((name, inside[1] / inside[0], outside[1] / outside[0], float(d_prime)))
             nulls.append(_d_prime(shuffled, inside + outside - shuffled))
             without.append(_d_prime(inside - within, outside - across))
     if not rows:

@@ -6,8 +6,6 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from experiments.study.series import number_series
-
 
 class UnsupportedError(Exception):
     """These data cannot support an analysis. The message says why, as a clause."""
@@ -18,7 +16,8 @@ class Corpus:
     """What the analyses read. Arrays have a value for each trial, and codes count from 0.
 
     trials : `pair`, `target`, `repetition` and `words`, also where the sender wrote nothing; and
-        any of `sender`, `stage`, `trial`, `correct`, `informed` (of the outcome) and `replied`
+        any of `sender`, `stage`, `trial`, `correct`, `informed` (of the outcome) and `replied`.
+        With stages, `repetition` counts within each, and `given_repetition` is the input's
     words : as `annotate` gives them, where `message` is a position in `trials`
     vectors : (n_trials, width), of length 1, or NaN for a description without one
     has_targets : false where `target` is only a placeholder
@@ -74,9 +73,9 @@ class Corpus:
 
     @cached_property
     def series(self) -> np.ndarray:
-        """One sender's turns with one target."""
+        """One sender's turns with one target, while their partners stay the same."""
         self.need_targets()
-        return number_series(self.trials)
+        return self.number("pair", "stage", "sender", "target")
 
     @cached_property
     def in_turn(self) -> np.ndarray:
@@ -100,7 +99,7 @@ class Corpus:
         first, last = self.span
         if first == last:
             raise UnsupportedError("there is only one repetition")
-        unit = self.number("pair", "target")
+        unit = self.number("pair", "stage", "target")
         at = keep & (self.repetition == np.array([[first], [last]]))
         counts = np.array([np.bincount(unit, end)[unit] for end in at])
         if not counts.min(axis=0).any():
@@ -115,7 +114,8 @@ class Corpus:
     def firsts_and_lasts(self) -> tuple[np.ndarray, np.ndarray]:
         """Each sender's first and last description of a target, in games that reach the end."""
         first, last = self.span
-        finished = np.bincount(self.game, self.repetition == last)[self.game] > 0
+        stage = self.number("pair", "stage")
+        finished = np.bincount(stage, self.repetition == last)[stage] > 0
         inside = finished & (self.repetition >= first) & (self.repetition <= last)
         turns = self.in_turn[inside[self.in_turn]]
         _, starts, counts = np.unique(self.series[turns], return_index=True, return_counts=True)

@@ -4,9 +4,10 @@ from collections.abc import Callable
 
 import numpy as np
 
-from experiments.reporting import format_p, plural
+from experiments.reporting import format_interval, format_p, plural
 from experiments.stats.permutation import FEWEST_GAMES, Verdict
 
+from .corpus import Corpus
 from .figures import TAGS, common_tags
 from .result import Result
 
@@ -26,14 +27,15 @@ EFFECTS: dict[str, tuple[str, Callable[[float], str]]] = {
 }
 
 
-def format_interval(name: str, test: Verdict) -> str:
+def show_interval(name: str, test: Verdict) -> str:
     show = EFFECTS[name][1]
-    return f"{show(test.low)} to {show(test.high)}" if np.isfinite(test.low) else "unbounded"
+    return f"[{show(test.low)}, {show(test.high)}]" if np.isfinite(test.low) else "unbounded"
 
 
-def state_finding(name: str, result: Result, span: tuple[int, int]) -> str:
+def state_finding(name: str, result: Result, corpus: Corpus) -> str:
     """What one analysis found."""
-    values, test = result.values, result.test
+    values, test, span = result.values, result.test, corpus.span
+    staged = " of a stage" * ("stage" in corpus.trials)
 
     def verdict(below: str, above: str, unclear: str, unit: str = "") -> str:
         """The claim that the test allows, and its evidence."""
@@ -44,7 +46,7 @@ def state_finding(name: str, result: Result, span: tuple[int, int]) -> str:
             few = plural(test.pairs, "game") if test.pairs < FEWEST_GAMES else "so few permutations"
             return f"With {few} there is no test of the difference, which is {size}."
         claim = {"below": below, "above": above, "inside": unclear}[test.side]
-        return f"{claim} ({size}, 95% interval {format_interval(name, test)}, {format_p(test.p)})."
+        return f"{claim} ({size}, 95% CI {show_interval(name, test)}, {format_p(test.p)})."
 
     match name:
         case "length" if test is None:
@@ -54,7 +56,7 @@ def state_finding(name: str, result: Result, span: tuple[int, int]) -> str:
             )
         case "length":
             facts = (
-                f"Descriptions had {values['first']:.1f} words in repetition {span[0]}, and"
+                f"Descriptions had {values['first']:.1f} words in repetition {span[0]}{staged}, and"
                 f" {values['last']:.1f} in repetition {span[1]}."
             )
             claim = verdict("They shortened", "They lengthened", "No change is clear", " words")
@@ -121,7 +123,7 @@ def state_finding(name: str, result: Result, span: tuple[int, int]) -> str:
                 " nats",
             )
         case _:
-            band = f", 95% interval {values['low']:.2f} to {values['high']:.2f}"
+            band = ", " + format_interval(values["low"], values["high"], ".2f")
             facts = (
                 f"Descriptions of a target had a cosine of {values['within']:.2f} within games and"
                 f" {values['across']:.2f} across them (d′ = {values['d_prime']:.2f}"

@@ -29,7 +29,7 @@ from utterances.annotating import PARSER
 
 from . import figures
 from .corpus import Corpus
-from .findings import EFFECTS, format_interval, state_finding
+from .findings import EFFECTS, show_interval, state_finding
 from .result import Result
 
 TITLES = {
@@ -49,7 +49,7 @@ _FIGURES = {
     "replies": (figures.draw_replies, f"A game counts if any trial had a reply. Band: {_BANDS}."),
     "feedback": (
         figures.draw_feedback,
-        f"Geometric means, by the outcome of the sender's last turn with the target, with {_BANDS}.",
+        f"Geometric means, by the outcome of the sender's previous turn, with {_BANDS}.",
     ),
     "parts_of_speech": (
         figures.draw_parts_of_speech,
@@ -109,11 +109,11 @@ class Report:
     def summary(self) -> pd.DataFrame:
         """A row for each test."""
         rows = [
-            (EFFECTS[name][0], EFFECTS[name][1](test.estimate), format_interval(name, test), test.p)
+            (EFFECTS[name][0], EFFECTS[name][1](test.estimate), show_interval(name, test), test.p)
             for name, result in self.found.items()
             if (test := result.test)
         ]
-        return pd.DataFrame(rows, columns=["effect", "size", "95% interval", "p"])
+        return pd.DataFrame(rows, columns=["effect", "size", "95% CI", "p"])
 
     def counts(self) -> str:
         labels = self.messages.labels
@@ -132,7 +132,7 @@ class Report:
         ]
 
     def sections(self) -> list[Section]:
-        said = [state_finding(name, one, self.corpus.span) for name, one in self.found.items()]
+        said = [state_finding(name, one, self.corpus) for name, one in self.found.items()]
         opening: list[Block] = [Findings(said), *map(Note, self.omissions())]
         if len(summary := self.summary()):
             opening.append(
@@ -218,6 +218,8 @@ class Report:
             width, made = corpus.vectors.shape[1], self.settings["features"]
             sentences.append(describe_features("description", width, made))
             sentences += [f"Separation left out {lacking:,} without a vector."] * bool(lacking)
+        if "stage" in corpus.trials:
+            sentences.append("Repetitions were counted afresh in each stage, with new partners.")
         tested = (name for name, one in self.found.items() if one.test or name == "ngrams")
         sentences += [_METHODS[name].format(*corpus.span) for name in tested]
         sentences.append(

@@ -23,12 +23,13 @@ CLOSED_CLASSES = ("DET", "PRON", "ADP", "AUX", "CCONJ", "SCONJ", "PART")
 def measure_length(corpus: Corpus, chance: Chance) -> Result:
     """Words by repetition, and their change from the first repetition to the last."""
     said = corpus.size > 0
-    table = chance.curve(corpus.size[said], corpus.repetition[said], corpus.game[said])
+    given = corpus.trials.get("given_repetition", corpus.trials["repetition"]).to_numpy()
+    table = chance.curve(corpus.size[said], given[said], corpus.game[said])
     values = {"repetition": table["repetition"].tolist(), "mean": table["mean"].tolist()}
-    if "stage" in corpus.trials and corpus.trials["stage"].nunique() > 1:
+    if "stage" in corpus.trials:
         stages = corpus.trials[said].groupby("stage").groups
         curves = {
-            stage: chance.curve(corpus.size[rows], corpus.repetition[rows], corpus.game[rows])
+            stage: chance.curve(corpus.size[rows], given[rows], corpus.game[rows])
             for stage, rows in stages.items()
         }
         table = pd.concat(curves, names=["stage"]).reset_index("stage").reset_index(drop=True)
@@ -75,9 +76,8 @@ def measure_feedback(corpus: Corpus, chance: Chance) -> Result:
     if not informed.any():
         raise UnsupportedError("the senders were not told the outcomes")
     earlier, later = corpus.successions()
-    correct, partners = trials["correct"].to_numpy(float), corpus.number("pair", "stage")
-    # A new partner lengthens a description whatever the last one chose.
-    keep = informed[earlier] & ~np.isnan(correct[earlier]) & (partners[earlier] == partners[later])
+    correct = trials["correct"].to_numpy(float)
+    keep = informed[earlier] & ~np.isnan(correct[earlier])
     earlier, later = earlier[keep], later[keep]
     if len(set(correct[earlier])) < 2:
         raise UnsupportedError("it needs second descriptions after both right and wrong answers")

@@ -1,0 +1,38 @@
+"""Chat games played in browsers, through their export to the analyses of text."""
+
+import json
+
+import pandas as pd
+
+from experiments import design_game, serve
+
+from .conftest import OBJECTS
+from .pages import QUICK, let_play, wait_for_the_end
+
+GAMES, BLOCKS, TARGETS = 3, 4, 3  # the least that `dynamics` takes
+
+
+def test_from_browsers_to_language_and_dynamics(new_browser, stimuli, run_command, tmp_path):
+    design = design_game(
+        [OBJECTS[:TARGETS]], GAMES, study="tangrams", blocks=BLOCKS, context_size=TARGETS
+    )
+    db, export = tmp_path / "study.db", tmp_path / "export"
+    with serve(design.trials, stimuli, db, **QUICK | {"feedback_time": 0}) as server:
+        for game in range(GAMES):
+            context = new_browser()
+            wait_for_the_end(*[let_play(context, server.url, 2 * game + n, 0, 1) for n in (0, 1)])
+    run_command("export", db, "--out", export)
+    found = {}
+    for name in ("language", "dynamics"):
+        run_command(name, export, "--out", tmp_path / name, "--permutations", 19)
+        found[name] = json.loads((tmp_path / name / "results.json").read_text())
+
+    chat = pd.read_csv(export / "messages.csv")
+    said, asked = (chat[chat["role"] == role] for role in ("sender", "receiver"))
+    # The pages type "very very odd <b>123", where each of < and > counts as a symbol.
+    words = (said["text"].str.count("very") + 5).groupby(said["repetition"]).mean()
+    replies = asked.drop_duplicates(["pair", "trial"]).groupby("repetition").size()
+    assert found["language"]["counts"]["games"] == GAMES
+    assert found["language"]["words"] == words.tolist()
+    assert found["language"]["replies"]["trials"] == (replies / (GAMES * TARGETS)).tolist()
+    assert found["dynamics"]["words"]["n"] == GAMES * BLOCKS * TARGETS
