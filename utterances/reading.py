@@ -237,7 +237,18 @@ def _read_cells(table: Table, chosen: dict[str, str]) -> pd.DataFrame:
     if "off_task" in rows and rows["off_task"].any():
         say(f"{table.name}: left out {rows['off_task'].sum():,} messages marked as off the task.")
         rows["text"] = rows["text"].mask(rows["off_task"], "")
-    return rows[rows["role"]] if "role" in rows else rows
+    return _keep_senders(rows) if "role" in rows else rows
+
+
+def _keep_senders(rows: pd.DataFrame) -> pd.DataFrame:
+    """The senders' messages, with `replied` where it is clear whom a receiver's were for."""
+    said, keys = rows[rows["role"]], [name for name in _TRIAL if name in rows and name != "sender"]
+    if "pair" not in rows or rows["role"].all():
+        return said
+    if "sender" in rows and said.groupby(keys)["sender"].nunique().max() > 1:
+        return said
+    is_reply = ~rows["role"] & (rows["text"] != "")
+    return said.assign(replied=is_reply.groupby(rows.groupby(keys).ngroup()).transform("any"))
 
 
 def _join(rows: pd.DataFrame, table: Table) -> pd.DataFrame:

@@ -3,7 +3,22 @@
 import numpy as np
 import pandas as pd
 
-NAMES = "rabbit ghost dancer monk bird house boat chair horse robot angel tree dog king".split()
+NAMES = [
+    "rabbit",
+    "ghost",
+    "dancer",
+    "monk",
+    "bird",
+    "house",
+    "boat",
+    "chair",
+    "horse",
+    "robot",
+    "angel",
+    "tree",
+    "dog",
+    "king",
+]
 PHRASES = [
     "with a long arm",
     "on a small rock",

@@ -65,8 +65,16 @@ def test_the_report_opens_with_findings_and_can_be_read_on_a_phone(planted, brow
         assert page.locator("figure.plot").count() == 9
         assert not any("_" in title for title in page.locator("h2, th").all_inner_texts())
         assert find_small_text(page) == []
-    assert text.index("They shortened") < text.index("Receivers' replies")
+    assert text.index("They shortened") < text.index("Means, with 95%")
     assert "simulated" in text
+
+
+def test_replies_are_read_from_a_chat_table(tmp_path):
+    trials = play(games=3)
+    folder, asks = as_export(trials, tmp_path / "export")
+    chat = pd.read_csv(folder / "messages.csv").drop(columns="sender")
+    replies = language(chat, **QUICK).results()["replies"]
+    assert replies["trials"] == pytest.approx(asks.groupby(trials["repetition"]).mean())
 
 
 def test_the_worked_parse():
@@ -145,7 +153,7 @@ def test_stages_give_one_answer_however_their_repetitions_are_counted():
 def test_games_that_stop_early_do_not_pass_for_reduction():
     trials = play(repetitions=5).assign(text="the ghost")
     trials = trials[(trials["pair"] > "g2") | (trials["repetition"] < 4)]
-    fields = language(trials, **QUICK).results()
+    fields = language(trials, TextEncoder(language="en"), **QUICK).results()
     assert set(fields["reduction"].values()) == {0}
     assert fields["length"]["test"]["side"] == "inside"
 

@@ -170,7 +170,9 @@ def _keep_repeated(messages: Messages) -> tuple[Messages, bool]:
     labels = check_series_labels(messages.labels if has_targets else labels.assign(target="all"))
     reasons = mark_unrepeated(labels).replace({} if has_targets else {"control series": ""})
     # Sorted, so that the order of a table's rows cannot change a result.
-    labels = labels.sort_values(["target", "pair", "repetition", "id"])
+    labels = labels.sort_values(
+        list(labels.filter(["target", "pair", "stage", "repetition", "id"]))
+    )
     messages = replace(messages, labels=labels)
     for reason, ids in labels["id"].groupby(reasons):
         messages = messages.leave_out(ids if reason else (), str(reason))
