@@ -26,7 +26,10 @@ def fetch_weights(model: str, source: str | None, files: tuple[str, ...]) -> Pat
     try:
         return Path(_download(model, source, files))
     except Exception as error:  # The hub's own, its HTTP library's or the disk's.
-        cause = re.split(r"\n|: |\. |\.$", str(error).strip())[0] or type(error).__name__
+        cause = (
+            re.split(r"\n|: |\. |\.$", str(error.__cause__ or error).strip())[0]
+            or type(error).__name__
+        )
         raise MissingWeights(
             f"Cannot download the weights of {model} from {source} ({cause}). {advice}"
         ) from error
