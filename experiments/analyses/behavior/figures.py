@@ -144,8 +144,10 @@ def _new_panels(curves: pd.DataFrame, measures: tuple[str, ...]) -> tuple["Figur
 
 
 def _draw_band(axes: Any, curve: pd.DataFrame, colour: str, style: str, label: str) -> None:
-    x = curve["repetition"]
-    axes.fill_between(x, curve["low"], curve["high"], color=colour, alpha=0.2, linewidth=0)
+    x, low, high = curve["repetition"], curve["low"], curve["high"]
+    # With two or three games a band of log times reaches hours, and would flatten the means.
+    is_shown = (curve["measure"] != "time") | (high < 10 * curve["mean"])
+    axes.fill_between(x, low, high, where=is_shown, color=colour, alpha=0.2, linewidth=0)
     axes.plot(x, curve["mean"], style, color=colour, ms=4, label=label)
     axes.set_xlabel("Repetition")
     axes.locator_params(axis="x", integer=True)

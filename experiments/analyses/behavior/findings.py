@@ -203,8 +203,8 @@ def format_mean(mean: float, measure: str) -> str:
 
 
 def format_test(effect: Mapping[str, Any]) -> str:
-    if "t" in effect:
-        return format_effect(effect)
+    if "df" in effect:
+        return format_effect({"t": effect["b"] / effect["se"], **effect})
     return f"b = {format_number(effect['b'])}, z = {effect['z']:.2f}, {format_p(effect['p'])}"
 
 

@@ -13,14 +13,14 @@ from .results import Results
 from .screening import ATTENTION_SHARE, OUTLIER_SDS, Sample, count_reasons
 
 
-def describe_outliers(sample: Sample) -> str:
-    outliers = sample.outliers
+def describe_outliers(found: Results) -> str:
+    outliers, member = found.sample.outliers, found.member
     if outliers.empty:
-        return f"No pair's accuracy was more than {OUTLIER_SDS} SD below the mean."
+        return f"No {member}'s accuracy was more than {OUTLIER_SDS} SD below the mean."
     n_out = int(outliers["excluded"].sum())
     fate = {0: "none was excluded", len(outliers): "each was excluded"}
     return (
-        f"{plural(len(outliers), 'pair')} had an accuracy more than {OUTLIER_SDS} SD below the"
+        f"{plural(len(outliers), member)} had an accuracy more than {OUTLIER_SDS} SD below the"
         f" mean (under {outliers['threshold'].iloc[0]:.1%}), and"
         f" {fate.get(n_out, f'{n_out} of these were excluded')}."
     )
@@ -62,7 +62,7 @@ def list_notes(found: Results) -> list[str]:
     notes += _note_unscored(sample)
     if len(kept := sample.outliers[~sample.outliers["excluded"]]):
         notes.append(
-            f"{describe_outliers(sample)} Still in: {name_some(kept['pair'])}. If this rule has not"
+            f"{describe_outliers(found)} Still in: {name_some(kept['pair'])}. If this rule has not"
             " yet been applied to the table, run again and exclude outliers.csv."
         )
     failed: dict[tuple[str, str], list[str]] = {}
@@ -129,7 +129,7 @@ def write_methods(found: Results) -> str:
             " were left out."
         )
     if "communication" in sample.groups and "accuracy" in found.design.measures:
-        sentences.append(describe_outliers(sample))
+        sentences.append(describe_outliers(found))
     sentences.append(found.study.clock)
     if sample.has_tests:
         sentences += _describe_models([model for model in found.models if model.fit is not None])
@@ -156,6 +156,8 @@ def _describe_trends(found: Results) -> Iterator[str]:
         f"To test {_join(tested)}{which}, we fitted mixed models in sketchcomm, with the {member}"
         " as the independent unit, and a random slope for every effect that varied within"
         f" {member}s. Predictors were centred."
+        + " Practice was the repetition." * ("practice" in design.rows and not design.has_stages)
+        + " Practice was the repetition with the current partner." * design.has_stages
     )
     details = {
         "accuracy": "Accuracy had a logistic model.",
@@ -171,9 +173,10 @@ def _describe_trends(found: Results) -> Iterator[str]:
     )
     if len(design.levels) > 2:
         yield f"Each level was set against “{design.levels[0]}”, with Holm's correction."
-    yield from (
-        f"For {NOUNS[measure]}, the model was {fit.formula}." for measure, fit in fits.items()
-    )
+    alike: dict[str, list[str]] = {}
+    for measure, fit in fits.items():
+        alike.setdefault(fit.formula.partition("~ ")[2], []).append(NOUNS[measure])
+    yield from (f"For {_join(nouns)}, the terms were {terms}." for terms, nouns in alike.items())
     if found.partners and found.partners.fits:
         formulas = _join([fit.formula for fit in found.partners.fits.values()])
         yield (

@@ -144,7 +144,10 @@ def _show_repetitions(found: Results) -> list[Block]:
         swaps = (starts[starts > design.rows["repetition"].min()] - 0.5).tolist()
     caption = f"Means with 95% bands from resampling whole {found.member}s."
     caption += " Partners changed at the dotted lines." * bool(swaps)
-    draw = partial(figures.draw_levels, found.means, design.levels, swaps)
+    fullest = found.means.groupby(["level", "measure"])["n"].transform("max")
+    shown = found.means[found.means["n"] >= fullest / 10]
+    caption += " Repetitions with very few trials are in means.csv." * (len(shown) < len(fullest))
+    draw = partial(figures.draw_levels, shown, design.levels, swaps)
     return [Plot("repetitions", draw, f"{caption} {clock}")]
 
 
@@ -237,7 +240,7 @@ def _show_participants(found: Results) -> list[Block]:
     if len(sample.gaps):
         blocks.append(Tabulation(sample.gaps, "Kept, with fewer trials than is usual"))
     if "communication" in sample.groups and is_scored:
-        blocks.append(Text(describe_outliers(sample)))
+        blocks.append(Text(describe_outliers(found)))
     if len(sample.outliers):
         blocks.append(Tabulation(sample.outliers))
     return blocks

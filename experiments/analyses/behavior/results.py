@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 import pandas as pd
 
@@ -29,12 +30,19 @@ class Results:
     partners: Partners | None
     partner_means: pd.DataFrame
 
-    @property
+    @cached_property
     def member(self) -> str:
         """What the independent unit of the trends is called."""
         rows = self.design.rows
         is_alone = "receiver" in rows and (rows["receiver"] == "").all()
-        return "participant" if is_alone or (rows["game"] != rows["pair"]).any() else "game"
+        is_watching = (rows["game"] != rows["pair"]).any()
+        return (
+            "participant"
+            if is_alone or is_watching
+            else "pair"
+            if self.sample.has_tests
+            else "game"
+        )
 
     def list_trend_tests(self) -> Iterator[tuple[str, str, dict[str, float]]]:
         """The measure, name and numbers of each test of the trends and of partners."""
