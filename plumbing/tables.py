@@ -1,6 +1,5 @@
 """Whole tables: typed on the way in, safe for spreadsheets on the way out."""
 
-import csv
 import re
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
@@ -19,6 +18,8 @@ from .table_text import column_key, guard_cell, open_table
 from .table_values import MISSING, find_marks, find_totals, is_ambiguous, parse_numbers
 
 MAX_ROWS = 20_000_000
+_ROWS_AT_ONCE = 200_000
+_NEEDS_QUOTES = re.compile('[,"\r\n]')
 _SHOWN = 5  # lines named for each kind of problem
 
 
@@ -248,22 +249,33 @@ def write_table(
     frame: pd.DataFrame, path: str | Path, command: str = "write_table", *, overwrite: bool = False
 ) -> None:
     """Write UTF-8 CSV in which no cell runs as a formula. `read_table` gives the text back."""
-    safe = frame.rename(columns=lambda column: guard_cell(str(column)))
-    quoting: Any = csv.QUOTE_MINIMAL
-    for column in safe.columns:
-        if not pd.api.types.is_numeric_dtype(safe[column]):
-            texts = [value for value in safe[column].unique() if isinstance(value, str)]
-            if any("\r" in text for text in texts):  # which minimal quoting would leave bare
-                quoting = csv.QUOTE_NONNUMERIC
-            guarded = {text: guard_cell(text) for text in texts if guard_cell(text) != text}
-            if guarded:
-                safe[column] = safe[column].astype(object).replace(guarded)
-    if quoting == csv.QUOTE_MINIMAL:
-        # pandas spells out every float and gap afresh, which is most of its time.
-        for column in safe.select_dtypes("float64").columns:
-            codes, distinct = pd.factorize(safe[column])
-            safe[column] = pd.Series(
-                np.array([*map(repr, distinct.tolist()), ""], object)[codes], safe.index, object
+    header = ",".join(_spell_cell(str(column)) for column in frame.columns)
+    with (
+        whole_file(path, command, overwrite=overwrite) as scratch,
+        scratch.open("w", encoding="utf-8", newline="") as file,
+    ):
+        file.write(header + "\n")
+        for start in range(0, len(frame), _ROWS_AT_ONCE):
+            columns = [
+                _spell_column(c) for _, c in frame.iloc[start : start + _ROWS_AT_ONCE].items()
+            ]
+            file.write(
+                "\n".join(",".join(row) or '""' for row in zip(*columns, strict=True)) + "\n"
             )
-    with whole_file(path, command, overwrite=overwrite) as scratch:
-        safe.to_csv(scratch, index=False, lineterminator="\n", quoting=quoting)
+
+
+def _spell_column(column: "pd.Series[Any]") -> list[str]:
+    """Each distinct value is spelled once, which is several times faster than `to_csv`."""
+    if column.dtype == object:  # in which 1, 1.0 and True would count as one value
+        column = column.map(str, na_action="ignore")
+    codes, distinct = pd.factorize(column)
+    is_short = column.dtype in ("float16", "float32")  # as Python's floats they would gain digits
+    texts = map(str, distinct.to_numpy(column.dtype) if is_short else distinct.tolist())
+    if not pd.api.types.is_numeric_dtype(column):
+        texts = map(_spell_cell, texts)
+    return list(np.array([*texts, ""], object)[codes].tolist())
+
+
+def _spell_cell(text: str) -> str:
+    text = guard_cell(text)
+    return '"' + text.replace('"', '""') + '"' if _NEEDS_QUOTES.search(text) else text

@@ -1,6 +1,7 @@
 """Means by repetition, with bands from resampling whole games."""
 
 from dataclasses import dataclass
+from functools import cache, partial
 
 import numpy as np
 import pandas as pd
@@ -34,6 +35,7 @@ def bootstrap_curve(
     """
     owners = np.array([measure.pair] if measure.other is None else [measure.pair, measure.other])
     inside, rows = members[owners].all(axis=0), []
+    resample = cache(partial(_resample, rng=rng))
     for repetition in np.unique(measure.repetition[inside]):
         part = inside & (measure.repetition == repetition)
         values, games = measure.value[part], owners[:, part].ravel()
@@ -44,16 +46,31 @@ def bootstrap_curve(
         if count.max() < len(values):
             without = (values.sum() - total) / (len(values) - count)
             se = np.sqrt((len(count) - 1) * without.var())
-            below, above = se * _critical_t(total, count, rng)
+            below, above = se * _critical_t(total, count, *resample(len(total)))
         rows.append((repetition, len(values), mean, mean - below, mean + above))
     return pd.DataFrame(rows, columns=["repetition", "n", "mean", "low", "high"])
 
 
-def _critical_t(total: np.ndarray, count: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+def _resample(n_games: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+    """The games drawn for each resample, and each game's share of it. Repetitions share these."""
+    drawn = rng.integers(n_games, size=(N_RESAMPLES, min(n_games, _MOST_RESAMPLED)))
+    cells = drawn + n_games * np.arange(N_RESAMPLES)[:, None]
+    counts = np.bincount(cells.ravel(), minlength=N_RESAMPLES * n_games)
+    return drawn, counts.reshape(N_RESAMPLES, -1) / drawn.shape[1]
+
+
+def _critical_t(
+    total: np.ndarray, count: np.ndarray, drawn: np.ndarray, shares: np.ndarray
+) -> np.ndarray:
     """How many standard errors the band reaches down and up: never fewer than Student's t."""
-    drawn = rng.integers(len(total), size=(N_RESAMPLES, min(len(total), _MOST_RESAMPLED)))
-    means, errors = ratio(total[drawn], count[drawn])
-    t = (means - total.sum() / count.sum()) / (errors + 1e-12)
+    if count.min() == count.max():  # the jackknife is then the usual standard error of a mean
+        own = (total - total.mean()) / count
+        shifts = shares @ own
+        errors = np.sqrt((shares @ own**2 - shifts**2).clip(min=0) / (drawn.shape[1] - 1))
+    else:
+        means, errors = ratio(total[drawn], count[drawn])
+        shifts = means - total.sum() / count.sum()
+    t = shifts / (errors + 1e-12)
     # A resample of few games may hold one game alone, and then its t has no bound.
     student = stdtrit(len(total) - 1, 0.975)
     return np.clip(np.percentile([t, -t], 97.5, axis=1), student, 2 * student)

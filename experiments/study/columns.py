@@ -204,7 +204,7 @@ def _convert_times(adapted: Adapted, unit: str | None) -> None:
     with np.errstate(over="ignore"):
         seconds = (base**times if base else times) / (1000 if ends == "ms" else 1)
     table.check(np.isinf(seconds), lambda row: f"{name} is {row.rt}, too large for a logarithm.")
-    # Enough decimals that no cell could be read as thousands, and in the table's own way.
+    # With enough decimals that no cell could be read as thousands.
     table.cells["rt"] = seconds.map("{:.9f}".format, na_action="ignore").fillna("").astype(str)
     adapted.notes.append(f"Read {name} as {words}{'milli' * (ends == 'ms')}seconds.")
 
