@@ -144,7 +144,7 @@ def _work(
     def load() -> Abilities:
         nonlocal partner
         partner = load_partner(model, pictures, encoder, objects=objects)
-        return Abilities(partner.medium, partner.sends, partner.receives)
+        return Abilities(partner.medium, partner.sends, partner.receives, partner.sends_first)
 
     def run(job: Job) -> Any:
         player, n_taught = players.get(job.player) or (partner.make(), 0)

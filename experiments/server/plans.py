@@ -89,6 +89,7 @@ class Abilities:
     medium: str | None
     sends: bool
     receives: bool
+    sends_first: bool
 
 
 def read_design(source: TrialTable) -> pd.DataFrame:
@@ -169,7 +170,7 @@ def list_plans(
 
 
 def seat_model(plan: Plan, can: Abilities, wanted: str | None, place: str) -> Plan:
-    """Give a model the `wanted` seat, or else one that it can play, by choice a receiver's."""
+    """Give a model the `wanted` seat, or else one that it can play, in the role it prefers."""
 
     def can_play(seat: str) -> bool:
         own = [trial for trial in plan.trials if seat in trial.views]
@@ -180,7 +181,8 @@ def seat_model(plan: Plan, can: Abilities, wanted: str | None, place: str) -> Pl
         return plan
     if len(plan.seats) < 2:
         raise InputError(f"{place} has one player, and so no seat for a partner.")
-    seats = [wanted] if wanted else [*plan.trials[0].receivers, *plan.seats]
+    preferred = [plan.trials[0].sender] if can.sends_first else plan.trials[0].receivers
+    seats = [wanted] if wanted else [*preferred, *plan.seats]
     seat = next(filter(can_play, seats), None)
     if seat is None:
         roles = " and ".join(["sends"] * can.sends + ["receives"] * can.receives)

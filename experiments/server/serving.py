@@ -53,7 +53,7 @@ def serve(
     db : the study's database, made if absent
     sketches, labelling : the drawings of a recognition design, and how to read their labels
     partner : a model to take one seat of each game: its name, or a `Player` class
-    partner_seat : that seat. By default it is one that the model can play, by choice a receiver's
+    partner_seat : that seat. By default it is one that the model can play
     encoder : the `Encoder` through which the model sees
     host, port : where to listen; port 0 takes any free one
     block : False returns the running server at once
