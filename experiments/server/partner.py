@@ -14,6 +14,7 @@ from typing import Any, cast
 
 import numpy as np
 import orjson
+from tqdm import tqdm
 
 from experiments.agents.partners import Model, Partner, load_partner
 from experiments.agents.player import Player, Trial, Turn
@@ -126,6 +127,8 @@ def _work(
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     if hasattr(os, "nice"):
         os.nice(_NICENESS)
+    # Its default lock is a system semaphore, which a stopped process would leave behind.
+    tqdm.set_lock(threading.RLock())
     partner: Partner
     lock = threading.Lock()
     threads: dict[int, ThreadPoolExecutor] = {}

@@ -7,7 +7,9 @@ import pytest
 
 from experiments import export, serve
 from plumbing import InputError
+from sketchcomm import design_game, listen
 from sketches import read_sketches
+from tests.listen.test_listen import LOOKS, make_games
 
 from .conftest import by_hand
 from .pages import QUICK, let_play, wait_for_the_end
@@ -117,3 +119,15 @@ def test_games_that_lack_the_named_seat_are_left_to_people(stimuli, tmp_path):
     ) as server:
         assert enter(server.url).expect(screen="trial")["program"] == 1
         assert [client.state["program"] for client in pair(server.url)] == [None, None]
+
+
+def test_a_person_swaps_roles_with_a_trained_speaker(new_browser, tmp_path):
+    listen(make_games(12), folds=2).save(tmp_path / "listen")
+    study = {"medium": "text", "sender": "alternate_blocks", "blocks": 2}
+    design, db = design_game(list(LOOKS), 1, study=study), tmp_path / "study.db"
+    partner = f"speaker:{tmp_path / 'listen' / 'captioner.safetensors'}"
+    with serve(design, None, db, partner=partner, **OPTIONS) as server:
+        wait_for_the_end(let_play(new_browser(), server.url, 0, 0, 1))
+    trials = export(db, tmp_path / "out").trials
+    assert trials["model_role"].tolist() == ["sender"] * 4 + ["receiver"] * 4
+    assert LOOKS[trials["target"][0]] in trials["text"][0]
