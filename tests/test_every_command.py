@@ -1,6 +1,10 @@
-"""Every command that writes, against a foreign file, an edited output and its own input."""
+"""Every command that writes: it replaces nothing of the user's, and its report can be read."""
 
+import contextlib
+import functools
+import json
 import os
+import re
 import shlex
 import shutil
 import signal
@@ -19,6 +23,7 @@ from sketchcomm import Sketch, Stroke, read_sketches, write_ndjson
 from sketchcomm.cli.main import cli
 
 from .language.corpora import play
+from .report_checks import find_small_text, find_unprinted_cells
 
 # The first path of each is the input that is then given as the output.
 RUNS = {
@@ -44,8 +49,24 @@ RUNS = {
     "power": "demo/features.npz --pairs 6 --simulations 100",
     "render": "few.ndjson",
     "simulate": "coordination",
+    "simulate ": "implicature",
     "stimuli": "demo/stimuli/images --model vgg16",
 }
+REPORTS = [
+    "agents",
+    "behavior",
+    "demo",
+    "dynamics",
+    "language",
+    "lesion",
+    "lexicon",
+    "listen",
+    "match",
+    "power",
+    "simulate",
+    "simulate ",
+    "stimuli",
+]
 # Their files are named after the drawings, so each is checked as it comes.
 NAMED_BY_INPUT = ("convert ", "render")
 
@@ -79,6 +100,40 @@ def inputs(demo_folder, tmp_path_factory):
     return folder
 
 
+@pytest.fixture(scope="module")
+def output_of(inputs, tmp_path_factory):
+    """A command's output, made once, beside its own copy of the inputs."""
+
+    @functools.cache
+    def make(name):
+        folder = shutil.copytree(inputs, tmp_path_factory.mktemp("run"), dirs_exist_ok=True)
+        with contextlib.chdir(folder):
+            assert name == "demo" or run(name, "out").exit_code == 0
+        return folder / ("demo" if name == "demo" else "out")
+
+    return make
+
+
+@pytest.mark.parametrize("name", REPORTS)
+def test_a_report_opens_with_findings_prints_whole_and_fits_a_phone(name, output_of, browser):
+    folder, problems = output_of(name), []
+    with browser.new_page() as page:
+        page.on("pageerror", problems.append)
+        page.goto((folder / "report.html").as_uri())
+        assert page.locator("section").first.locator(".findings li").count()
+        assert find_unprinted_cells(page) == []
+        assert find_small_text(page) == []
+        assert page.evaluate("document.documentElement.scrollWidth") <= 390
+        assert [text for text in page.locator("th").all_text_contents() if "_" in text] == []
+        methods = " ".join(page.locator(".methods p").all_text_contents())
+    results = json.loads((folder / "results.json").read_text(encoding="utf-8"))
+    assert results["simulated"] == ("simulated" in methods.lower()) or name == "listen"
+    stored = json.dumps(results, ensure_ascii=False)
+    for formula in re.findall(r"\w+ ~ (?:[\w*+:| ]|\([^()]*(?:\([^()]*\)[^()]*)*\))*\)", methods):
+        assert formula in stored
+    assert problems == []
+
+
 def test_no_writing_command_is_missed():
     def writers(group, prefix):
         for name, command in group.commands.items():
@@ -91,12 +146,10 @@ def test_no_writing_command_is_missed():
 
 
 @pytest.mark.parametrize("name", RUNS)
-def test_nothing_of_the_users_is_replaced(name, inputs, tmp_path, monkeypatch):
-    shutil.copytree(inputs, tmp_path, dirs_exist_ok=True)
+def test_nothing_of_the_users_is_replaced(name, output_of, tmp_path, monkeypatch):
+    shutil.copytree(output_of(name).parent, tmp_path, dirs_exist_ok=True)
     monkeypatch.chdir(tmp_path)
-    out = Path("demo" if name == "demo" else "out")
-    if name != "demo":
-        assert run(name, out).exit_code == 0
+    out = Path(output_of(name).name)
     files = [out] if out.is_file() else [p for p in out.iterdir() if p.is_file()]
     nested = sorted(p for p in out.glob("*/**/*") if p.is_file())
     files += list(np.random.default_rng(0).permutation(nested)[:5])
@@ -124,6 +177,7 @@ def test_nothing_of_the_users_is_replaced(name, inputs, tmp_path, monkeypatch):
         assert is_refused(source, source, "--overwrite")
     if name != "demo":
         assert run(name, out).exit_code == 0
+    if name not in REPORTS or name == "simulate":  # analyses are all saved by one function
         files[0].write_text("mine")
         assert run(name, out, "--overwrite").exit_code == 0
         assert files[0].read_bytes() != b"mine"
