@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from scipy.stats import zscore
 
-from experiments import behavior
+from experiments import behavior, design_recognition
 from experiments.stats.mixed import fit
 from plumbing import InputError
 
@@ -261,3 +261,20 @@ def test_conditions_of_ones_own_are_summarised(make_study, tmp_path):
     result = behavior(games)
     assert set(result.changes["condition"]) == {"close", "far"}
     assert "far against close" in result.save(tmp_path).read_text()
+
+
+def test_a_factor_between_groups_takes_them_all_and_lets_pairs_vary(make_study):
+    study = make_study(10, 10, size=3, blocks=3).assign(rt=None)
+    accuracy = behavior(study, by="group").results()["trends"]["accuracy"]
+    assert list(accuracy["differences"]) == ["shuffled", "yoked"]
+    assert "| pair)" in accuracy["formula"] and accuracy["repetition"]["df"] <= 9
+
+
+def test_norming_viewers_get_a_report(make_study):
+    games = make_study(6, 0, size=3, blocks=2)
+    viewers = design_recognition(games, norming=6).trials
+    right = (np.random.default_rng(0).random(len(viewers)) < 0.5) | (
+        viewers["condition"] == "attention"
+    )
+    result = behavior(viewers.assign(correct=right * 1))
+    assert result.sample.excluded.empty and "6 norming viewers" in result.html()

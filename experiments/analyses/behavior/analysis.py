@@ -211,7 +211,7 @@ def behavior(
             "behavior",
             inputs=[*tables, exclude],
             seed=rng,
-            **{name: value for name, value in settings.items() if value},  # type: ignore[arg-type]
+            **{name: value for name, value in settings.items() if value},
         ),
         title=_name_report(design.measures) + " (partly simulated)" * sample.is_mixed,
         simulated=sample.simulated == sample.groups,

@@ -46,7 +46,7 @@ def trace_levels(
 def trace_partners(rows: pd.DataFrame, unit: str, rng: np.random.Generator) -> pd.DataFrame:
     """The same for the size of messages with each `partner`."""
     parts = (((partner, unit), _take(part, unit)) for partner, part in rows.groupby("partner"))
-    return _trace(parts, ["partner", "measure"], rng)  # type: ignore[arg-type]
+    return _trace(parts, ["partner", "measure"], rng)
 
 
 def measure_changes(trials: pd.DataFrame, rng: np.random.Generator) -> pd.DataFrame:

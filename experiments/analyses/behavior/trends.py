@@ -58,7 +58,7 @@ class Design:
     @property
     def size(self) -> str | None:
         """The unit of most messages, strokes or words."""
-        return max(filter(self.rows.__contains__, SIZES), key=self.rows.count().get, default=None)  # type: ignore[arg-type]
+        return max(filter(self.rows.__contains__, SIZES), key=self.rows.count().get, default=None)
 
     @property
     def has_stages(self) -> bool:
