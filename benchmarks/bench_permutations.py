@@ -13,7 +13,7 @@ import numpy as np
 
 from experiments.analyses.dynamics.trends import Comparisons, refit_scrambles
 from experiments.stats.mixed import MixedModel
-from experiments.stats.permutation import flip_test, scramble
+from experiments.stats.permutation import flip_test
 from experiments.stats.trends import SIMILARITY_TESTS, Series
 from experiments.study.messages import load_messages
 from experiments.study.series import number_series
@@ -40,7 +40,7 @@ def permute_all(features: Features) -> None:
 def refit_in_lme4(test: Comparisons, series: Series, count: int) -> dict[str, float]:
     """lme4's seconds for 1,000 refits, and how far its t values are from ours."""
     rows = test.rows
-    orders = scramble(test.cells, count, np.random.default_rng(0))
+    orders = series.scrambled(test.name, count, np.random.default_rng(0))
     responses = np.array([series.similarity(test.first, test.second, o) for o in orders], float)
     with tempfile.TemporaryDirectory() as folder:
         files = [f"{folder}/rows.csv", f"{folder}/responses"]

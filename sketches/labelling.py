@@ -22,6 +22,7 @@ USUAL_COLUMNS = {
     "id": ("keyid", "sketchid", "sketch", "id"),
     "pair": ("pair", "pairid", "gameid", "dyad", "dyadid", "game"),
     "sender": ("sender",),
+    "receiver": ("receiver",),
     "stage": ("stage",),
     "participant": ("participant", "participantid", "subject", "subjectid"),
     "target": ("target", "intendedname", "targetname", "word"),
@@ -32,7 +33,17 @@ USUAL_COLUMNS = {
     "simulated": ("simulated", "synthetic"),
 }
 _WHOLE = ("repetition", "trial")
-_TEXT = ("id", "pair", "sender", "stage", "participant", "target", "condition", "context")
+_TEXT = (
+    "id",
+    "pair",
+    "sender",
+    "receiver",
+    "stage",
+    "participant",
+    "target",
+    "condition",
+    "context",
+)
 # In these, NA is R's missing value. In any other label it is a name.
 _NEVER_NA = ("id", "sketch", "context", "simulated", *_WHOLE)
 _TRIAL_COLUMNS = {"sketch": ("sketch", "sketchid", "keyid")} | {
@@ -187,6 +198,9 @@ class TrialLabels:
             made = made[rows.index]
             rows = rows[made] if made.any() else rows.drop(columns="trial", errors="ignore")
         keys = [key for key in _TRIAL_KEYS if set(key) <= set(rows.columns)]
+        if "receiver" in rows and keys:  # a drawing has a row for each
+            drawings = rows.groupby(list(rows.filter({*sum(keys, ())})), dropna=False)["receiver"]
+            rows = rows.assign(receiver=drawings.transform(lambda r: "|".join(sorted(set(r)))))
         if {"sketch", "pair", "target", "repetition", "trial"} & set(rows) == {"pair"}:
             keys = [("pair",)]  # a list of the conditions that pairs were assigned to
         if not keys:

@@ -44,10 +44,10 @@ USUAL_COLUMNS = {
 }
 _SENDERS = ("sender", "describer", "speaker", "director")
 _RECEIVERS = ("receiver", "matcher", "listener", "guesser")
-_NAMES = ("pair", "sender", "stage", "condition")
+_NAMES = ("pair", "sender", "receiver", "stage", "condition")
 _WHOLE = ("trial", "repetition")
 _TRIAL = ("pair", "stage", "trial", "repetition", "target", "sender")
-_NOT_LABELS = ("text", "role", "off_task", "receiver")
+_NOT_LABELS = ("text", "role", "off_task")
 # Of a trial table's columns, those that describe a receiver's answer and not the message.
 _ANSWER = ("group", "participant", "medium", "sketch", "choice", "rt", "decision_time")
 _INK = regex.compile(r"(svg|png|img)(data|string|array)?|strokes?|drawing|paths?|x")
@@ -279,6 +279,7 @@ def _join(rows: pd.DataFrame, table: Table) -> pd.DataFrame:
     if "correct" in rows:
         joined["correct"] = trials["correct"].mean()
     if "receiver" in rows:  # a trial table repeats the text for each receiver
+        joined["receiver"] = trials["receiver"].agg(lambda names: "|".join(sorted(set(names))))
         rows = rows[rows["receiver"] == trials["receiver"].transform("first")]
     texts = rows[rows["text"] != ""].groupby("number")["text"].agg(", ".join)
     if "repetition" not in joined and "target" in joined:

@@ -27,7 +27,7 @@ from .sketchers import AgentSettings, DrawingAgent, Repertoire, measure_strokes
 
 MAX_STROKES = 100
 _MEDIAN_SECONDS_TO_CLICK = 1.2
-_LABELS = ("pair", "target", "condition", "repetition", "trial", "sender", "stage")
+_LABELS = ("pair", "target", "condition", "repetition", "trial", "sender", "receiver", "stage")
 
 Drawings = Mapping[str, Sketch] | str | Path | Iterable[Sketch]
 

@@ -64,6 +64,11 @@ class Provenance:
             settings=settings,
         )
 
+    def describe(self) -> str:
+        """A methods sentence on the software and the seed."""
+        seed = "" if self.seed is None else f", with the random seed {self.seed}"
+        return f"We used sketchcomm {self.versions['sketchcomm']}{seed}."
+
 
 class Analysis(ABC):
     """A result that prints as a table, displays in a notebook and saves as a folder."""

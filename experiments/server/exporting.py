@@ -226,6 +226,8 @@ def _write_messages(
                 texts[index] = message.text_by(row["_sender"])
             if row["sketch"]:
                 own: dict[str, Any] = {label: row[label] for label in labels}
+                if "sender" in own:
+                    own["receiver"] = "|".join(sorted(rows[index]["receiver"] for index in indices))
                 own |= {"undone": "|".join(map(str, message.find_undone()))} if undone else {}
                 own |= {"simulated": True} if row.get("model_role") == "sender" else {}
                 arrays = map(np.array, message.strokes(undone=undone))

@@ -1,6 +1,8 @@
 """Permutation tests whose unit is the game, each with the interval that agrees with its p."""
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
+from math import comb
+from typing import Any
 
 import numpy as np
 from scipy.special import stdtr, stdtrit
@@ -41,6 +43,9 @@ class Verdict:
     def side(self) -> str:
         """Where the effect lies against its null: `below`, `above` or `inside`."""
         return "above" if self.low > 0 else "below" if self.high < 0 else "inside"
+
+    def results(self) -> dict[str, Any]:
+        return asdict(self) | {"side": self.side}
 
 
 def scramble(cells: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
@@ -103,33 +108,58 @@ def flip_test(scores: Scores, permutations: int, rng: np.random.Generator) -> Ve
 def difference_test(
     scores: Scores, baseline: Scores, permutations: int, rng: np.random.Generator
 ) -> Verdict:
-    """Test a difference between two sets of games, by dealing the games to the sets afresh.
+    """Test the difference between two conditions, from the same games' scores in each.
 
-    The statistic is Welch's t. Deals alone would let a small set that is only more variable pass
-    for different, so p is never less than that of Welch's test.
+    A game that has both conditions has them swapped at random, and the games that have one are
+    dealt to the two afresh. The statistic is t: paired, Welch's, or a blend of the two. Deals alone
+    would let a small set that is only more variable pass for different, so p is never less than
+    that t's own.
     """
-    scores, baseline = scores.usable(), baseline.usable()
-    total, weight = np.r_[scores.total, baseline.total], np.r_[scores.weight, baseline.weight]
-    split, n_games = len(scores.total), len(total)
-
-    def welch(orders: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        # Sorted, so that the same deal gives the same rounding and counts as a tie.
-        sets = (np.sort(part) for part in np.split(orders, [split], axis=-1))
-        (one, one_se), (other, other_se) = (ratio(total[s], weight[s]) for s in sets)
-        one_var, other_var = one_se**2 + 1e-24, other_se**2 + 1e-24
-        variance = one_var + other_var
-        df = variance**2 / (one_var**2 / (split - 1) + other_var**2 / (n_games - split - 1))
-        return (one - other) / np.sqrt(variance), np.sqrt(variance), df
-
-    t, se, df = map(float, welch(np.arange(n_games)))
-    if np.isnan(t):  # a set has one game or none
+    weight = np.array([scores.weight, baseline.weight])
+    one, other = has = weight > 0
+    kinds = [np.flatnonzero(kind) for kind in (one & ~other, other & ~one, one & other)]
+    games, (split, n_other, n_paired) = np.concatenate(kinds), map(len, kinds)
+    parts = np.array([np.array([scores.total, baseline.total]) * has, weight])[..., games]
+    n_apart, n_games = split + n_other, len(games)
+    if has.sum(axis=1).min() < 2:
         return Verdict(np.nan, -np.inf, np.inf, 1.0, n_games)
-    cells = np.zeros(n_games, int)
-    deals = (scramble(cells, count, rng) for count in chunk_sizes(permutations, n_games))
-    null = np.concatenate([welch(orders)[0] for orders in deals])
+
+    def compare(swapped: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """For each row of swaps, the difference and each game's part in its jackknife variance."""
+        total, weight = np.where(swapped[:, None], parts[:, None, ::-1], parts[:, None])
+        totals, weights, n = (v.sum(axis=2, keepdims=True) for v in (total, weight, weight > 0))
+        without = (totals - total) / (weights - weight)
+        without -= np.mean(without, axis=2, keepdims=True, where=weight > 0)
+        spread = without * (weight > 0) * np.sqrt(n - 1) / np.sqrt(n)
+        effects = (totals / weights)[..., 0]
+        return effects[:, 0] - effects[:, 1], (spread[:, 0] - spread[:, 1]) ** 2 + 1e-24
+
+    def permute(count: int) -> np.ndarray:
+        dealt = np.argsort(scramble(np.zeros(n_apart, int), count, rng)) < split
+        flips = rng.integers(2, size=(count, n_paired)) > 0
+        gaps, variances = compare(np.hstack([dealt != (np.arange(n_apart) < split), flips]))
+        return gaps / np.sqrt(variances.sum(axis=1))
+
+    (gap,), (variance,) = compare(np.zeros((1, n_games), bool))
+    se = float(np.sqrt(variance.sum()))
+    by_kind = np.split(variance, [split, n_apart])
+    df = se**4 / sum(part.sum() ** 2 / max(len(part) - 1, 1) for part in by_kind)
+    t, null = gap / se, np.concatenate(list(map(permute, chunk_sizes(permutations, 4 * n_games))))
     (low, high), least = null_band(null), float(stdtrit(df, 1 - ALPHA / 2))
-    p = float(max(permutation_p(t, null), 2 * stdtr(df, -abs(t))))
-    return Verdict(t * se, (t - max(high, least)) * se, (t - min(low, -least)) * se, p, n_games)
+    # By chance, random draws from a few arrangements can give a p that all of them could not.
+    floor = min(1.0, 2 / (comb(n_apart, split) * 2**n_paired))
+    least = least if floor < ALPHA else np.inf
+    p = float(max(permutation_p(t, null), 2 * stdtr(df, -abs(t)), floor))
+    ends = (t - max(high, least)) * se, (t - min(low, -least)) * se
+    return Verdict(float(gap), float(ends[0]), float(ends[1]), p, n_games)
+
+
+def holm(p: np.ndarray) -> np.ndarray:
+    """The p values after Holm's correction for their number."""
+    order = np.argsort(p)
+    adjusted = np.empty_like(p)
+    adjusted[order] = np.maximum.accumulate(p[order] * np.arange(len(p), 0, -1))
+    return np.minimum(adjusted, 1.0)
 
 
 def ratio(total: np.ndarray, weight: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -1,8 +1,9 @@
 """What each game says of drift, convergence, divergence or a trend in any other value.
 
-A series is one game's messages about one target. Its rows are folded in the middle, so that the
-last meets the first, and its slope comes from the differences across the fold. Without gaps, that
-is the least-squares slope. Running a game backwards changes the sign of its own score.
+A game has one or more series of messages about each target. A series' rows are folded in the
+middle, so that the last meets the first, and its slope comes from the differences across the fold.
+Without gaps, that is the least-squares slope. Running a game backwards changes the sign of its own
+score.
 """
 
 from collections.abc import Callable
@@ -12,7 +13,7 @@ import pandas as pd
 
 from plumbing import InputError
 
-from .permutation import Scores
+from .permutation import Scores, scramble
 
 SIMILARITY_TESTS = ("drift", "convergence", "divergence")
 MAX_SIMILARITIES = 2_000_000_000  # 8 GB
@@ -21,14 +22,16 @@ _ROUNDING = 1e-5
 
 
 class Series:
-    """Messages in their series, and the similarity of any two that have one target.
+    """Messages in their series, and the similarity of any two that have one target and stage.
 
-    labels, series : `pair`, `target` and `repetition`, and the number of each message's series
+    labels : `pair` (the game), `target` and `repetition`, and any `stage_number` and `sender`
+    series : the number of each message's series
     matrix : (n_messages, width), which `normalise` scales so that similarity is a dot product;
         None where only `value_scores` is needed
 
     `self.labels` is sorted by target, series and repetition, and positions refer to it. So do
-    `game`, `target`, `series` and `step` (the repetition's rank), which are numbers from 0.
+    `game`, `target`, `series` and `step` (the repetition's rank), which are numbers from 0. A target
+    has a new number in each stage.
     """
 
     def __init__(
@@ -38,10 +41,13 @@ class Series:
         matrix: np.ndarray | None,
         normalise: Callable[[np.ndarray], np.ndarray],
     ) -> None:
-        order = np.lexsort((labels["repetition"], series, pd.factorize(labels["target"])[0]))
+        targets = labels.groupby(list(labels.filter(["target", "stage_number"])), sort=False)
+        target = targets.ngroup().to_numpy()
+        order = np.lexsort((labels["repetition"], series, target))
         self.labels = labels = labels.take(order).reset_index(drop=True)
         self.game, self.games = pd.factorize(labels["pair"], sort=True)
-        self.target, self.series = (pd.factorize(v)[0] for v in (labels["target"], series[order]))
+        self.target, self.series = target[order], pd.factorize(series[order])[0]
+        self._sender = pd.factorize(labels.get("sender", labels["pair"]))[0]
         self.repetition = labels["repetition"].to_numpy()
         self.step = np.unique(self.repetition, return_inverse=True)[1]
         if matrix is None:
@@ -50,7 +56,7 @@ class Series:
         if (total := sizes @ sizes) > MAX_SIMILARITIES:
             raise InputError(
                 f"This study needs {total:,} similarities, and the limit is"
-                f" {MAX_SIMILARITIES:,}. Analyse a sample of the pairs."
+                f" {MAX_SIMILARITIES:,}. Analyse a sample of the games."
             )
         self._values = np.empty(total, np.float32)
         starts, offsets = np.cumsum(sizes) - sizes, np.cumsum(sizes**2) - sizes**2
@@ -85,10 +91,48 @@ class Series:
         found = self.step[earlier] == (0 if test == "drift" else self.step[later] - 1)
         return earlier[found], later[found]
 
+    def scrambled(self, test: str, count: int, rng: np.random.Generator) -> np.ndarray:
+        """Orders, (count, n_messages), for the published null of a test.
+
+        Divergence's moves messages between repetitions, and the others between games. What a
+        game's rooms sent at one repetition moves together, since rooms are not independent.
+        """
+        step = self.target * (self.step.max() + 1) + self.step
+        turn = pd.factorize(step * len(self.games) + self.game)[0]
+        members, sizes = np.argsort(turn, kind="stable"), np.bincount(turn)
+        starts = np.cumsum(sizes) - sizes
+        cells = self.game * (self.target.max() + 1) + self.target if test == "divergence" else step
+        cells = np.unique(cells[members[starts]] * sizes.max() + sizes, return_inverse=True)[1]
+        within = members.argsort() - starts[turn]
+        return members[starts[scramble(cells, count, rng)].take(turn, axis=1) + within]
+
+    def within_games(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Positions of each two of a game's messages about a target, and their expected similarity.
+
+        That is what they would have if they came from different games: each one's mean similarity
+        to other games' messages at the other's repetition, less the mean for any two such messages.
+        So a message that is like all others favours no game. It is NaN if there are no others.
+        """
+        places = pd.DataFrame({"target": self.target, "game": self.game}).reset_index()
+        x, y = places.merge(places, on=["target", "game"])[["index_x", "index_y"]].to_numpy().T
+        at_step = np.eye(self.step.max() + 1, dtype=np.float32)[self.step]
+        sums = np.empty((2, *at_step.shape))  # similarities and their number, by repetition
+        for rows in places.groupby("target").indices.values():
+            block = self._values[self._row_start[rows[0]] :][: len(rows) ** 2]
+            sums[0, rows] = block.reshape(len(rows), -1) @ at_step[rows]
+            sums[1, rows] = at_step[rows].sum(axis=0)
+        np.subtract.at(sums[0], (x, self.step[y]), self.similarity(x, y))
+        np.subtract.at(sums[1], (x, self.step[y]), 1)
+        cells = [self.target, self.step]
+        total, n = (pd.DataFrame(part).groupby(cells).transform("sum") for part in sums)
+        own, usual = sums[0] / np.where(sums[1], sums[1], np.nan), (total / n).to_numpy()
+        x, y = x[x < y], y[x < y]
+        return x, y, own[x, self.step[y]] + own[y, self.step[x]] - usual[x, self.step[y]]
+
     def value_scores(self, values: np.ndarray, keep: np.ndarray) -> Scores:
         """The change per repetition in a value of each message, among those marked in `keep`."""
         places = np.flatnonzero(keep)
-        return self._scores(places, self._mirror(places), values[places])
+        return self._scores(places, _mirror(self.series[places]), values[places])
 
     def similarity_scores(self, keep: np.ndarray) -> dict[str, Scores]:
         """Each test's change in similarity per repetition, in a study of the messages in `keep`.
@@ -99,7 +143,8 @@ class Series:
         for test in SIMILARITY_TESTS:
             x, y = (places, places) if test == "divergence" else self.compared(test)
             x, y = np.array([x, y])[:, keep[x] & keep[y]]
-            mirror = self._mirror(y)
+            # One's own messages are more alike than a partner's, so the two kinds fold apart.
+            mirror = _mirror(2 * self.series[y] + (self._sender[x] == self._sender[y]))
             x_back, y_back = (x, y[mirror]) if test == "drift" else (y[mirror], x[mirror])
             # Across a fold, xy - x'y' = (x - x')(y + y') / 2 + (y - y')(x + x') / 2. So the change
             # between games splits into a part for each game, in which the others' order is lost.
@@ -128,14 +173,17 @@ class Series:
         with np.errstate(invalid="ignore"):
             return totals / np.bincount(row, minlength=len(own))
 
-    def _mirror(self, places: np.ndarray) -> np.ndarray:
-        """For rows at these places, the row that is as far from the other end of its series."""
-        series = self.series[places]
-        start, stop = (np.searchsorted(series, series, side) for side in ("left", "right"))
-        return start + stop - 1 - np.arange(len(places))
-
     def _scores(self, places: np.ndarray, mirror: np.ndarray, values: np.ndarray) -> Scores:
         span = (self.repetition[places] - self.repetition[places][mirror]).astype(float)
         rise = values - values[mirror]
         terms = np.where(np.isnan(rise), 0, [span * rise, span**2])
         return Scores(*(np.bincount(self.game[places], t, len(self.games)) for t in terms))
+
+
+def _mirror(groups: np.ndarray) -> np.ndarray:
+    """For each row, the row that is as far from the other end of its group."""
+    order = np.argsort(groups, kind="stable")
+    start, stop = (np.searchsorted(groups[order], groups[order], s) for s in ("left", "right"))
+    mirror = np.empty_like(order)
+    mirror[order] = order[start + stop - 1 - np.arange(len(order))]
+    return mirror

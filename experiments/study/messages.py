@@ -34,6 +34,7 @@ class Messages:
     labels : a row for each message that is kept: `id`, `blank`, `simulated` and its own labels
     left_out : `id` and `reason` of every other message
     missing : `pair`, `target` and `repetition` of each gap in a series
+    n_excluded : the number of games that `exclude` named
     views : by id, the small views that `read` or `embed` was asked to `show`
     """
 
@@ -43,6 +44,7 @@ class Messages:
     missing: pd.DataFrame
     _originals: Callable[[], Iterable[Any]] | None
     _features: Features | None
+    n_excluded: int = 0
     views: dict[str, Markup] = field(default_factory=dict)
 
     def __len__(self) -> int:
@@ -141,6 +143,7 @@ def load_messages(
     labels, originals, features = _open(medium, source, require, in_parts)
     labels = _tidy(labels, medium)
     reason = mark_excluded(labels, excluded)
+    n_excluded = labels.get("pair", reason)[reason != ""].nunique()
     missing = pd.DataFrame(columns=list(SERIES_LABELS))
     if repeated:
         labels = check_series_labels(labels)
@@ -155,7 +158,7 @@ def load_messages(
     if repeated:
         kept = kept.sort_values(["target", "pair", "repetition", "id"])
     kept = kept.reset_index(drop=True)
-    messages = Messages(medium.meet(kept), kept, left_out, missing, originals, features)
+    messages = Messages(medium.meet(kept), kept, left_out, missing, originals, features, n_excluded)
     if in_parts and isinstance(medium, Descriptions) and len(messages):
         too_long = kept["id"][kept["words"] > _MOST_WORDS_TO_LESION]
         messages = messages.leave_out(too_long, f"over {_MOST_WORDS_TO_LESION:,} words")

@@ -1,4 +1,8 @@
-"""Series: one sender's messages about one target in one game, which is labelled `pair`."""
+"""Series: the successive messages about one target among the same players, whoever sent them.
+
+A game, which is labelled `pair`, has a series for each target, and more if its players split into
+rooms or change partners.
+"""
 
 import numpy as np
 import pandas as pd
@@ -10,14 +14,60 @@ _LONGEST_CONTROL = 2
 
 
 def number_series(labels: pd.DataFrame) -> np.ndarray:
-    """For each message, the number of its series, in order of game, target and sender.
+    """For each message, the number of its series, in order of game and target."""
+    return _find_places(labels)["series"].to_numpy()
 
-    A series runs on through a game's stages, unless they count their repetitions afresh.
+
+def place_in_series(labels: pd.DataFrame) -> pd.DataFrame:
+    """The labels with each message's `series`, its `players` (joined by |) and `stage_number`.
+
+    `repetition` is counted afresh in each stage, so that it says how far its series has come.
     """
-    keys = list(labels.filter(["pair", "target", "sender"]))
-    if "stage" in labels and labels.duplicated(list(labels.filter([*keys, "repetition"]))).any():
-        keys.append("stage")
-    return labels.groupby(keys, dropna=False).ngroup().to_numpy()
+    places = _find_places(labels)
+    games = [places["pair"], places["stage"]]
+    number = pd.to_numeric(places["stage"], errors="coerce").astype(float).rank(method="dense")
+    if number.isna().any():  # stages that have names are numbered as each game came to them
+        order = labels.sort_values(list(labels.filter(["trial", "repetition"]))).index
+        is_new = ~places.loc[order].duplicated(["pair", "stage"])
+        number = is_new.groupby(places["pair"]).cumsum().groupby(games).transform("first")
+    played = labels["repetition"].groupby(games).transform("min") - labels["repetition"].min()
+    return labels.assign(
+        **places[["series", "players"]],
+        stage_number=number.astype(int),
+        repetition=labels["repetition"] - played * (number > 1),
+    )
+
+
+def _find_places(labels: pd.DataFrame) -> pd.DataFrame:
+    """`series` and `players`, and `stage`, which is emptied if stages do not divide the series."""
+    places = labels.reindex(columns=[*SERIES_LABELS, "stage", "sender", "receiver"])
+    places = places.astype("string").fillna("")
+    places["players"] = _name_rooms(places[["pair", "stage", "sender", "receiver"]])
+    turn = [*SERIES_LABELS, "players"]
+    again = places.duplicated([*turn, "stage"])
+    # Where two senders take the same turn, neither follows the other, and each has a series.
+    at_once = (again & ~places.duplicated([*turn, "stage", "sender"])).groupby(places["pair"])
+    own = places["sender"].where(at_once.transform("any"), "")
+    restarts = (places.duplicated(turn) & ~again).any()
+    in_game = places.groupby("pair")["stage"].transform("nunique")
+    regroups = (places.groupby(["pair", "players"])["stage"].transform("nunique") < in_game).any()
+    if not (restarts or regroups or (own != "").any()):
+        places["stage"] = ""
+    keys = ["pair", "target", "stage", "players", own]
+    return places.assign(series=places.groupby(keys).ngroup())
+
+
+def _name_rooms(seats: pd.DataFrame) -> list[str]:
+    """For each message, all the players whom its stage's messages link with its sender."""
+    rows = list(zip(*(seats[name].tolist() for name in seats), strict=True))
+    rooms: dict[tuple[str, str, str], set[str]] = {}
+    for pair, stage, sender, receivers in set(rows):
+        # Senders whose receivers are unknown all write to "", and so share a room.
+        names = (sender, *receivers.split("|"))
+        room = set().union(*(rooms.get((pair, stage, name), {name}) for name in names))
+        rooms |= {(pair, stage, name): room for name in room}
+    named = {seat: "|".join(sorted(room - {""})) for seat, room in rooms.items()}
+    return [named[row[:3]] for row in rows]
 
 
 def check_series_labels(labels: pd.DataFrame) -> pd.DataFrame:
@@ -67,9 +117,14 @@ def refuse_twins(labels: pd.DataFrame) -> None:
 
 
 def find_gaps(labels: pd.DataFrame) -> pd.DataFrame:
-    """The repetitions at which a game has no message about one of its targets."""
-    met = labels[["pair", "target"]].drop_duplicates()
-    full = met.merge(labels[["repetition"]].drop_duplicates(), how="cross")
-    found = full.merge(labels[list(SERIES_LABELS)], how="left", indicator=True)
-    gaps = found[found["_merge"] == "left_only"].drop(columns="_merge")
-    return gaps.sort_values(list(SERIES_LABELS), ignore_index=True)
+    """The repetitions that a series lacks, with its `stage` and `players` where those are needed."""
+    placed = place_in_series(labels)
+    placed["played"] = labels["repetition"] - placed["repetition"]
+    series = placed.drop_duplicates("series").drop(columns="repetition")
+    full = series.merge(placed[["stage_number", "repetition"]].drop_duplicates())
+    found = full.merge(placed[["series", "repetition"]], how="left", indicator=True)
+    gaps = found[found["_merge"] == "left_only"]
+    several = series.duplicated(["pair", "target"]).any()
+    gaps = gaps.assign(repetition=gaps["repetition"] + gaps["played"])
+    gaps = gaps.filter([*SERIES_LABELS, *["stage", "players"] * bool(several)])
+    return gaps.sort_values(list(gaps), ignore_index=True)

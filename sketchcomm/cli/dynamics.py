@@ -15,8 +15,15 @@ from . import options
     *(f"{name}.csv" for name in ("strokes", "words", "drift", "convergence", "divergence")),
     *(f"{name}.csv" for name in ("curves", "left_out", "missing", "by_curves", "by_contrasts")),
     *(f"{name}.svg" for name in ("curves", "changes", "nulls", "paths", "by_curves")),
+    "partners.csv",
+    "partners.svg",
 )
-@click.option("--by", metavar="LABEL", help="Compare conditions that whole pairs were assigned to.")
+@click.option("--by", metavar="LABEL", help="Compare conditions, between games or within them.")
+@click.option(
+    "--objects",
+    type=options.EXISTING_FOLDER,
+    help="Pictures named after the targets, for the gallery.",
+)
 @options.permutations
 @options.seed
 @options.exclude

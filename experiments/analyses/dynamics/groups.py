@@ -1,4 +1,4 @@
-"""Whether trends differ between conditions that whole pairs were assigned to."""
+"""Whether trends differ between conditions, which may vary between games, within them, or both."""
 
 from dataclasses import dataclass
 from itertools import combinations
@@ -6,15 +6,14 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 
-from experiments.stats.bootstrap import bootstrap_curve
-from experiments.stats.permutation import Scores, difference_test, ratio
-from experiments.stats.trends import Series
+from experiments.stats.permutation import Scores, difference_test, holm, ratio
+from experiments.study.sample import Sample
 from plumbing import InputError, name_some
 
-from .trends import Trend
+from .trends import Trend, estimate_curve
 
 MAX_LEVELS = 12
-_FEWEST_PAIRS = 2
+_FEWEST_GAMES = 2
 
 
 @dataclass(frozen=True)
@@ -28,7 +27,7 @@ class GroupComparison:
 
 
 def check_levels(labels: pd.DataFrame, by: str) -> str:
-    """The label that `by` names, once it is known to divide the pairs into conditions."""
+    """The label that `by` names, once it is known to divide the messages into conditions."""
     label = by if by in labels else {n.casefold(): n for n in labels.columns}.get(by.casefold())
     asked = f'`by="{by}"`'
     if label is None:
@@ -36,55 +35,49 @@ def check_levels(labels: pd.DataFrame, by: str) -> str:
         raise InputError(f"{asked}: no such label. There are: {others}.")
     if (absent := labels[label].isna() | (labels[label] == "")).any():
         raise InputError(f"{asked}: no such label on {name_some(labels['id'][absent])}.")
-    found = labels[label].astype(str).groupby(labels["pair"]).unique()
-    for pair, values in found[found.map(len) > 1].items():
+    sizes = labels["pair"].groupby(labels[label].astype(str)).nunique()
+    if not 2 <= len(sizes) <= MAX_LEVELS or sizes.min() < _FEWEST_GAMES:
         raise InputError(
-            f"{asked}: pair {pair} has several values ({name_some(values)}), but the label must"
-            " be one that whole pairs were assigned to."
+            f"{asked} needs 2 to {MAX_LEVELS} values with at least {_FEWEST_GAMES} games each."
+            f" Games by value: {name_some(f'{level} {n}' for level, n in sizes.items())}."
         )
-    sizes = found.explode().value_counts()
-    if not 2 <= len(sizes) <= MAX_LEVELS or sizes.min() < _FEWEST_PAIRS:
+    if not labels.duplicated(["pair", "target", label]).any():
         raise InputError(
-            f"{asked} needs 2 to {MAX_LEVELS} values with at least {_FEWEST_PAIRS} pairs each."
-            f" Pairs by value: {name_some(f'{level} {n}' for level, n in sizes.items())}."
+            f"{asked}: no game repeats a target within one value, so none has a trend."
         )
     return label
 
 
 def compare_groups(
     trends: dict[str, Trend],
-    series: Series,
-    whole: Series,
+    sample: Sample,
     label: str,
     permutations: int,
     rng: np.random.Generator,
 ) -> GroupComparison:
-    """Score each level as a study of its own, and test the difference between each two.
-
-    `series` has the messages with a vector, and `whole` all of them, whose sizes are known.
-    """
-    names = sorted(set(whole.labels[label].astype(str)))
-    kept = {level: (series.labels[label].astype(str) == level).to_numpy() for level in names}
-    similarities = {level: series.similarity_scores(keep) for level, keep in kept.items()}
+    """Score each `level` as a study of its own, and test the difference between each two."""
+    n_pairs = sample.whole.labels.groupby("level")["pair"].nunique().to_dict()
+    compared = sample.series.labels["level"].to_numpy()
+    similarities = {level: sample.series.similarity_scores(compared == level) for level in n_pairs}
     curves, contrasts = [], []
     for test, trend in trends.items():
-        scores, own = {}, whole if trend.null is None else series
-        for level in names:
-            keep = (own.labels[label].astype(str) == level).to_numpy()
-            curve = bootstrap_curve(trend.measure, np.bincount(own.game, keep) > 0, rng)
+        scores, series = {}, trend.series
+        for level in n_pairs:
+            keep = series.labels["level"].to_numpy() == level
+            inside = keep[trend.ends].all(axis=0)
+            values = trend.rows.iloc[:, -1].to_numpy(float)[inside]
+            curve = estimate_curve(test, series, trend.ends[:, inside], values, rng)
             curves.append(pd.DataFrame({"test": test, "level": level, **curve}))
             found = similarities[level].get(test)
-            scores[level] = found or whole.value_scores(trend.measure.value, keep)
+            scores[level] = found or series.value_scores(trend.rows[test].to_numpy(), keep)
         rows = pd.DataFrame(
             {"test": test, "level": b, "baseline": a}
             | _contrast(scores[b], scores[a], permutations, rng)
-            for a, b in combinations(kept, 2)
+            for a, b in combinations(n_pairs, 2)
         )
-        contrasts.append(rows.assign(p_holm=_holm(rows["p"].to_numpy())))
-    n_pairs = whole.labels["pair"].groupby(whole.labels[label].astype(str)).nunique().to_dict()
-    return GroupComparison(
-        label, n_pairs, *(pd.concat(parts, ignore_index=True) for parts in (curves, contrasts))
-    )
+        contrasts.append(rows.assign(p_holm=holm(rows["p"].to_numpy())))
+    drawn = pd.concat([curve for curve in curves if len(curve)], ignore_index=True)
+    return GroupComparison(label, n_pairs, drawn, pd.concat(contrasts, ignore_index=True))
 
 
 def _contrast(
@@ -92,6 +85,8 @@ def _contrast(
 ) -> dict[str, float]:
     found = difference_test(level, baseline, permutations, rng)
     return {
+        "games": found.pairs,
+        "paired": int((level.weight * baseline.weight > 0).sum()),
         "trend": float(ratio(level.total, level.weight)[0]),
         "baseline_trend": float(ratio(baseline.total, baseline.weight)[0]),
         "difference": found.estimate,
@@ -101,10 +96,3 @@ def _contrast(
         "null_high": found.estimate - found.low,
         "p": found.p,
     }
-
-
-def _holm(p: np.ndarray) -> np.ndarray:
-    order = np.argsort(p)
-    adjusted = np.empty_like(p)
-    adjusted[order] = np.maximum.accumulate(p[order] * np.arange(len(p), 0, -1))
-    return np.minimum(adjusted, 1.0)

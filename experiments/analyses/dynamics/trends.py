@@ -1,7 +1,7 @@
 """One trend: its permutation test, its curve, and the published model and scrambles."""
 
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -15,12 +15,14 @@ from experiments.stats.permutation import Scores, Verdict, chunk_sizes, flip_tes
 from experiments.stats.trends import Series
 from plumbing import InputError, count_cores, progress, run_tasks
 
-LINEAR_TERM = "poly(repetition, 2)1"
-FEWEST_POINTS = 3  # for a quadratic
 # Tasks are sized by the data and have a generator each, so the workers cannot change a result.
 _PERMUTATIONS_PER_TASK = (50, 500)
 _VALUES_PER_TASK = 50_000_000
 _MOST_THREADS = 4  # each holds a batch of refits
+
+
+class Unsupported(Exception):
+    """A study cannot have one of the tests. The message, a clause, says why."""
 
 
 @dataclass(frozen=True)
@@ -36,13 +38,15 @@ class Null:
 class Trend:
     """One measure over repetitions.
 
-    scores, change : each pair's part in the change per repetition, and the test of that change
+    rows, ends : its values in the last column; and (2, n_rows) their messages' places in `series`
+    scores, change : each game's part in the change per repetition, and the test of that change
     fit, null : the published model of `rows`, and its refits to the published scrambles
     """
 
     name: str
     rows: pd.DataFrame
-    measure: Measure
+    series: Series
+    ends: np.ndarray
     curve: pd.DataFrame
     scores: Scores
     change: Verdict
@@ -52,7 +56,7 @@ class Trend:
     @property
     def effect(self) -> dict[str, Any]:
         """The model's linear term: b, se, t, df and p."""
-        return self.fit.effect("repetition" if self.null is None else LINEAR_TERM)
+        return self.fit.effect(self.fit.fixed["term"].iloc[1])
 
     @property
     def permutation(self) -> dict[str, Any] | None:
@@ -65,7 +69,7 @@ class Trend:
     def results(self) -> dict[str, Any]:
         fields = {"n": len(self.rows), **self.effect}
         fields |= {"formula": self.fit.formula, "singular": self.fit.singular}
-        fields["change"] = asdict(self.change) | {"side": self.change.side}
+        fields["change"] = self.change.results()
         return fields if self.null is None else fields | {"permutation": self.permutation}
 
 
@@ -74,7 +78,6 @@ class Comparisons:
     """The rows of a similarity test.
 
     first, second : (n_rows,) positions of the two messages compared
-    cells : (n_messages,) the published scramble moves messages among places with the same cell
     """
 
     name: str
@@ -82,26 +85,40 @@ class Comparisons:
     rows: pd.DataFrame
     first: np.ndarray
     second: np.ndarray
-    cells: np.ndarray
 
     @classmethod
     def of(cls, name: str, series: Series) -> "Comparisons":
         first, second = series.compared(name)
-        rows = series.labels[["pair", "target", "repetition"]]
-        rows = rows.astype({"pair": "category", "target": "category"}).take(second)
-        unit, effects, cells = "pair", "1", series.target * (series.step.max() + 1) + series.step
+        rows, unit, effects = _label_rows(series).take(second), "pair", "1"
         if name == "divergence":
             unit, effects = "pair_of_pairs", "1 + repetition"
-            cells = series.game * (series.series.max() + 1) + series.series
             rows = rows.assign(pair=_couples(series, first, second)).rename(columns={"pair": unit})
+            rows = rows.drop(columns="players", errors="ignore")
         rows = rows.assign(**{n: rows[n].cat.remove_unused_categories() for n in (unit, "target")})
         rows = rows.reset_index(drop=True)
-        _check_enough(name, rows, series.repetition.min())
+        if rows[unit].nunique() < 2:
+            need = {
+                "drift": f"a series that starts at repetition {series.repetition.min()} and goes on",
+                "convergence": "a series with successive repetitions",
+                "divergence": "series of the same target with the same repetition",
+            }
+            raise Unsupported(f"too few games have {need[name]}")
+        if (degree := min(2, rows["repetition"].nunique() - 1)) < 1:
+            raise Unsupported("the series are so short that it is measured at one repetition only")
         rows["similarity"] = series.similarity(first, second).astype(float)
         # One target alone has no variance to estimate.
         groups = [unit, "target"] if rows["target"].nunique() > 1 else [unit]
         random = " + ".join(f"({effects} | {group})" for group in groups)
-        return cls(name, f"similarity ~ poly(repetition, 2) + {random}", rows, first, second, cells)
+        return cls(name, f"similarity ~ poly(repetition, {degree}) + {random}", rows, first, second)
+
+
+def _label_rows(series: Series) -> pd.DataFrame:
+    """The labels that tell messages apart: with `stage` and `players` only if a game needs them."""
+    labels = series.labels
+    rows = labels[["pair", "target"]].astype("category")
+    if labels.duplicated(["pair", "target", "repetition"]).any():
+        rows = rows.assign(stage=labels["stage_number"], players=labels["players"])
+    return rows.assign(repetition=labels["repetition"])
 
 
 def _couples(series: Series, first: np.ndarray, second: np.ndarray) -> pd.Categorical:
@@ -114,23 +131,8 @@ def _couples(series: Series, first: np.ndarray, second: np.ndarray) -> pd.Catego
     return pd.Categorical.from_codes(codes, pd.Index(names))
 
 
-def _check_enough(name: str, rows: pd.DataFrame, lowest: int) -> None:
-    if rows.iloc[:, 0].nunique() < 2:
-        need = {
-            "drift": f"a series that starts at repetition {lowest}, the lowest in the study",
-            "convergence": "a series with successive repetitions",
-            "divergence": "series of the same target with the same repetition",
-        }
-        raise InputError(f"Too few pairs for the {name} test have {need[name]}.")
-    if (found := rows["repetition"].nunique()) < FEWEST_POINTS:
-        raise InputError(
-            f"Too few repetitions: gaps in the series leave the {name} test {found},"
-            f" and its quadratic trend needs {FEWEST_POINTS}."
-        )
-
-
 def similarity_trend(
-    test: Comparisons,
+    name: str,
     series: Series,
     scores: Scores,
     permutations: int,
@@ -138,41 +140,50 @@ def similarity_trend(
     cluster: str | None = None,
 ) -> Trend:
     """Drift, convergence or divergence."""
+    test = Comparisons.of(name, series)
     try:
         model = MixedModel(test.formula, test.rows)
         fit = model.fit()
     except InputError as error:
-        raise InputError(f"This study cannot support the {test.name} test. {error}") from error
+        raise Unsupported(f"its model cannot be fitted. {str(error).rstrip('.')}") from error
     null = refit_scrambles(test, series, model, permutations, rng, cluster)
-    measure = Measure(
-        value=test.rows["similarity"].to_numpy(),
-        repetition=series.repetition[test.second],
-        pair=series.game[test.second],
-        other=series.game[test.first] if test.name == "divergence" else None,
-    )
-    curve, change = _curve(measure, series, null.curves, rng), flip_test(scores, permutations, rng)
-    return Trend(test.name, test.rows, measure, curve, scores, change, fit, null)
+    ends = np.array([test.first, test.second])
+    curve = estimate_curve(name, series, ends, test.rows["similarity"].to_numpy(), rng)
+    curve, change = _with_baseline(curve, null.curves), flip_test(scores, permutations, rng)
+    return Trend(name, test.rows, series, ends, curve, scores, change, fit, null)
 
 
 def size_trend(
-    name: str, sizes: np.ndarray, series: Series, permutations: int, rng: np.random.Generator
+    name: str, series: Series, label: str, permutations: int, rng: np.random.Generator
 ) -> Trend:
     """The number of strokes or words. Its baseline, scrambled repetitions, only guides the eye."""
-    rows = series.labels[["pair", "target", "repetition"]].assign(**{name: sizes.astype(int)})
-    fit = MixedModel(f"{name} ~ repetition + (1 + repetition | pair)", rows).fit()
-    measure = Measure(value=sizes, repetition=series.repetition, pair=series.game)
+    sizes = series.labels.reindex(columns=[label])[label].astype(float).to_numpy()
+    if unknown := int((~(sizes >= 0)).sum()):
+        raise Unsupported(f"their number is unknown for {unknown:,} messages, as in pictures")
+    rows = _label_rows(series).assign(**{name: sizes.astype(int)})
+    try:
+        fit = MixedModel(f"{name} ~ repetition + (1 + repetition | pair)", rows).fit()
+    except InputError as error:
+        raise Unsupported("their number varies too little within games to fit") from error
     chunks = (scramble(series.series, n, rng) for n in chunk_sizes(N_RESAMPLES, len(sizes)))
     scrambled = np.concatenate([sizes[orders] @ _to_means(series.step) for orders in chunks])
     scores = series.value_scores(sizes, np.ones(len(sizes), bool))
-    curve = _curve(measure, series, scrambled, rng)
-    return Trend(name, rows, measure, curve, scores, flip_test(scores, permutations, rng), fit)
+    ends = np.tile(np.arange(len(sizes)), (2, 1))
+    curve = _with_baseline(estimate_curve(name, series, ends, sizes, rng), scrambled)
+    return Trend(name, rows, series, ends, curve, scores, flip_test(scores, permutations, rng), fit)
 
 
-def _curve(
-    measure: Measure, series: Series, scrambled: np.ndarray, rng: np.random.Generator
+def estimate_curve(
+    name: str, series: Series, ends: np.ndarray, values: np.ndarray, rng: np.random.Generator
 ) -> pd.DataFrame:
+    """The means and bands, by repetition, of values that compare the messages at `ends`."""
+    other = series.game[ends[0]] if name == "divergence" else None
+    measure = Measure(values, series.repetition[ends[1]], series.game[ends[1]], other)
+    return bootstrap_curve(measure, np.ones(len(series.games), bool), rng)
+
+
+def _with_baseline(curve: pd.DataFrame, scrambled: np.ndarray) -> pd.DataFrame:
     low, high = _central_95(scrambled)
-    curve = bootstrap_curve(measure, np.ones(len(series.games), bool), rng)
     return curve.assign(null_mean=scrambled.mean(axis=0), null_low=low, null_high=high)
 
 
@@ -220,11 +231,10 @@ def _refit(
 
     def responses() -> Iterator[np.ndarray]:
         for size in chunk_sizes(count, len(test.rows)):
-            orders = scramble(test.cells, size, rng)
+            orders = series.scrambled(test.name, size, rng)
             chunk = np.stack([series.similarity(test.first, test.second, o) for o in orders])
             curves.append(chunk @ to_means)
             yield chunk
 
     refits = model.refit(responses())
-    term = list(refits.terms).index(LINEAR_TERM)
-    return Null(refits.t[:, term], refits.b[:, term], np.concatenate(curves))
+    return Null(refits.t[:, 1], refits.b[:, 1], np.concatenate(curves))

@@ -18,8 +18,8 @@ from experiments.stats.permutation import (
 )
 from experiments.stats.trends import SIMILARITY_TESTS, Series
 from experiments.study.exclusions import Exclude
-from experiments.study.messages import Messages, load_messages
-from experiments.study.series import number_series
+from experiments.study.messages import load_messages
+from experiments.study.sample import Sample
 from plumbing import InputError, check_count, check_number, progress
 from sketches import Labelling
 from utterances import TextEncoder
@@ -39,32 +39,39 @@ class Power(Analysis):
 
     table : test, pairs, power, low, high, face_value, too_small, extrapolated
     effects : by test, the pilot's `n_pairs`, `change`, `se` and `score`, and the score `assumed`
+    not_tested : by name, why the pilot cannot support a test
     """
 
     table: pd.DataFrame
     effects: dict[str, dict[str, float]]
-    messages: Messages
-    width: int
+    not_tested: dict[str, str]
+    sample: Sample
     provenance: Provenance
-    simulated: bool = False
-    title: str = "Power by number of pairs"
+
+    def __post_init__(self) -> None:
+        self.simulated = self.sample.messages.simulated
+        self.title = f"Power by number of {self.sample.unit}s"
 
     def summary(self) -> pd.DataFrame:
-        return summarise(self.table)
+        return summarise(self.table, self.sample.unit)
 
     def results(self) -> dict[str, Any]:
-        fields: dict[str, Any] = {"pilot_pairs": self.messages.labels["pair"].nunique()}
+        fields: dict[str, Any] = {"pilot_pairs": len(self.sample.whole.games)}
+        fields |= dict.fromkeys(self.not_tested) | {"not_tested": self.not_tested}
         for name, effect in self.effects.items():
             rows = self.table[self.table["test"] == name].drop(columns="test")
             fields[name] = {**rows.to_dict("list"), "pilot": effect}
         return fields
 
     def tables(self) -> dict[str, pd.DataFrame]:
-        return {"power": self.table.round(4), "left_out": self.messages.left_out}
+        return {"power": self.table.round(4), "left_out": self.sample.messages.left_out}
 
     def sections(self) -> list[Section]:
-        settings = self.provenance.settings
-        return report_sections(self.table, self.effects, self.messages, self.width, settings)
+        notes = list(self.not_tested.values())
+        return report_sections(self.table, self.effects, notes, self.sample, self.provenance)
+
+    def __str__(self) -> str:
+        return "\n".join([super().__str__(), *self.not_tested.values()])
 
 
 def power(
@@ -82,12 +89,12 @@ def power(
     """The chance that each permutation test of `dynamics` gives p < `alpha` in a new study.
 
     source : a pilot's sketches or text, their `Features`, or a features file
-    pairs : the sizes of study to consider
+    pairs : the sizes of study to consider, in games
     encoder : the network and layer that embed sketches, or a `TextEncoder`
     labelling : where the labels `pair`, `target` and `repetition` come from
     simulations : simulated studies for each size
     alpha : the two-sided significance level
-    exclude : pairs to leave out, as names or a file
+    exclude : games to leave out, as names or a file
     rng : the seed, or a generator
     cluster : a Dask scheduler's address, or "local", to share the embedding
     """
@@ -101,15 +108,21 @@ def power(
     messages = load_messages(
         source, encoder, labelling, repeated=True, exclude=exclude, cluster=cluster
     )
-    labels, n_pairs = messages.labels, messages.labels["pair"].nunique()
-    if n_pairs < FEWEST_GAMES:
-        problem = f"Too few pairs: a pilot needs {FEWEST_GAMES}, and the series have {n_pairs}."
+    if (n_pairs := messages.labels["pair"].nunique()) < FEWEST_GAMES:
+        problem = f"Too few games: a pilot needs {FEWEST_GAMES}, and the series have {n_pairs}."
         raise InputError(" ".join([problem, *messages.describe_left_out()]))
-    features = messages.embed()
-    labels = features.labels
-    series = Series(labels, number_series(labels), features.matrix, messages.medium.normalise)
-    pilot = series.similarity_scores(np.ones(len(labels), bool))
-    effects = {name: _describe(name, scores) for name, scores in pilot.items()}
+    sample = Sample.of(source, messages)
+    series, n_pairs = sample.series, len(sample.series.games)
+    pilot = series.similarity_scores(np.ones(len(series.labels), bool))
+    effects = {name: effect for name, scores in pilot.items() if (effect := _describe(scores))}
+    not_tested = {
+        name: f"The pilot cannot support the {name} test: three games must share a target and"
+        " enough repetitions with another, and their changes must differ."
+        for name in pilot
+        if name not in effects
+    }
+    if not effects:
+        raise InputError(not_tested["divergence"])
 
     entropy, rows = int(np.random.default_rng(rng).integers(2**63)), []
     for size in progress(sorted(set(map(int, sizes))), "Simulating studies", unit="sizes"):
@@ -127,19 +140,16 @@ def power(
         seed=rng,
         simulations=simulations,
         alpha=alpha,
-        features=features.provenance,
+        features=sample.embedding,
     )
-    return Power(table, effects, messages, features.matrix.shape[1], provenance, messages.simulated)
+    return Power(table, effects, not_tested, sample, provenance)
 
 
-def _describe(name: str, scores: Scores) -> dict[str, float]:
+def _describe(scores: Scores) -> dict[str, float] | None:
     scores = scores.usable()
     n_pairs, (change, se) = len(scores.total), map(float, ratio(scores.total, scores.weight))
     if n_pairs < 3 or not se > 0:
-        raise InputError(
-            f"The pilot cannot support the {name} test: {n_pairs} pairs share a target and"
-            " enough repetitions with another, and their changes must differ."
-        )
+        return None
     # At face value, a pilot with no true effect would show 17% power on average. So its effect
     # counts for nothing while its interval holds zero, and in full once it is significant.
     doubtful, clear = stdtrit(n_pairs - 1, [(1 + INTERVAL) / 2, 0.975])
