@@ -144,7 +144,8 @@ def difference_test(
     se = float(np.sqrt(variance.sum()))
     by_kind = np.split(variance, [split, n_apart])
     df = se**4 / sum(part.sum() ** 2 / max(len(part) - 1, 1) for part in by_kind)
-    t, null = gap / se, np.concatenate(list(map(permute, chunk_sizes(permutations, 4 * n_games))))
+    null = np.concatenate(list(map(permute, chunk_sizes(permutations, 4 * n_games))))
+    t, null = np.round(gap / se, 8), null.round(8)  # so that equal values count as ties
     (low, high), least = null_band(null), float(stdtrit(df, 1 - ALPHA / 2))
     # By chance, random draws from a few arrangements can give a p that all of them could not.
     floor = min(1.0, 2 / (comb(n_apart, split) * 2**n_paired))

@@ -30,8 +30,8 @@ class Series:
         None where only `value_scores` is needed
 
     `self.labels` is sorted by target, series and repetition, and positions refer to it. So do
-    `game`, `target`, `series` and `step` (the repetition's rank), which are numbers from 0. A target
-    has a new number in each stage.
+    `game`, `target`, `series` and `step` (the repetition's rank), which are numbers from 0. Each
+    target has a new number in each stage.
     """
 
     def __init__(

@@ -1,7 +1,9 @@
 """A study's repeated messages, set in their series and compared, and how a paper describes them."""
 
 from collections.abc import Collection
+from contextlib import redirect_stderr
 from dataclasses import dataclass
+from io import StringIO
 from typing import Any
 
 import pandas as pd
@@ -80,7 +82,8 @@ class Sample:
     def _exclusions(self) -> list[str]:
         messages, noun, sentences = self.messages, self.messages.medium.noun, []
         if is_refbank(self.source):
-            found = read_refbank(self.source)
+            with redirect_stderr(StringIO()):  # its notes were said when it was first read
+                found = read_refbank(self.source)
             sentences.append(
                 f"We first removed the {plural(found.left_out['trials'].sum(), 'trial')} that the"
                 f" data set marks as excluded, and {plural(found.n_off_task, 'off-task message')}."

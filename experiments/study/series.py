@@ -117,7 +117,7 @@ def refuse_twins(labels: pd.DataFrame) -> None:
 
 
 def find_gaps(labels: pd.DataFrame) -> pd.DataFrame:
-    """The repetitions that a series lacks, with its `stage` and `players` where those are needed."""
+    """The repetitions that a series lacks, with its `stage` and `players` where they matter."""
     placed = place_in_series(labels)
     placed["played"] = labels["repetition"] - placed["repetition"]
     series = placed.drop_duplicates("series").drop(columns="repetition")

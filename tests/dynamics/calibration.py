@@ -1,15 +1,18 @@
-"""How often the tests find a trend in real drawings whose trend has been destroyed."""
+"""How often the tests find a trend in real messages whose trend has been destroyed."""
+
+from copy import copy
 
 import numpy as np
 import pandas as pd
 
+from experiments.analyses.dynamics.partners import relate_players, score_partners
 from experiments.analyses.dynamics.trends import Comparisons
 from experiments.stats.bootstrap import Measure, bootstrap_curve
 from experiments.stats.mixed import fit
 from experiments.stats.permutation import difference_test, flip_test, scramble
 from experiments.stats.trends import SIMILARITY_TESTS, Series
-from experiments.study.series import number_series
-from vision import standardize
+from experiments.study.messages import load_messages
+from experiments.study.series import place_in_series
 
 PERMUTATIONS = 1000
 # Which drawings stay, given their pair's place in the sample and their repetition.
@@ -22,18 +25,29 @@ DESIGNS = {
 
 
 class RealStudy:
-    """Features of repeated drawings, in a few coordinates that keep each target's similarities."""
+    """Repeated messages, in a few coordinates that keep each target's similarities.
 
-    def __init__(self, features):
-        self.labels = features.labels[["pair", "target", "repetition"]]
-        self.strokes = features.labels["n_strokes"].to_numpy(float)
-        self.game, self.series = pd.factorize(self.labels["pair"])[0], number_series(self.labels)
-        targets = self.labels.groupby("target").indices.values()
-        self.vectors = np.zeros((len(features), max(map(len, targets))), np.float32)
+    Descriptions' numbers of words go by the name `strokes` here.
+    """
+
+    def __init__(self, messages):
+        features, medium = messages.embed(), messages.medium
+        labels = place_in_series(features.labels)
+        self.labels = labels.filter(
+            ["pair", "target", "repetition", "stage_number", "players", "sender"]
+        )
+        self.strokes = labels[medium.size_label].to_numpy(float)
+        self.game, self.series = pd.factorize(labels["pair"])[0], labels["series"].to_numpy()
+        targets = labels.groupby("target").indices.values()
+        width = min(max(map(len, targets)), features.matrix.shape[1])
+        self.vectors = np.zeros((len(features), width), np.float32)
         for rows in targets:
-            self.vectors[rows, : len(rows)] = np.linalg.qr(
-                standardize(features.matrix[rows]).T, "r"
-            ).T
+            few = np.linalg.qr(medium.normalise(features.matrix[rows]).T, "r").T
+            self.vectors[rows, : few.shape[1]] = few
+
+    @classmethod
+    def read(cls, source, encoder=None):
+        return cls(load_messages(source, encoder, repeated=True))
 
     def sample(self, n_pairs, design, rng, cells=None):
         """A study of these drawings, scrambled within `cells`, and its numbers of strokes."""
@@ -68,6 +82,45 @@ def false_differences(study, n_pairs, design, n_studies):
         one, other = (score(series, strokes, keep) for keep in (even, ~even))
         p += [difference_test(one[name], other[name], PERMUTATIONS, rng).p for name in one]
     return {"by": np.mean(np.array(p) < 0.05)}
+
+
+def false_paired_differences(study, n_pairs, design, n_studies):
+    """The same, trends and all, with half of each game's targets given to a level at random.
+
+    In `mixed`, half of the games have one level only.
+    """
+    rng, rows = np.random.default_rng([n_pairs, len(design)]), []
+    for _ in range(n_studies):
+        series, strokes = study.sample(n_pairs, design, rng)
+        lots = rng.random((len(series.games), series.target.max() + 1))[series.game, series.target]
+        within = (lots < pd.Series(lots).groupby(series.game).transform("median")).to_numpy()
+        place = series.labels["place"].to_numpy() % 4
+        for kind, level in {"within": within, "mixed": np.where(place < 2, place, within)}.items():
+            one, other = (score(series, strokes, level == side) for side in (0, 1))
+            p = [difference_test(one[name], other[name], 399, rng).p for name in one]
+            rows.append({kind: np.mean(np.array(p) < 0.05)})
+    return pd.DataFrame(rows).mean().to_dict()
+
+
+def false_partners(study, n_pairs, design, n_studies):
+    """The same, once each player's messages of a stage are dealt to a like seat in any game."""
+    rng, rows, labels = np.random.default_rng(n_pairs), [], study.labels
+    by_seat = labels.groupby(["pair", "stage_number", "sender"])
+    seats = labels.assign(
+        targets=labels.groupby("pair")["target"].transform("min"),
+        turn=by_seat["repetition"].transform("min") % 2,
+    ).iloc[np.unique(seat := by_seat.ngroup().to_numpy(), return_index=True)[1]]
+    cells = seats.groupby(["targets", "stage_number", "turn"]).ngroup().to_numpy()
+    dealt, names = copy(study), ["pair", "players", "sender"]
+    for order in scramble(cells, n_studies, rng):
+        dealt.labels = labels.assign(
+            **{name: seats[name].to_numpy()[order][seat] for name in names}
+        )
+        dealt.game = pd.factorize(dealt.labels["pair"])[0]
+        dealt.series = dealt.labels.groupby(["target", "pair", "players"]).ngroup().to_numpy()
+        scores = score_partners(relate_players(dealt.sample(n_pairs, design, rng)[0]))
+        rows.append({name: flip_test(s, PERMUTATIONS, rng).p < 0.05 for name, s in scores.items()})
+    return pd.DataFrame(rows).mean().to_dict()
 
 
 def false_stroke_models(study, n_pairs, design, n_studies):

@@ -48,7 +48,7 @@ def test_pictures_give_the_same_similarities_and_no_stroke_test(folder, tmp_path
         (lambda f: (f / "p0_chair_0_01.svg").rename(f / "doodle.svg"), "doodle.svg"),
         (lambda f: (f / "p0_chair_0_01.svg").rename(f / "p0_chair_0_0.svg"), "Duplicate labels"),
         (lambda f: [path.unlink() for path in f.glob("p0*")], "Too few pairs"),
-        (lambda f: [path.unlink() for path in f.glob("*03.svg")], "Too few repetitions"),
+        (lambda f: [path.unlink() for path in f.glob("*_0[123].svg")], "Too few repetitions"),
     ],
 )
 def test_bad_input_gets_one_message_and_no_output(folder, tmp_path, run_command, spoil, message):

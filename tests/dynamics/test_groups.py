@@ -23,6 +23,22 @@ def test_a_planted_difference_in_trend_is_found(simulate_study, tmp_path):
     assert (tmp_path / "by_curves.svg").exists()
 
 
+@pytest.mark.parametrize("n_apart", [0, 6])
+def test_a_planted_difference_within_games_is_found(simulate_study, n_apart):
+    """The first `n_apart` games have one level only."""
+    level = np.indices((12, 4)).sum(axis=0) % 2
+    level[:n_apart] = level[:n_apart, :1]
+    study = simulate_study(12, 4, hand=level[..., None] * np.linspace(0, 2, 6))
+    labels = study.labels.assign(arm=level.repeat(6))
+    result = dynamics(Features(study.matrix, labels, {}), by="arm", permutations=399)
+    row = result.groups.contrasts.set_index("test").loc["convergence"]
+    assert (row["games"], row["paired"]) == (12, 12 - n_apart)
+    assert 0 < row["low"] < row["difference"] == pytest.approx(row["trend"] - row["baseline_trend"])
+    curves = result.groups.curves.query("test == 'convergence' and repetition == 5")
+    assert curves["n"].tolist() == [24, 24]
+    assert curves["mean"].tolist() == pytest.approx([0.5, 0.8], abs=0.06)
+
+
 def test_a_level_s_trend_is_that_of_its_pairs_alone(simulate_study):
     study = assigned(simulate_study(9, hand=0.5), "abc")
     result = dynamics(study, by="arm", permutations=9)
@@ -36,9 +52,9 @@ def test_a_level_s_trend_is_that_of_its_pairs_alone(simulate_study):
     ("by", "levels", "message"),
     [
         ("dose", "ab", "no such label"),
-        ("target", "ab", "several values"),
+        ("repetition", "ab", "none has a trend"),
         ("arm", "a", "needs 2 to"),
-        ("arm", "aaaab", "at least 2 pairs"),
+        ("arm", "aaaab", "at least 2 games"),
     ],
 )
 def test_an_unusable_label_is_refused(simulate_study, by, levels, message):

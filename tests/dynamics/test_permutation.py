@@ -17,6 +17,13 @@ from experiments.stats.permutation import (
 )
 
 
+def apart(one, other):
+    """Two sets' scores, as those of the same games."""
+    pads = ((0, len(other.total)), (len(one.total), 0))
+    sets = zip((one, other), pads, strict=True)
+    return [Scores(np.pad(s.total, pad), np.pad(s.weight, pad)) for s, pad in sets]
+
+
 def equally_weighted(values):
     return Scores(np.asarray(values, float), np.ones(len(values)))
 
@@ -58,10 +65,26 @@ def test_a_difference_has_the_larger_of_the_exact_p_and_welch_s(values):
     values, deals = np.array(values), map(list, itertools.combinations(range(7), 3))
     tests = [stats.ttest_ind(values[a], np.delete(values, a), equal_var=False) for a in deals]
     exact = 2 * np.mean([test.statistic >= tests[0].statistic for test in tests])
-    sets = map(equally_weighted, (values[:3], values[3:]))
+    sets = apart(*map(equally_weighted, (values[:3], values[3:])))
     found = difference_test(*sets, 20_000, np.random.default_rng(0))
     assert found.estimate == pytest.approx(values[:3].mean() - values[3:].mean())
     assert found.p == pytest.approx(max(exact, tests[0].pvalue), abs=0.01)
+
+
+@pytest.mark.parametrize("gaps", [[1, 2, 3, 1, -1, 2, 4, 0.5], [1, 2, 3, 1, 9, 2, 40, 0.5]])
+def test_a_paired_difference_has_the_larger_of_the_exact_p_and_student_s(gaps):
+    rng = np.random.default_rng(0)
+    base = 100 * rng.normal(size=8)
+    found = difference_test(equally_weighted(base + gaps), equally_weighted(base), 20_000, rng)
+    exact = stats.permutation_test([gaps], np.mean, permutation_type="samples").pvalue
+    assert found.estimate == pytest.approx(np.mean(gaps))
+    assert found.p == pytest.approx(max(exact, stats.ttest_1samp(gaps, 0).pvalue), abs=0.005)
+
+
+def test_five_paired_games_are_never_significant():
+    sets = [equally_weighted(values) for values in ([5, 5.1, 5.2, 5.3, 5.4], [0] * 5)]
+    for seed in range(50):
+        assert difference_test(*sets, 99, np.random.default_rng(seed)).p >= 2 / 32
 
 
 @given(
@@ -77,7 +100,10 @@ def test_interval_side_and_p_always_agree(games, permutations):
     )
     for found in (
         flip_test(Scores(total, weight), permutations, rng),
-        difference_test(one, other, permutations, rng),
+        difference_test(*apart(one, other), permutations, rng),
+        difference_test(
+            Scores(total, weight), Scores(total[::-1], weight[::-1]), permutations, rng
+        ),
     ):
         assert (found.p < 0.05) == (found.side != "inside") == (not found.low <= 0 <= found.high)
 
@@ -88,7 +114,7 @@ def test_intervals_hold_a_planted_effect_95_times_in_100():
         weight = rng.integers(1, 9, 20).astype(float)
         total = weight * 3 + np.sqrt(weight) * rng.normal(size=20)
         one, other = Scores(total[:12], weight[:12]), Scores(total[12:] - weight[12:], weight[12:])
-        alone, both = flip_test(one, 400, rng), difference_test(one, other, 400, rng)
+        alone, both = flip_test(one, 400, rng), difference_test(*apart(one, other), 400, rng)
         held.append([alone.low <= 3 <= alone.high, both.low <= 1 <= both.high])
     assert np.mean(held, axis=0) == pytest.approx(0.95, abs=0.025)
 

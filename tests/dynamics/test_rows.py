@@ -55,8 +55,8 @@ def test_repetitions_may_start_anywhere_and_skip_numbers(simulate_study):
     ("change", "message"),
     [
         (lambda t: t[t["pair"] < "p2"], "Too few pairs"),
-        (lambda t: t[t["repetition"] < 3], "Too few repetitions"),
-        (lambda t: t.assign(target=t["pair"] + t["target"]), "of the same target"),
+        (lambda t: t[t["repetition"] < 1], "Too few repetitions"),
+        (lambda t: t[t["repetition"] < 2].assign(target=t["pair"] + t["target"]), "No test suits"),
         (lambda t: t.replace({"pair": {"p1": "p0"}}), "Duplicate labels: p0_t0_0, p1_t0_0"),
         (lambda t: t.drop(columns="target").assign(id=t.index.astype(str)), "target"),
     ],

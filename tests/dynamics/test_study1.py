@@ -6,7 +6,6 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from experiments.study.messages import load_messages
 from tests.dynamics import calibration
 
 REFERENCE = {
@@ -50,7 +49,7 @@ def test_the_nulls_are_the_references(results):
 
 @pytest.fixture(scope="module")
 def real(study1_features):
-    return calibration.RealStudy(load_messages(study1_features, repeated=True).embed())
+    return calibration.RealStudy.read(study1_features)
 
 
 @pytest.mark.parametrize("design", ["complete", "dropouts", "half stop early"])
@@ -62,6 +61,10 @@ def test_shuffled_drawings_seldom_show_a_trend(real, design):
 
 def test_a_level_that_stops_early_does_not_pass_for_different(real):
     assert calibration.false_differences(real, 16, "half stop early", 100)["by"] <= 0.075
+
+
+def test_targets_given_levels_at_random_seldom_differ(real):
+    assert max(calibration.false_paired_differences(real, 16, "complete", 40).values()) <= 0.1
 
 
 def test_bands_hold_the_true_mean(real):

@@ -4,7 +4,6 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from experiments.analyses.dynamics.trends import LINEAR_TERM
 from experiments.stats.mixed import fit
 from experiments.stats.permutation import flip_test, scramble
 from experiments.stats.trends import SIMILARITY_TESTS, Series
@@ -91,7 +90,7 @@ def test_the_published_scrambles_match_exact_enumeration(simulate_study):
         exact.append(fit(rows, "similarity ~ poly(repetition, 2) + (1 | pair)").fixed["t"][1])
     exact = np.array(exact)
     drift = dynamics(features, permutations=2000).trends["drift"]
-    null, t = drift.null.t, drift.fit.effect(LINEAR_TERM)["t"]
+    null, t = drift.null.t, drift.effect["t"]
     assert t == pytest.approx(exact[0], abs=1e-3)
     assert np.abs(null[:, None] - exact).min(axis=1).max() < 0.01
     assert np.mean(null <= t + 0.01) == pytest.approx(np.mean(exact <= t + 0.01), abs=0.04)
@@ -127,7 +126,7 @@ def test_planted_effects_are_found(simulate_study, name, side, planted):
     permutation, change = (result.results()[name][key] for key in ("permutation", "change"))
     assert (permutation["side"], permutation["p"]) == (side, pytest.approx(0.01))
     assert change["low"] < change["estimate"] < change["high"]
-    sentence = result.sections()[0].blocks[SIMILARITY_TESTS.index(name)].text
+    sentence = result.sections()[0].blocks[0].sentences[SIMILARITY_TESTS.index(name)]
     assert {"above": " rose", "below": " fell"}[side] in sentence
     assert sentence.count("p = ") == sentence.count("95% CI") == 1
 

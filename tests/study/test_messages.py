@@ -112,13 +112,13 @@ def test_conditions_are_free_words(words, kept):
     assert len(load_messages(features(GRID, condition=condition), repeated=True)) == kept
 
 
-def test_a_series_is_one_senders_and_a_stage_splits_it_only_if_repetitions_start_afresh():
+def test_only_senders_at_once_and_repetitions_that_start_afresh_split_a_series():
     def count(rows):
         columns = ("pair", "target", "sender", "stage", "repetition")
         labels = load_messages(features(rows, columns), repeated=True).labels
         return np.bincount(number_series(labels)).tolist()
 
-    assert count([("g", "cup", "xy"[n % 2], 0, n) for n in range(5)]) == [3, 2]
+    assert count([("g", "cup", "xy"[n % 2], 0, n) for n in range(5)]) == [5]
     assert count([("g", "cup", who, 0, n) for who in "xy" for n in range(3)]) == [3, 3]
     assert count([("g", "cup", "x", n // 3, n) for n in range(6)]) == [6]
     assert count([("g", "cup", "x", n // 3, n % 3) for n in range(6)]) == [3, 3]

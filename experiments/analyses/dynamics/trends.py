@@ -98,7 +98,7 @@ class Comparisons:
         rows = rows.reset_index(drop=True)
         if rows[unit].nunique() < 2:
             need = {
-                "drift": f"a series that starts at repetition {series.repetition.min()} and goes on",
+                "drift": f"a series that goes on from repetition {series.repetition.min()}",
                 "convergence": "a series with successive repetitions",
                 "divergence": "series of the same target with the same repetition",
             }
