@@ -34,9 +34,10 @@ COUNTS = {
 CUED, NETWORKS = "refbank/hawkins2020_characterizing_cued", "refbank/hawkins2023_frompartners"
 DRAWINGS = "study1/svg"
 GAMES = [
-    *((CUED, false_trends, size) for size in (16, 83)),
-    *product([NETWORKS], [false_trends, false_partners], (12, 23)),
-    *((source, false_paired_differences, 16) for source in (DRAWINGS, CUED)),
+    (NETWORKS, false_partners, 23),
+    (NETWORKS, false_trends, 23),
+    (DRAWINGS, false_paired_differences, 16),
+    (CUED, false_trends, 16),
 ]
 
 

@@ -39,11 +39,11 @@ def test_each_drawing_meets_the_next_that_holds_ink_and_the_rest_are_accounted_f
     }
 
 
-def test_with_swapped_roles_a_drawing_meets_its_own_senders_next(encoder):
+def test_with_swapped_roles_a_drawing_meets_the_partners_next(encoder):
     turns = [drawing("a", "cup", n) for n in range(4)]
     for n, sketch in enumerate(turns):
         sketch.labels["sender"] = "xy"[n % 2]
-    assert references(lesion(turns, encoder)) == {"a_cup_0": "a_cup_2", "a_cup_1": "a_cup_3"}
+    assert references(lesion(turns, encoder)) == {f"a_cup_{n}": f"a_cup_{n + 1}" for n in range(3)}
 
 
 def test_against_intact_takes_controls_and_unlabelled_drawings(encoder):

@@ -60,7 +60,7 @@ def lesion(
     sketches : drawings in any format that has strokes, text, or an export's or RefBank's folder
     encoder : the network and layer in which drawings are compared, or a `TextEncoder`
     labelling : where labels come from; a trial table also gives each drawing's context
-    against : the reference: its sender's "next" or "last" drawing of the target, the "intact"
+    against : the reference: its players' "next" or "last" drawing of the target, the "intact"
         drawing itself, or the target's picture ("object")
     objects : a folder of pictures named after the targets, a stimuli folder, or images by name.
         They are shown in the gallery and, with contexts, add each stroke's diagnosticity.

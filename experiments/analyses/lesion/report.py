@@ -37,8 +37,8 @@ MOST_STROKES_SHOWN = 25_000
 
 _BINS = 6
 REFERENCES = {
-    "next": "the same sender's next {noun} of that target",
-    "last": "the same sender's last {noun} of that target",
+    "next": "the same players' next {noun} of that target",
+    "last": "the same players' last {noun} of that target",
     "intact": "the intact {noun}",
     "object": "the target's picture",
 }
