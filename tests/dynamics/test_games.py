@@ -64,7 +64,9 @@ def test_a_player_s_own_hand_is_no_drift():
     labels = lay_out({"sender": "alternate_blocks", "blocks": 5}, 20)[1]
     series = sample_of(simulate(labels, (["pair", "sender"], 2))).series
     drift = series.similarity_scores(np.ones(len(labels), bool))["drift"]
-    assert abs(flip_test(drift, 199, np.random.default_rng(0)).estimate) < 0.01  # one fold would give 0.13
+    assert (
+        abs(flip_test(drift, 199, np.random.default_rng(0)).estimate) < 0.01
+    )  # one fold would give 0.13
 
 
 def test_rooms_are_series_of_one_game(network, tmp_path):
@@ -118,9 +120,7 @@ def test_partners_table_holds_the_plain_means(network):
     both["r"] = correlation[both["index_x"], both["index_y"]]
     cell = ["target", "stage", "repetition_x", "repetition_y"]
     both = both.join(both.query("pair_x != pair_y").groupby(cell)["r"].mean().rename("b"), on=cell)
-    met = set(
-        network.query("stage == 1")[["pair", "sender", "receiver"]].itertuples(False, None)
-    )
+    met = set(network.query("stage == 1")[["pair", "sender", "receiver"]].itertuples(False, None))
     rows = both.query("pair_x == pair_y and sender_x != sender_y and stage == 2")
     earlier = [
         row in met for row in rows[["pair_x", "sender_x", "sender_y"]].itertuples(False, None)
