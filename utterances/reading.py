@@ -260,6 +260,15 @@ def _join(rows: pd.DataFrame, table: Table) -> pd.DataFrame:
         ids = [f"{Path(table.name).stem} {table.position} {place}" for place in rows.index]
         return rows.assign(id=ids)[["id", *labels, "text"]]
     keys = [name for name in _TRIAL if name in rows]
+    if "trial" not in rows and "target" not in rows:  # a repetition holds many trials
+        again = rows.index[rows.filter([*keys, "receiver"]).duplicated()]
+        if len(again):
+            table.refuse(
+                again[0],
+                "an earlier row has this game and repetition, and nothing says whether both are"
+                " one trial. Name the target's or the trial's column with `columns=`, as"
+                " target=item.",
+            )
     if "sender" in rows and "role" not in rows and "receiver" not in rows:
         trial = [name for name in keys if name != "sender"]
         if len(shared := rows.index[rows.groupby(trial)["sender"].transform("nunique") > 1]):
