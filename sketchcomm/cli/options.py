@@ -130,6 +130,8 @@ _READING_OPTIONS = {
     ),
     "columns": click.option(
         "--columns",
+        multiple=True,
+        callback=lambda _context, _option, given: ",".join(given) or None,
         metavar="LABEL=COLUMN,...",
         help="Columns that hold labels, such as pair=gameID,target=word.",
     ),
