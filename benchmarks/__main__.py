@@ -32,6 +32,7 @@ RUNS = (
     "power --accuracy",
     "calibration",
     "behavior_nulls",
+    "listening",
     "trend_nulls",
 )
 
