@@ -1,5 +1,6 @@
 """Whether conventions stay between partners, or spread through their group."""
 
+from copy import deepcopy
 from dataclasses import dataclass
 from itertools import permutations as ordered_pairs
 
@@ -44,8 +45,12 @@ def compare_partners(
     if rows.empty:
         raise Unsupported("in no stage did two players of a game, and another game, share a target")
 
+    def test(scores: Scores) -> Verdict:
+        # With the same flips each time, a contrast and its row of the table have one interval.
+        return flip_test(scores, permutations, deepcopy(rng))
+
     def summarise(part: pd.DataFrame) -> dict[str, float]:
-        found = flip_test(_scores(part["difference"], part["game"]), permutations, rng)
+        found = test(_scores(part["difference"], part["game"]))
         own, gap = part["similarity"].mean(), found.estimate
         counts = {"n": len(part), "games": found.pairs}
         ends = {"low": found.low, "high": found.high}
@@ -55,8 +60,7 @@ def compare_partners(
         {"stage": stage, "relation": relation} | summarise(part)
         for (stage, relation), part in rows.groupby(["stage", "relation"], observed=True)
     )
-    scores = score_partners(rows)
-    return Partners(table, {name: flip_test(s, permutations, rng) for name, s in scores.items()})
+    return Partners(table, {name: test(scores) for name, scores in score_partners(rows).items()})
 
 
 def relate_players(series: Series) -> pd.DataFrame:

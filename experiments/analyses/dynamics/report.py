@@ -181,7 +181,7 @@ class Report:
 
     def _contrasts(self) -> list[str]:
         """A sentence for each difference. Intervals are not corrected, so they go without Holm."""
-        sentences = []
+        sentences, label = [], self.groups and self.groups.label
         for row in self.groups.contrasts.to_dict("records") if self.groups else []:
             numbers = format_p(row["p"])
             if self.groups and len(self.groups.n_pairs) > 2:
@@ -192,8 +192,8 @@ class Report:
             if np.isnan(row["difference"]):
                 outcome = "could not be tested, as one level has too few series that are comparable"
             sentences.append(
-                f"For {row['test']}, the change under {row['level']} minus that under"
-                f" {row['baseline']} {outcome}."
+                f"For {row['test']}, the change with {label} {row['level']} minus that with"
+                f" {label} {row['baseline']} {outcome}."
             )
         return sentences
 
