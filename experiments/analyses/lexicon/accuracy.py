@@ -3,7 +3,9 @@
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import pandas as pd
+from scipy.special import fdtrc, stdtr, stdtrit
 
 from experiments.stats.mixed import MixedFit, fit
 from plumbing import InputError
@@ -26,10 +28,24 @@ class AccuracyModel:
     reason: str = ""
 
     def results(self) -> dict[str, Any]:
+        """The source's z and χ². Their usual p is too small with few games; `p` is not."""
+        games = self.rows["game"].nunique()
+        trial: dict[str, Any] | None = None
+        condition = None
+        if self.by_trial:
+            effect = self.by_trial.effect("trial")
+            b, margin = effect["b"], effect["se"] * float(stdtrit(games - 1, 0.975))
+            p = float(2 * stdtr(games - 1, -abs(effect["z"])))
+            trial = effect | {"p": p, "low": b - margin, "high": b + margin, "formula": _BY_TRIAL}
+        if self.by_condition and (test := self.by_condition.comparison):
+            # The F that has this likelihood ratio, were the games' intercepts and slopes observed.
+            rest = games - test["df"] - 2
+            p = float(fdtrc(test["df"], rest, np.expm1(test["chi2"] / games) * rest / test["df"]))
+            condition = test | {"p": p, "p_chi2": test["p"]}
         return {
-            "games": self.rows["game"].nunique(),
-            "trial": self.by_trial and self.by_trial.effect("trial") | {"formula": _BY_TRIAL},
-            "condition": self.by_condition and self.by_condition.comparison,
+            "games": games,
+            "trial": trial,
+            "condition": condition,
             "not_fitted": self.reason or None,
         }
 

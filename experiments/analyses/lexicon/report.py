@@ -99,8 +99,8 @@ def write_sections(
         methods += (
             f" Accuracy had a logistic mixed model, {accuracy.by_trial.formula}, over"
             f" {plural(accuracy.by_trial.groups['game'], 'game')}, inaccurate ones included."
-            + " Condition was added to it in a likelihood-ratio test."
-            * bool(accuracy.by_condition)
+            + " Condition was added to it in a likelihood-ratio test." * bool(accuracy.by_condition)
+            + " To allow for the number of games, p was taken from the t and F distributions."
         )
     return [
         *sections,
@@ -111,15 +111,16 @@ def write_sections(
 
 
 def _state_findings(accuracy: AccuracyModel, epochs: pd.DataFrame) -> Iterator[str]:
-    if accuracy.by_trial:
-        b, se, z, p = accuracy.by_trial.effect("trial").values()
+    results = accuracy.results()
+    if trial := results["trial"]:
+        b, z, p = trial["b"], trial["z"], trial["p"]
         verdict = "did not clearly change" if p >= 0.05 else "rose" if b > 0 else "fell"
-        odds, low, high = np.exp(10 * (b + 1.96 * se * np.array([0, -1, 1])))
+        odds, low, high = np.exp(10 * np.array([b, trial["low"], trial["high"]]))
         yield (
             f"Accuracy {verdict} over trials (odds ratio {odds:.2f} per ten trials, 95% CI"
             f" {low:.2f} to {high:.2f}, z = {z:.2f}, {format_p(p)})."
         )
-    if accuracy.by_condition and (test := accuracy.by_condition.comparison):
+    if test := results["condition"]:
         yield (
             f"It {'differed' if test['p'] < 0.05 else 'did not clearly differ'} between conditions,"
             f" χ²({test['df']}) = {test['chi2']:.2f}, {format_p(test['p'])}."
