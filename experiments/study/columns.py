@@ -108,14 +108,15 @@ def _rename(table: Table, labelling: Labelling) -> Adapted:
     adapted = Adapted(replace(table, cells=cells), displaced | names, notes)
     outcomes = cells.columns.intersection(["correct", "choice", "rt", "strokes", "words", "text"])
     has = {
-        "who (pair or participant)": "pair" in cells or "participant" in cells,
-        "the target (target)": "target" in cells,
-        "the outcome (correct or choice)": len(outcomes) > 0,
+        ("pair", "who played"): "pair" in cells or "participant" in cells,
+        ("target", "the target"): "target" in cells,
+        ("correct", "the outcome"): len(outcomes) > 0,
     }
-    if absent := [what for what, is_there in has.items() if not is_there]:
+    if absent := dict(key for key, is_there in has.items() if not is_there):
+        example = ",".join(f"{ours}=NAME" for ours in absent)
         raise InputError(
-            f"{table.name} has no column for {name_some(absent)}. Name yours, as in"
-            f' `columns="pair=team"`. Its columns are: {name_some(table.cells.columns, 30)}.'
+            f"{table.name} has no column for {name_some(absent.values())}. Name yours, as in"
+            f' `columns="{example}"`. Its columns are: {name_some(table.cells.columns, 30)}.'
         )
     return adapted
 

@@ -13,6 +13,7 @@ import pandas as pd
 from scipy.special import stdtr, stdtrit
 
 from experiments.stats.mixed import MixedFit, fit
+from experiments.stats.permutation import holm
 from plumbing import InputError
 
 from .models import MIN_UNITS, as_clause
@@ -297,7 +298,5 @@ def judge_effect(model: MixedFit, term: str, df: int) -> dict[str, float] | None
 
 def _adjust(tests: dict[str, dict[str, float]]) -> dict[str, dict[str, float]]:
     """Add Holm's p, for several comparisons with one baseline."""
-    highest = 0.0
-    for rank, test in enumerate(sorted(tests.values(), key=lambda test: test["p"])):
-        test["p_holm"] = highest = min(1, max(highest, (len(tests) - rank) * test["p"]))
-    return tests
+    adjusted = holm(np.array([test["p"] for test in tests.values()])).tolist()
+    return {level: tests[level] | {"p_holm": p} for level, p in zip(tests, adjusted, strict=True)}
