@@ -43,6 +43,7 @@ def test_the_planted_nicknames_are_learnt_and_the_prior_never_knew_them(saved):
     assert adaptive["by_repetition"][1:] == [1, 1]
     assert people["by_repetition"] == [0.75, 1, 1]
     assert len(results["lesions"]) == 8
+    assert 0 <= adaptive["low"] <= adaptive["overall"] <= adaptive["high"] <= 1
     for rule in ("with_kl", "without_kl"):
         assert results["forgetting"][rule]["final_targets"]["low"] > 0
     page = (saved[1] / "report.html").read_text()

@@ -115,8 +115,10 @@ def listen(
     forgetting = pd.DataFrame(traces)
     return Listening(
         heard=heard,
-        accuracy={name: _estimate(right[name], heard, luck) for name in right},
-        differences={name: _estimate(part, heard, luck) for name, part in differences.items()},
+        accuracy={name: _estimate(right[name], heard, luck, (0, 1)) for name in right},
+        differences={
+            name: _estimate(part, heard, luck, (-1, 1)) for name, part in differences.items()
+        },
         lesions=list(removed),
         traces=forgetting,
         forgetting=_summarise_forgetting(forgetting, luck) if traces else {},
@@ -194,7 +196,12 @@ def _check_strangers(
     return [note] if (n_folds == 1).any() else []
 
 
-def _estimate(values: pd.Series, rows: pd.DataFrame, rng: np.random.Generator) -> Accuracy:
+def _estimate(
+    values: pd.Series,
+    rows: pd.DataFrame,
+    rng: np.random.Generator,
+    bounds: tuple[float, float] = (-np.inf, np.inf),
+) -> Accuracy:
     """The mean of what is not missing, overall and by repetition, with intervals over games."""
     known = values.notna().to_numpy()
     games, names = pd.factorize(rows["pair"])
@@ -203,6 +210,7 @@ def _estimate(values: pd.Series, rows: pd.DataFrame, rng: np.random.Generator) -
     def curve(by: np.ndarray) -> pd.DataFrame:
         measure = Measure(values.to_numpy(float)[known], by[known], games[known])
         found = bootstrap_curve(measure, np.ones(len(names), bool), rng)
+        found[["low", "high"]] = found[["low", "high"]].clip(*bounds)
         return found.set_index("repetition").reindex(np.unique(by)).astype(float)
 
     overall = curve(np.zeros_like(repetitions)).iloc[0]

@@ -144,7 +144,7 @@ class Listening(Analysis):
 
     def sections(self) -> list[Section]:
         caption = "Bands are 95% intervals over games. The dotted line is chance."
-        first = [
+        first: list[Block] = [
             Findings(self._findings()),
             *map(Note, self.notes),
             Plot("accuracy", self._draw_accuracy, caption),
@@ -221,7 +221,7 @@ class Listening(Analysis):
         figure, axes = new_figure()
         colours = (GREY, COLOURS[0], COLOURS[1])
         for (label, found), colour in zip(self._listeners.items(), colours, strict=False):
-            curve = found.curve.clip(0, 1)
+            curve = found.curve
             axes.plot(curve.index, curve["mean"], "o-", ms=4, color=colour, label=label)
             axes.fill_between(
                 curve.index, curve["low"], curve["high"], color=colour, alpha=0.15, lw=0
@@ -229,7 +229,7 @@ class Listening(Analysis):
         axes.axhline(self._chance, color=GREY, ls=":")
         axes.set(xlabel="Repetition", ylabel="Share right", ylim=(0, 1.02))
         axes.locator_params(axis="x", integer=True)
-        add_legend(axes, loc="center right")
+        add_legend(axes, figure, loc="outside upper center", ncols=3)
         return figure
 
     @cached_property
