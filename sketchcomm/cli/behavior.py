@@ -8,19 +8,7 @@ import click
 from . import options
 
 
-class _TakingSeveralColumns(click.Command):
-    """Lets `--columns a=b c=d` stand for `--columns a=b --columns c=d`."""
-
-    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        spelled: list[str] = []
-        for word in args:
-            flag = spelled[-2] if len(spelled) > 1 else ""
-            is_pair = "=" in word and not word.startswith("-") and not Path(word).exists()
-            spelled += [flag, word] if is_pair and flag in ("--columns", "--values") else [word]
-        return super().parse_args(ctx, spelled)
-
-
-@click.command(cls=_TakingSeveralColumns)
+@click.command()
 @click.argument("trials", metavar="INPUT...", nargs=-1, required=True, type=options.EXISTING)
 @click.option("--by", metavar="COLUMN", help="The factor to compare.  [default: condition]")
 @click.option(

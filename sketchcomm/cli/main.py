@@ -20,6 +20,15 @@ class _Interrupted(BaseException):
 
 
 class _Commands(click.Group):
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        """`--columns a=b c=d` stands for `--columns a=b --columns c=d`."""
+        spelled: list[str] = []
+        for word in args:
+            flag = spelled[-2] if len(spelled) > 1 else ""
+            is_more = flag in ("--columns", "--values") and "=" in word and word[0] != "-"
+            spelled += [flag, word] if is_more and not Path(word).exists() else [word]
+        return super().parse_args(ctx, spelled)
+
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)
