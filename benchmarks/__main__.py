@@ -33,6 +33,9 @@ RUNS = (
     "calibration",
     "behavior_nulls",
     "listening",
+    "language",
+    "language --scale",
+    "language_nulls",
     "trend_nulls",
 )
 

@@ -16,6 +16,7 @@ from plumbing import InputError, check_count, progress
 from sketches import Labelling
 from utterances import TextEncoder
 from utterances.folders import read_chat
+from utterances.refbank import is_refbank, read_refbank
 
 from . import content, structure
 from .corpus import Corpus, UnsupportedError
@@ -116,8 +117,19 @@ def language(
         language=medium.language,
         features=None if corpus.vectors is None else medium.provenance,
     )
-    report = Report(messages, corpus, found, unsupported, provenance.settings)
+    report = Report(messages, corpus, found, unsupported, provenance, _marked(source))
     return Language(found, unsupported, report, provenance)
+
+
+def _marked(source: Any) -> str:
+    if not is_refbank(source):
+        return "Any message that was marked as off the task was left out."
+    found = read_refbank(source)
+    return (
+        f"The data set's authors excluded {found.left_out['trials'].sum():,} trials, of"
+        f" {found.left_out['pair'].nunique():,} games, and marked {found.n_off_task:,} further"
+        " messages as off the task, which were left out."
+    )
 
 
 def load_corpus(

@@ -72,8 +72,8 @@ def state_finding(name: str, result: Result, corpus: Corpus) -> str:
                 f" {values['after_correct']:,} a right answer."
             )
             claim = verdict(
-                "They were shorter after errors, for their previous length",
-                "They were longer after errors, for their previous length",
+                "Set against their previous length, those after errors were the shorter",
+                "Set against their previous length, those after errors were the longer",
                 "Errors had no clear effect on length",
             )
         case "parts_of_speech":

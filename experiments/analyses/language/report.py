@@ -14,6 +14,7 @@ from experiments.reporting import (
     Methods,
     Note,
     Plot,
+    Provenance,
     Section,
     Tabulation,
     Text,
@@ -72,7 +73,7 @@ _FIGURES = {
 _METHODS = {
     "length": "Length was compared between repetitions {0} and {1}, over the targets that a game"
     " described in both.",
-    "replies": "So was the share of trials in which a receiver wrote.",
+    "replies": "The share of trials in which a receiver wrote was compared likewise.",
     "feedback": "The log ratio of a sender's successive lengths for a target, with the same"
     " partners, was regressed on error within sender and repetition.",
     "parts_of_speech": "A part of speech's reduction was 1 − its last count / its first, and the"
@@ -98,13 +99,14 @@ _NULLS = {
 
 @dataclass(frozen=True)
 class Report:
-    """What the report is made from. `settings` are those of the run."""
+    """What the report is made from. `marked` says what the input itself marks to be left out."""
 
     messages: Messages
     corpus: Corpus
     found: dict[str, Result]
     unsupported: dict[str, str]
-    settings: Mapping[str, Any]
+    provenance: Provenance
+    marked: str
 
     def summary(self) -> pd.DataFrame:
         """A row for each test."""
@@ -202,12 +204,12 @@ class Report:
 
     def _methods(self) -> str:
         corpus, reasons = self.corpus, self.messages.left_out["reason"].value_counts()
-        left_out = "; ".join(f"{count:,}, {reason}" for reason, count in reasons.items())
+        left_out = "; ".join(f"{reason} ({count:,})" for reason, count in reasons.items())
         sentences = [
             self.counts(),
             "A description was all that a sender wrote in a trial, and punctuation did not count.",
-            "Trials that the data mark as excluded, and messages marked as off the task, were left"
-            " out" + (f", and so were these trials: {left_out}." if left_out else "."),
+            self.marked,
+            *([f"We left out trials for these reasons: {left_out}."] if left_out else []),
             f"Words were tagged, parsed and matched by lemma with spaCy's {PARSER}, and entropy"
             " left out stop words."
             if corpus.is_parsed
@@ -215,7 +217,7 @@ class Report:
         ]
         if corpus.vectors is not None and "separation" in self.found:
             lacking = int((np.isnan(corpus.vectors[:, 0]) & (corpus.size > 0)).sum())
-            width, made = corpus.vectors.shape[1], self.settings["features"]
+            width, made = corpus.vectors.shape[1], self.provenance.settings["features"]
             sentences.append(describe_features("description", width, made))
             sentences += [f"Separation left out {lacking:,} without a vector."] * bool(lacking)
         if "stage" in corpus.trials:
@@ -224,14 +226,14 @@ class Report:
         sentences += [_METHODS[name].format(*corpus.span) for name in tested]
         sentences.append(
             "The game was the unit of every test: the signs of whole games' effects were flipped"
-            f" {plural(self.settings['permutations'], 'time')}, or in every way if there were"
+            f" {plural(self.provenance.settings['permutations'], 'time')}, or in every way if there were"
             " fewer, which gives a two-sided p and its 95% interval. No p is corrected for the"
             " number of tests."
         )
         for name, result in self.found.items():
             if not isinstance(result.fitted, str):
                 sentences.append(_describe_model(TITLES[name].lower(), result.effect))
-        return " ".join(sentences)
+        return " ".join([*sentences, self.provenance.describe()])
 
 
 def _describe_model(subject: str, effect: Mapping[str, Any]) -> str:
