@@ -222,11 +222,12 @@ class Report:
             sentences += [f"Separation left out {lacking:,} without a vector."] * bool(lacking)
         if "stage" in corpus.trials:
             sentences.append("Repetitions were counted afresh in each stage, with new partners.")
+        permutations = self.provenance.settings["permutations"]
         tested = (name for name, one in self.found.items() if one.test or name == "ngrams")
         sentences += [_METHODS[name].format(*corpus.span) for name in tested]
         sentences.append(
             "The game was the unit of every test: the signs of whole games' effects were flipped"
-            f" {plural(self.provenance.settings['permutations'], 'time')}, or in every way if there were"
+            f" {plural(permutations, 'time')}, or in every way if there were"
             " fewer, which gives a two-sided p and its 95% interval. No p is corrected for the"
             " number of tests."
         )
