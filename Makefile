@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint bench
+.PHONY: demo test lint bench docs pictures
 
 demo: .venv/installed-base
 	scripts/ensure-installed.sh opengl
@@ -19,6 +19,14 @@ lint: .venv/installed-test
 bench: .venv/installed-bench
 	scripts/ensure-installed.sh opengl lme4 cairo npm
 	$(BIN)/python -m benchmarks
+
+docs: .venv/installed-docs
+	$(BIN)/python -m sphinx --fail-on-warning --fresh-env --quiet docs out/manual
+	@echo "Manual: out/manual/index.html"
+
+pictures: demo .venv/installed-test
+	scripts/ensure-installed.sh chromium parser
+	$(BIN)/python -m scripts.make_pictures
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

@@ -16,8 +16,9 @@ import click
 import pandas as pd
 import pytest
 
-from experiments import demo
-from plumbing import InputError
+import sketchcomm
+from scripts.make_pictures import PICTURES
+from sketchcomm import InputError, demo
 from sketchcomm.cli.main import cli
 
 ROOT = Path(__file__).parents[1]
@@ -81,4 +82,28 @@ def test_links_lead_somewhere(name):
     page = PAGES[name]
     for target in re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text(encoding="utf-8")):
         assert (page.parent / target).exists(), target
-    assert name == "README.md" or f"docs/{name}" in PAGES["README.md"].read_text(encoding="utf-8")
+    if name not in ("README.md", "index.md"):
+        assert f"docs/{name}" in PAGES["README.md"].read_text(encoding="utf-8")
+
+
+def test_every_picture_is_shown_and_made_by_the_script():
+    text = "".join(page.read_text(encoding="utf-8") for page in PAGES.values())
+    kept = {path.name for path in (ROOT / "docs" / "images").iterdir()}
+    assert set(re.findall(r"images/([\w.-]+)\)", text)) == kept
+    assert {f"{name}.png" for name in PICTURES} == kept
+
+
+def test_the_site_builds_with_every_link_command_and_public_name(tmp_path):
+    build = [sys.executable, "-m", "sphinx", "--fail-on-warning", "-q", ROOT / "docs", tmp_path]
+    done = subprocess.run(build, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    api, commands, search = (
+        (tmp_path / name).read_text(encoding="utf-8")
+        for name in ("api.html", "commands.html", "searchindex.js")
+    )
+    assert [name for name in sketchcomm.__all__ if f'id="sketchcomm.{name}"' not in api] == []
+    assert "<strong>permutations</strong>" in api
+    assert [name for name in cli.commands if f'id="sketchcomm-{name}"' not in commands] == []
+    assert "448" in commands  # a default that no other page gives
+    assert "UNSET" not in commands
+    assert '"prolif"' in search  # the index holds stems
