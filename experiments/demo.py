@@ -85,8 +85,8 @@ class Demo(Analysis):
         sets = Html(render_template("demo.html", sets=self.stimuli.sets, pictures=pictures))
         first, *rest = self.dynamics.sections()
         return [
-            Section("The study", [Text(story), *map(Note, self.notes), sets]),
-            replace(first, title="How the drawings changed"),
+            Section("The study", [Text(story), *map(Note, self.notes), first.blocks[0], sets]),
+            Section("How the drawings changed", first.blocks[1:]),
             rest[0],
             replace(self.behavior.sections()[0], title="Accuracy and time"),
             *rest[1:],
@@ -132,7 +132,7 @@ def demo(
         performance = behavior([games.trials, viewers.trials], rng=rng)
         performance.save(folder / "behavior")
         provenance = Provenance.record("demo", seed=rng, features=encoder.provenance)
-        changes = dynamics(games.sketches, encoder, rng=rng)
+        changes = dynamics((games.sketches, features), encoder, rng=rng)
         result = Demo(stimuli, changes, performance, notes, provenance)
         result.save(folder)
     return result

@@ -129,7 +129,6 @@ def language(demo: Path) -> list[bytes]:
 @picture
 def listening(demo: Path) -> list[bytes]:
     plot = sc.listen(CUED_GAMES, folds=2, games=12, lesions=False).figures["accuracy"]
-    plot.figure.axes[0].get_legend().set_loc((0.65, 0.13))  # clear of these curves
     return _png(plot)
 
 

@@ -1,4 +1,6 @@
 from .annotating import annotate as annotate
+from .detecting import holds_text as holds_text
+from .detecting import is_refbank as is_refbank
 from .embedding import TextEncoder as TextEncoder
 from .features import embed_utterances as embed_utterances
 from .features import holds_text_features as holds_text_features
@@ -7,7 +9,6 @@ from .languages import ENGLISH as ENGLISH
 from .languages import choose_language as choose_language
 from .reading import Spelling as Spelling
 from .reading import Utterances as Utterances
-from .reading import holds_text as holds_text
 from .reading import read_utterances as read_utterances
 from .utterance import Utterance as Utterance
 from .utterance import count_words as count_words

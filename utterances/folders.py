@@ -7,7 +7,8 @@ import pandas as pd
 
 from plumbing import InputError, Table, read_table, say
 
-from .refbank import CHAT, is_refbank, read_refbank
+from .detecting import is_refbank
+from .refbank import CHAT, read_refbank
 
 _MESSAGE = ["pair", "trial", "sender"]
 

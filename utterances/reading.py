@@ -11,37 +11,17 @@ import regex
 from plumbing import (
     InputError,
     Table,
-    column_key,
     name_sketch,
     name_some,
-    open_table,
     read_table,
     say,
     tidy_name,
 )
 
+from .detecting import USUAL_COLUMNS, bare_key, known_columns
 from .folders import open_folder
-from .refbank import is_refbank
 from .utterance import Utterance, count_words
 
-# What other tools call each label, best first, without case or separators.
-USUAL_COLUMNS = {
-    "text": ("text", "utterance", "message", "contents", "content", "description", "msg", "chat"),
-    "pair": ("pair", "pairid", "gameid", "dyad", "dyadid", "game", "participant", "subject"),
-    "trial": ("trial", "trialnum", "trialnumber", "trialindex"),
-    "repetition": ("repetition", "rep", "repnum", "repetitionnum", "block"),
-    "target": ("target", "intendedname", "targetname", "tangram"),
-    "sender": ("sender", "describer", "speaker", "director"),
-    "receiver": ("receiver", "matcher", "listener"),
-    "stage": ("stage", "stagenum"),
-    "condition": ("condition",),
-    "context": ("context",),
-    "correct": ("correct",),
-    "language": ("language",),
-    "simulated": ("simulated", "synthetic"),
-    "role": ("role",),
-    "off_task": ("offtask", "messageirrelevant", "irrelevant", "ischitchat", "chitchat"),
-}
 _SENDERS = ("sender", "describer", "speaker", "director")
 _RECEIVERS = ("receiver", "matcher", "listener", "guesser")
 _NAMES = ("pair", "sender", "receiver", "stage", "condition")
@@ -50,8 +30,6 @@ _TRIAL = ("pair", "stage", "trial", "repetition", "target", "sender")
 _NOT_LABELS = ("text", "role", "off_task")
 # Of a trial table's columns, those that describe a receiver's answer and not the message.
 _ANSWER = ("group", "participant", "medium", "sketch", "choice", "rt", "decision_time")
-_INK = regex.compile(r"(svg|png|img)(data|string|array)?|strokes?|drawing|paths?|x")
-_TABLES = (".csv", ".tsv", ".txt", ".xlsx", ".gz")
 _MARKS = {"": False, "0": False, "0.0": False, "false": False, "no": False, "n": False}
 _MARKS |= {"1": True, "1.0": True, "true": True, "yes": True, "y": True, "x": True}
 
@@ -91,33 +69,6 @@ class Utterances:
             yield Utterance(labels.pop("id"), labels.pop("text"), labels)
 
 
-def holds_text(source: object, columns: Mapping[str, str] | None = None) -> bool:
-    """Whether an input is written messages, and not drawings. A folder must hold no drawings."""
-    if isinstance(source, list | tuple):
-        return bool(source) and all(holds_text(part, columns) for part in source)
-    if isinstance(source, Utterances | Utterance) or "text" in (columns or ()):
-        return True
-    if isinstance(source, pd.DataFrame):
-        header = list(map(str, source.columns))
-    elif not isinstance(source, str | Path):
-        return False
-    elif Path(source).is_dir():
-        drawn = Path(source) / "sketches.ndjson"
-        return is_refbank(source) or (
-            not _has_rows(drawn) and holds_text(Path(source) / "trials.csv")
-        )
-    elif Path(source).suffix.lower() in _TABLES and Path(source).is_file():
-        try:
-            with open_table(source, known=_known({})) as table:
-                header = table.columns
-        except InputError:  # whichever reader is tried will say why
-            return False
-    else:
-        return False
-    keys = {*map(_key, header), *map(_key, columns or ())}
-    return not any(map(_INK.fullmatch, keys)) and not keys.isdisjoint(USUAL_COLUMNS["text"])
-
-
 def read_utterances(
     source: Any,
     columns: Mapping[str, str] | None = None,
@@ -147,21 +98,6 @@ def read_utterances(
     return Utterances(table)
 
 
-def _has_rows(drawings: Path) -> bool:
-    if not drawings.is_file():
-        return False
-    with drawings.open("rb") as lines:
-        return bool(lines.readline() and lines.readline().strip())  # the first is a header
-
-
-def _key(column: str) -> str:
-    return column_key(column).replace("_", "")
-
-
-def _known(columns: Mapping[str, str]) -> list[str]:
-    return [*USUAL_COLUMNS, "gameID", "contents", "message", "group", "medium", *columns.values()]
-
-
 def _read_part(source: Any, mapped: dict[str, str], keep: Collection[str]) -> pd.DataFrame:
     if isinstance(source, Utterances):
         return source.table
@@ -169,7 +105,7 @@ def _read_part(source: Any, mapped: dict[str, str], keep: Collection[str]) -> pd
         table = open_folder(source)
         keep = [name for name in table.cells.columns if name not in _ANSWER]
     else:
-        table = read_table(source, optional=_known(mapped), totals=False)
+        table = read_table(source, optional=known_columns(mapped), totals=False)
     chosen = _choose_columns(table, mapped, keep)
     table = _only_typed(table)
     with table.listing_problems() as checked:
@@ -180,15 +116,15 @@ def _read_part(source: Any, mapped: dict[str, str], keep: Collection[str]) -> pd
 def _choose_columns(table: Table, mapped: dict[str, str], keep: Collection[str]) -> dict[str, str]:
     """The column of each label."""
     header = table.cells.columns
-    by_key = {_key(column): column for column in reversed(header)}
-    if absent := [column for column in mapped.values() if _key(column) not in by_key]:
+    by_key = {bare_key(column): column for column in reversed(header)}
+    if absent := [column for column in mapped.values() if bare_key(column) not in by_key]:
         raise InputError(
             f"`columns=` names {name_some(absent)}, but the columns of {table.name} are"
             f" {name_some(header, 30)}."
         )
-    mine = {"pair" if k == "game" else k: by_key[_key(column)] for k, column in mapped.items()}
+    mine = {"pair" if k == "game" else k: by_key[bare_key(column)] for k, column in mapped.items()}
     free = {key: column for key, column in by_key.items() if column not in mine.values()}
-    wanted = USUAL_COLUMNS | {name: (_key(name),) for name in keep if name not in USUAL_COLUMNS}
+    wanted = USUAL_COLUMNS | {name: (bare_key(name),) for name in keep if name not in USUAL_COLUMNS}
     found = ((label, [free[key] for key in keys if key in free]) for label, keys in wanted.items())
     chosen = {label: columns[0] for label, columns in found if columns} | mine
     if "text" not in chosen:

@@ -8,8 +8,9 @@ import pandas as pd
 
 from plumbing import InputError, Table, name_some, read_table, say, write_table
 
+from .detecting import CHOICES
+
 CHAT = ("pair", "trial", "repetition", "target", "sender", "player", "role", "time", "text")
-_CHOICES = ("choices.csv", "selections.csv")
 _NEWER_NAMES = {  # later releases of the collection use these
     "image_options": "option_set",
     "target_image": "target",
@@ -48,15 +49,6 @@ class RefBank:
     chat: pd.DataFrame
     left_out: pd.DataFrame
     n_off_task: int
-
-
-def is_refbank(path: object) -> bool:
-    """Whether this is a folder in RefBank's layout."""
-    return (
-        isinstance(path, str | Path)
-        and (Path(path) / "trials.csv").is_file()
-        and any((Path(path) / name).is_file() for name in ("conditions.csv", *_CHOICES))
-    )
 
 
 def read_refbank(folder: str | Path) -> RefBank:
@@ -170,7 +162,7 @@ def _read_messages(
 
 
 def _read_choices(folder: Path, ids: "pd.Series[str]") -> pd.DataFrame:
-    file = max((folder / name for name in _CHOICES), key=Path.is_file)
+    file = max((folder / name for name in CHOICES), key=Path.is_file)
     table = _open(file, ["trial_id", "player_id", "choice_id"], ["time_stamp"])
     choices = _read_links(table, ids).assign(choice=table.text("choice_id", optional=True))
     if (is_changed := choices.duplicated(["trial_id", "player"], keep="last")).any():

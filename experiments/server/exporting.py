@@ -47,11 +47,13 @@ _LABELS = ["pair", "target", "repetition", "condition", "trial"]
 _LINES = ["pair", "trial", "repetition", "target", "sender", "player", "role", "time", "text"]
 _WHO = ["person", "participant", "role", "status"]
 # What never changes in a row, once it has been exported.
+_WRITING_SECONDS = 0.5
 _LASTING = {
     "trials.csv": ["participant", "trial", "target", "choice", "rt"],
     "private/payments.csv": ["id", "person", "consented_at"],
 }
 _NEWER_FILES = ("messages.csv", "as_drawn.ndjson", "private/survey.csv")
+_FILES = (*_LASTING, "sketches.ndjson", "private/bonuses.txt", *_NEWER_FILES)
 
 
 @dataclass(frozen=True, repr=False)
@@ -123,6 +125,7 @@ def export(
             trials = _mark_model(saved, trials, study["partner"][0])
         payments = roll[["id", *_WHO, "consented_at", "bonus"]]
         overwrite = overwrite or _check_folder(out, db, trials, payments)
+        check_destination(out, "export", holds=_FILES, inputs=[db], overwrite=overwrite)
         kept = games["number"][unfinished | games["status"].isin(["finished", "reduced"])]
         with whole_folder(out, "export", inputs=[db], overwrite=overwrite) as folder:
             ended = played[played["_game"].isin(kept)]
@@ -287,7 +290,11 @@ def _check_folder(out: Path, db: Path, trials: pd.DataFrame, payments: pd.DataFr
                 f"{file} holds data that {db} does not, from another study or from editing."
                 " Give another `out=`, or move that folder away."
             )
-    return is_unrecorded and "trials.csv" in files
+    if not is_unrecorded or "trials.csv" not in files:
+        return False
+    # The other files have no rows to compare, but an edit would have made them later.
+    latest = max(file.stat().st_mtime for file in files.values()) + _WRITING_SECONDS
+    return all(file.stat().st_mtime <= latest for name in _FILES for file in out.glob(name))
 
 
 def _list_rows(cells: pd.DataFrame) -> set[tuple[str, ...]]:

@@ -10,7 +10,8 @@ import pandas as pd
 
 from experiments.reporting import describe_features, plural
 from experiments.stats.trends import Series
-from utterances.refbank import is_refbank, read_refbank
+from utterances import is_refbank
+from utterances.refbank import read_refbank
 
 from .messages import Messages
 from .series import place_in_series

@@ -21,11 +21,11 @@ def info(inputs: tuple[Path, ...], labelling: Any) -> None:
     INPUT is a file, folder or zip of SVGs, pictures, Quick, Draw!, sketch-rnn, jsPsych or paper.js
     data, or a features file; or a table of text, or an export's or RefBank's folder.
     """
+    import utterances
     from sketches import summarise_sketches
-    from utterances import holds_text, read_utterances
 
-    if holds_text(inputs, labelling.mapped):
-        click.echo(read_utterances(inputs, labelling.mapped))
+    if utterances.holds_text(inputs, labelling.mapped):
+        click.echo(utterances.read_utterances(inputs, labelling.mapped))
     else:
         click.echo(summarise_sketches(inputs, labelling))
 

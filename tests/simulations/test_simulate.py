@@ -5,6 +5,7 @@ import sys
 import numpy as np
 import pandas as pd
 import pytest
+from matplotlib.collections import QuadMesh
 
 from experiments.analyses.simulate import simulate
 from plumbing import InputError
@@ -18,7 +19,7 @@ def test_a_report_has_curves_and_heat_maps(model, tmp_path):
     assert pd.read_csv(tmp_path / "rounds.csv")["round"].tolist() == [1, 2]
     panels = [panel for plot in result.figures.values() for panel in plot.figure.axes]
     assert any(panel.lines for panel in panels)
-    assert any(panel.images for panel in panels)
+    assert any(isinstance(one, QuadMesh) for panel in panels for one in panel.collections)
     assert "(simulated)" in page
 
 

@@ -11,7 +11,8 @@ from experiments.reporting import plural
 from experiments.study.columns import Adapted, Pairs, adapt_tables
 from experiments.study.trials import CONDITIONS, TrialTable, read_trials
 from plumbing import InputError, Table, column_key, name_some
-from utterances.refbank import RefBank, is_refbank, read_refbank
+from utterances import is_refbank
+from utterances.refbank import RefBank, read_refbank
 
 SIZES = ("strokes", "words")
 _CLOCKS = {

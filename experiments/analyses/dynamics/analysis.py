@@ -17,8 +17,7 @@ from experiments.study.objects import Objects, read_objects
 from experiments.study.sample import Sample
 from plumbing import InputError, check_count, name_some, say
 from sketches import Labelling
-from utterances import TextEncoder
-from utterances.refbank import is_refbank
+from utterances import TextEncoder, is_refbank
 from vision import Encoder
 
 from .groups import GroupComparison, check_levels, compare_groups

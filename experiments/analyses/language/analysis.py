@@ -14,9 +14,9 @@ from experiments.study.messages import Messages, as_text_encoder, load_messages,
 from experiments.study.series import check_series_labels, mark_unrepeated
 from plumbing import InputError, check_count, progress
 from sketches import Labelling
-from utterances import TextEncoder
+from utterances import TextEncoder, is_refbank
 from utterances.folders import read_chat
-from utterances.refbank import is_refbank, read_refbank
+from utterances.refbank import read_refbank
 
 from . import content, structure
 from .corpus import Corpus, UnsupportedError

@@ -70,8 +70,9 @@ def build_sections(
         f" time. A {part}'s importance was the fall, on its removal, in the {noun}'s similarity to"
         f" {reference}."
     )
-    found = [Findings(_list_findings(survival, part))] if survival else []
-    sections = [Section("Summary", [*found, Text(overview), *map(Note, notes)])]
+    mean = f"On average, removing a {part} lowered similarity by {parts['importance'].mean():.3f}."
+    found = Findings(_list_findings(survival, part) if survival else [mean])
+    sections = [Section("Summary", [found, Text(overview), *map(Note, notes)])]
     methods = [overview]
     if "method" in settings:
         methods.append(

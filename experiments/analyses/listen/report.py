@@ -156,7 +156,7 @@ class Listening(Analysis):
                 " what the sender said in reply was meant for them."
             ),
         ]
-        parts = {
+        parts: dict[str, list[Block]] = {
             "Listeners": first,
             "What the model came to understand": self._show_examples(),
             "Each part of the rule removed": self._show_lesions(),
