@@ -28,9 +28,7 @@ def shared_data():
 def private_cache(tmp_path_factory):
     """Tests never touch the user's cache, but share one, so that study 1 is embedded once."""
     with pytest.MonkeyPatch.context() as patch:
-        run = tmp_path_factory.getbasetemp()
-        run = run.parent if os.environ.get("PYTEST_XDIST_WORKER") else run
-        folder = os.environ.get("SKETCHCOMM_TEST_CACHE") or run / "cache"
+        folder = os.environ.get("SKETCHCOMM_TEST_CACHE") or tmp_path_factory.mktemp("cache")
         patch.setenv("SKETCHCOMM_CACHE", str(folder))
         yield
 

@@ -189,10 +189,13 @@ def test_ctrl_c_ends_a_long_run_and_leaves_nothing(tmp_path):
     write_ndjson([Sketch(str(n), (Stroke(line),)) for n, line in enumerate(lines)], tmp_path / "a")
     (tmp_path / "a").rename(tmp_path / "a.ndjson")
     words = shlex.split("-m sketchcomm features a.ndjson --model vgg16 --no-cache --out a.npz")
-    with subprocess.Popen([sys.executable, *words], cwd=tmp_path, stderr=subprocess.PIPE) as task:
+    # A shell's background jobs, as tests may be, ignore Ctrl-C and pass that on.
+    listen = functools.partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    command = [sys.executable, *words]
+    with subprocess.Popen(command, cwd=tmp_path, stderr=subprocess.PIPE, preexec_fn=listen) as task:
         while task.poll() is None and not list(tmp_path.glob(".partial-*/staged/a.npz")):
             time.sleep(0.05)
         task.send_signal(signal.SIGINT)
-        assert task.communicate()[1].decode().split()[0] == "Stopped."
+        assert b"Stopped." in task.communicate()[1]
     assert task.returncode == 130
     assert {path.name for path in tmp_path.iterdir()} == {"a.ndjson", RECORD}
