@@ -85,7 +85,7 @@ def test_a_game_and_its_recognition_task_go_from_browsers_through_the_analyses(
         assert len(sketch.strokes) == 2
         assert 0 == sketch.strokes[0].times[0] < sketch.strokes[1].times[-1]
         overlaps.append(overlap(render_sketch(sketch) < 128, canvases[sketch.labels["trial"]]))
-    record_property("lowest_iou", min(overlaps))
+    record_property("lowest_iou", float(min(overlaps)))
     assert min(overlaps) >= 0.9
 
     viewers = design_recognition(trials, 1, 0)

@@ -4,6 +4,7 @@ import itertools
 import pickle
 import subprocess
 import sys
+import threading
 from dataclasses import replace
 from types import SimpleNamespace
 
@@ -58,9 +59,12 @@ def test_other_settings_do_not_use_the_cached_features(cached, computed, change)
 
 def test_an_interrupted_run_keeps_what_it_finished(cached, computed, scribble, monkeypatch):
     monkeypatch.setattr(networks, "_CPU_BATCH", 1)
+    others = set(threading.enumerate())
     stream = cached.embed_stream(range(6), scribble)
     finished, _ = next(stream)
     stream.close()
+    for thread in set(threading.enumerate()) - others:  # closing does not wait for them
+        thread.join(60 if thread.name.startswith("ThreadPoolExecutor") else 0)
     computed.clear()
     cached.embed(map(scribble, finished))
     assert finished == [0]
