@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from .backbone import InputFormat
 from .vgg import Layer, Parameters
 
 Forward = Callable[[torch.Tensor], torch.Tensor]
+Convolve = Callable[[torch.Tensor, torch.Tensor, torch.Tensor], torch.Tensor]
 
 # One batch fills the device, and MPS may crash when two threads use it.
 _DEVICE_TURN = threading.Lock()
@@ -22,6 +24,8 @@ _DEVICE_TURN = threading.Lock()
 _BYTES_A_PIXEL = 2400
 # Tensor cores take channels in eights.
 _INPUT_CHANNELS = 8
+# An eighth of the largest float16, since other images may give more than a trial does.
+_SAFE_ACTIVATION = 8192
 
 
 class DenseNetwork:
@@ -107,9 +111,8 @@ def vgg_forward(
     scale = torch.tensor([-1 / 256] * 3 + [0] * 5, dtype=dtype, device=device)
     offset = torch.tensor([255 / 256] * 3 + [1] + [0] * 4, dtype=dtype, device=device)
     has_cudnn = device == "cuda" and torch.backends.cudnn.enabled and torch.version.hip is None
-    fuses = has_cudnn and precision == "float16"
 
-    def forward(pixels: torch.Tensor) -> torch.Tensor:
+    def run(pixels: torch.Tensor, convolve: Convolve) -> torch.Tensor:
         if pixels.shape[3] == 3:
             pixels = functional.pad(pixels, (0, _INPUT_CHANNELS - 3))
         x = torch.addcmul(offset, pixels.to(dtype), scale).permute(0, 3, 1, 2)
@@ -123,13 +126,49 @@ def vgg_forward(
             if not layer.is_convolution:
                 x = functional.linear(x.flatten(1), weight.flatten(1), bias)
                 x = x.relu_() if layer.has_relu else x
-            elif fuses:
-                x = torch.cudnn_convolution_relu(x, weight, bias, (1, 1), (1, 1), (1, 1), 1)
             else:
-                x = functional.conv2d(x, weight, bias, padding=1).relu_()
+                x = convolve(x, weight, bias)
         return x
 
-    return forward
+    @cache
+    def choose(count: int) -> Convolve:
+        if not has_cudnn or precision != "float16":
+            return _convolve
+        seeded, shape = torch.Generator(device).manual_seed(0), (count, *input_format.size, 1)
+        noise = torch.randint(256, shape, generator=seeded, dtype=torch.uint8, device=device)
+        return _convolve_fused if _is_fusing_safe(partial(run, noise)) else _convolve
+
+    return lambda pixels: run(pixels, choose(len(pixels)))
+
+
+def _convolve(x: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor) -> torch.Tensor:
+    return functional.conv2d(x, weight, bias, padding=1).relu_()
+
+
+def _convolve_fused(x: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor) -> torch.Tensor:
+    return torch.cudnn_convolution_relu(x, weight, bias, (1, 1), (1, 1), (1, 1), 1)
+
+
+def _is_fusing_safe(trial: Callable[[Convolve], object]) -> bool:
+    """Whether the fused kernel agrees with the plain one at every layer, far from overflow.
+
+    It adds zero times whatever its output's memory held, and its ReLU may turn NaN into zero. So
+    its faults can look like features, whereas the plain one's reach the end as NaN.
+    """
+    verdicts = []
+
+    def compare(x: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor) -> torch.Tensor:
+        plain = _convolve(x, weight, bias)
+        torch.full_like(plain, torch.nan)  # Freed at once, for the next output to be put there.
+        error, top = _convolve_fused(x, weight, bias).sub_(plain).abs_().max(), plain.max()
+        verdicts.append(bool(error <= top / 100 and top < _SAFE_ACTIVATION))
+        return plain
+
+    try:
+        trial(compare)
+    except RuntimeError:  # cuDNN has no such kernel for this card.
+        return False
+    return all(verdicts)
 
 
 def _fold_normalisation(weight: torch.Tensor, input_format: InputFormat) -> torch.Tensor:

@@ -8,13 +8,13 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from torchvision import transforms
 
-from vision import Encoder, embed_images, pearson, read_image, vgg
+from vision import Encoder, dense, embed_images, pearson, read_image, vgg
 from vision.backbone import InputFormat, as_rgb, fit_image
-from vision.dense import DenseNetwork, vgg_forward
 from vision.weights import read_weights
 
 UP_TO_POOL2 = slice(10)
@@ -55,15 +55,36 @@ def test_vgg19_matches_torchvision(vgg19_file, images, stock_layers, layer):
 
 def test_the_path_for_gpus_matches_torchvision(vgg19_file, images, stock_layers):
     parameters = vgg.find_parameters(read_weights(vgg19_file), vgg19_file, "vgg19", "fc6")
-    forward = vgg_forward(
+    forward = dense.vgg_forward(
         vgg.list_layers("vgg19", "fc6"), parameters, InputFormat(), "float32", "cpu"
     )
-    network = DenseNetwork(forward, "cpu", batch_size=2)
+    network = dense.DenseNetwork(forward, "cpu", batch_size=2)
     fitted = [fit_image(image, (224, 224), "whole") for image in images]
     grey, colour = network(np.stack(fitted[:3])), network(np.stack([as_rgb(fitted[0]), fitted[4]]))
     assert_close(grey, stock_layers["fc6"][:3])
     assert_close(colour, stock_layers["fc6"][::4])
     np.testing.assert_array_equal(colour[0], grey[0])
+
+
+@pytest.mark.parametrize(
+    ("fault", "scale", "is_safe"),
+    [
+        (lambda y: y * 1.001, 1, True),
+        (lambda y: y.index_fill(0, torch.tensor(1), 0), 1, False),
+        (lambda y: y.index_fill(0, torch.tensor(1), torch.nan), 1, False),
+        (lambda y: y.view(7), 1, False),
+        (lambda y: y, 1e4, False),
+        (lambda y: y.nan_to_num(0), torch.nan, False),
+    ],
+    ids=["rounding", "zeros", "nan", "error", "near overflow", "hidden nan"],
+)
+def test_a_fused_kernel_is_used_only_if_it_passes_its_trial(fault, scale, is_safe, monkeypatch):
+    def fused(x, weight, bias, *settings):
+        return fault(torch.conv2d(x, weight, bias, *settings).relu())
+
+    monkeypatch.setattr(torch, "cudnn_convolution_relu", fused)
+    inputs = torch.ones(2, 8, 4, 4) * scale, torch.ones(8, 8, 3, 3), torch.ones(8)
+    assert dense._is_fusing_safe(lambda convolve: convolve(*inputs)) == is_safe
 
 
 def test_kernels_for_narrower_registers_match_torchvision(
