@@ -23,6 +23,8 @@ from .measuring import SHARED_DATA, measure_command, record, seconds
 
 _LONGEST_REPEATED_SECONDS = 15
 _FRESH = "--model vgg16 --no-cache"
+_TYPED = "data/refbank/hawkins2020_characterizing_cued"
+_GROUPS = "data/refbank/hawkins2023_frompartners"
 
 CASES = {
     "help": "--help",
@@ -49,6 +51,13 @@ CASES = {
     "lesion, 6 sketches": f"lesion data/formats/quickdraw_raw --against intact {_FRESH} --out l",
     "match, 512 sketches": f"match data/objects/sketches --objects data/objects/images {_FRESH}"
     " --out match",
+    "measure, study 1": "measure data/study1/svg --out measures.csv",
+    "design game, 150 groups": "design game demo/stimuli --study network --games 150 --out n.csv",
+    "behavior, 83 typed games": f"behavior {_TYPED} --out typed",
+    "behavior, 23 groups": f"behavior {_GROUPS} --out groups",
+    "language, 23 groups": f"language {_GROUPS} --no-cache --out language",
+    "dynamics, 23 groups": f"dynamics {_GROUPS} --no-cache --out dynamics_groups",
+    "lesion, 83 typed games": f"lesion {_TYPED} --no-cache --out words",
     "agents, 12 pairs": f"agents demo/design.csv --drawings demo/sketches.ndjson {_FRESH} --out a",
     **{
         f"simulate {model}": f"simulate {model} --out {model}"
