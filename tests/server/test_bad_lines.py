@@ -15,7 +15,17 @@ from experiments import export, serve
 from sketches import read_sketches
 
 from .conftest import by_hand
-from .pages import QUICK, by_role, choose, draw, let_play, start, wait_for_the_end
+from .pages import (
+    QUICK,
+    by_role,
+    choose,
+    draw,
+    ink,
+    let_play,
+    start,
+    wait_for_ink,
+    wait_for_the_end,
+)
 from .wire import PATIENCE, server_process
 
 
@@ -172,3 +182,23 @@ def test_a_sketcher_offline_past_the_limit_is_told_and_loses_no_stroke_even_by_r
     (sketch,) = read_sketches(result.sketches)
     assert [round(stroke.points[0, 0], -1) for stroke in sketch.strokes] == [10, 50, 90]
     assert result.trials["interrupted"].tolist() == [1]
+
+
+def test_ink_that_crosses_an_answer_on_the_line_does_not_reopen_the_choice(
+    new_browser, stimuli, tmp_path
+):
+    options = QUICK | {"practice": False}
+    with (
+        serve(by_hand("A>B"), stimuli, tmp_path / "study.db", **options) as server,
+        ExitStack() as running,
+    ):
+        lines = [running.enter_context(Line(server.url)) for _ in range(2)]
+        pages = [start(new_browser(), line.url) for line in lines]
+        sketcher, viewer = by_role(*pages)
+        draw(sketcher, [[10, 10]])
+        expect(viewer.locator(".object").first).to_be_enabled()
+        lines[pages.index(viewer)].stalled_until["up"] = np.inf
+        choose(sketcher, viewer)
+        draw(sketcher, [[50, 50], [250, 250]])
+        wait_for_ink(viewer, ink(sketcher))
+        assert viewer.locator(".object").first.is_disabled()

@@ -89,7 +89,8 @@ export class Trials {
   // A move of this player's, or news of another's.
   #apply(move) {
     const [state, local] = [this.#state, this.#local];
-    state.canAnswer = move.canAnswer ?? state.canAnswer;
+    // News that left the server before this player's answer got there must not reopen the choice.
+    state.canAnswer = !state.choices.length && (move.canAnswer ?? state.canAnswer);
     if (move.type === "begin" || (move.type === "shown" && !this.#isSender)) {
       local.began ??= performance.now() - (this.#line.now() - (move.began ?? move.at)) * 1000;
     } else if (move.type === "answer") {
