@@ -95,8 +95,9 @@ def check_destination(
     if holds is None:
         place.check([path.name])
     else:
-        found = {file for pattern in holds for file in path.glob(pattern) if not file.is_dir()}
-        names = (file.relative_to(path).as_posix() for file in found if file.name[0] != ".")
+        # As in a shell, a wildcard matches no hidden file.
+        found = {f for p in holds for f in path.glob(p) if f.name[0] != "." or p.endswith(f.name)}
+        names = (file.relative_to(path).as_posix() for file in found if not file.is_dir())
         # An earlier output that is fed back in, such as a list of outliers, may come out the same.
         place.check(sorted(n for n in names if place.find_objection(n)))
     return place

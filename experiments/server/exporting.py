@@ -53,7 +53,7 @@ _LASTING = {
     "private/payments.csv": ["id", "person", "consented_at"],
 }
 _NEWER_FILES = ("messages.csv", "as_drawn.ndjson", "private/survey.csv")
-_FILES = (*_LASTING, "sketches.ndjson", "private/bonuses.txt", *_NEWER_FILES)
+_FILES = (*_LASTING, "sketches.ndjson", "private/bonuses.txt", "private/.gitignore", *_NEWER_FILES)
 
 
 @dataclass(frozen=True, repr=False)
