@@ -9,7 +9,7 @@ demo: .venv/installed-base
 
 test: .venv/installed-test
 	scripts/ensure-installed.sh opengl osmesa chromium nginx firefox webkit parser
-	$(BIN)/python -m pytest
+	$(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist loadfile
 
 lint: .venv/installed-test
 	$(BIN)/ruff check .

@@ -5,6 +5,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from filelock import FileLock
 from hypothesis import settings
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
@@ -24,22 +25,30 @@ def shared_data():
     return SHARED_DATA
 
 
+@pytest.fixture(scope="session")
+def common_folder(tmp_path_factory):
+    """One for the whole run, which its parallel workers share."""
+    own = tmp_path_factory.getbasetemp()
+    return own.parent if "PYTEST_XDIST_WORKER" in os.environ else own
+
+
 @pytest.fixture(scope="session", autouse=True)
-def private_cache(tmp_path_factory):
+def private_cache(common_folder):
     """Tests never touch the user's cache, but share one, so that study 1 is embedded once."""
     with pytest.MonkeyPatch.context() as patch:
-        folder = os.environ.get("SKETCHCOMM_TEST_CACHE") or tmp_path_factory.mktemp("cache")
+        folder = os.environ.get("SKETCHCOMM_TEST_CACHE") or common_folder / "cache"
         patch.setenv("SKETCHCOMM_CACHE", str(folder))
         yield
 
 
 @pytest.fixture(scope="session")
-def study1_features(shared_data):
+def study1_features(shared_data, common_folder):
     """VGG-16 fc6 of all 2,599 published drawings."""
     from sketches import embed_sketches
     from vision import Encoder
 
-    return embed_sketches(shared_data / "study1" / "svg", Encoder("vgg16"))
+    with FileLock(common_folder / "study1.lock"):
+        return embed_sketches(shared_data / "study1" / "svg", Encoder("vgg16"))
 
 
 @pytest.fixture(scope="session")
@@ -58,10 +67,12 @@ def run_command():
 
 
 @pytest.fixture(scope="session")
-def demo_folder(tmp_path_factory, run_command):
+def demo_folder(common_folder, run_command):
     """What `sketchcomm demo` writes. Tests copy it, and leave it as it is."""
-    folder = tmp_path_factory.mktemp("docs") / "demo"
-    run_command("demo", "--out", folder, "--model", "vgg16")
+    folder = common_folder / "docs" / "demo"
+    with FileLock(common_folder / "demo.lock"):
+        if not folder.exists():
+            run_command("demo", "--out", folder, "--model", "vgg16")
     return folder
 
 
