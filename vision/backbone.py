@@ -36,9 +36,15 @@ class Backbone:
     """The names that they may have in the repository, best first."""
 
 
-def fit_image(image: np.ndarray, size: tuple[int, int], preprocessing: str) -> np.ndarray:
+def fit_image(
+    image: np.ndarray, size: tuple[int, int], preprocessing: str, quick: bool = False
+) -> np.ndarray:
     """Bring uint8 (h, w) or (h, w, 3) to `size`, pixel for pixel as torchvision's transforms do."""
     height, width = size
+    if preprocessing == "whole" and quick and image.shape == (len(image),) * 2 and height == width:
+        from .tuned.resizing import resize_square
+
+        return resize_square(image, width)
     if preprocessing == "whole":
         return np.asarray(Image.fromarray(image).resize((width, height), Image.Resampling.BILINEAR))
     # Padding is black, as is whatever Pillow crops from outside an image.

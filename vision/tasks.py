@@ -193,7 +193,9 @@ def _cache(recipe: Recipe) -> Cache:
 
 def _fit(recipe: Recipe, images: Iterable[np.ndarray]) -> list[np.ndarray]:
     size = recipe.backbone.input_format.size
-    return [fit_image(simplest_pixels(image), size, recipe.preprocessing) for image in images]
+    # Loading the kernel takes half a second, which only a network run by torch can repay.
+    quick = not recipe.is_tuned
+    return [fit_image(simplest_pixels(one), size, recipe.preprocessing, quick) for one in images]
 
 
 def _stack(images: list[np.ndarray]) -> np.ndarray:

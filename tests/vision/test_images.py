@@ -4,12 +4,13 @@ import io
 import cv2
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 from PIL import Image
 
 from plumbing import InputError
 from vision import encode_png, find_images, find_object_pictures, read_image
+from vision.tuned.resizing import resize_square
 
 GREY = np.arange(256, dtype=np.uint8).reshape(8, 32)
 DEEP = GREY.astype(np.uint16) * 257
@@ -129,3 +130,11 @@ def test_a_tiff_whose_white_is_zero_is_not_read_as_its_negative(dtype):
     black_is_zero = b"\x06\x01\x03\x00\x01\x00\x00\x00\x01"
     content = stream.getvalue().replace(black_is_zero, black_is_zero[:-1] + b"\x00")
     assert read_image(content).tolist() == [[255, 0]]
+
+
+@given(st.integers(1, 1200), st.sampled_from([32, 224, 299, 518]))
+@example(300, 224)
+def test_the_quick_resize_is_pillows_to_the_bit(old, new):
+    image = np.random.default_rng(old).integers(-99, 355, (old, old)).clip(0, 255).astype(np.uint8)
+    expected = Image.fromarray(image).resize((new, new), Image.Resampling.BILINEAR)
+    np.testing.assert_array_equal(resize_square(image, new), expected)

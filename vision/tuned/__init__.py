@@ -1,1 +1,1 @@
-"""VGG on a CPU, computing only the units that see where an image differs from its reference."""
+"""Compiled kernels. VGG's compute only the units that see where an image differs from another."""
