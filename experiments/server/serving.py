@@ -1,6 +1,7 @@
 """Starting and stopping a study's server."""
 
 import asyncio
+import gc
 import socket
 import sqlite3
 import sys
@@ -112,7 +113,10 @@ class Server:
 
     def wait(self) -> None:
         """Block until Ctrl-C, and then stop."""
-        with self, suppress(KeyboardInterrupt):
+        # Looking through every library's objects for garbage would hold up all games at once.
+        gc.freeze()
+        with self, suppress(KeyboardInterrupt), ExitStack() as later:
+            later.callback(gc.unfreeze)
             while not self._outcome.done():
                 with suppress(TimeoutError):
                     self._outcome.result(timeout=0.5)
@@ -134,8 +138,10 @@ class Server:
     def _start(self, resources: ExitStack) -> None:
         def run() -> None:
             try:
-                with resources:
-                    asyncio.run(self._serve())
+                # uvloop, except on Windows.
+                loop = self._web.config.get_loop_factory()
+                with resources, asyncio.Runner(loop_factory=loop) as runner:
+                    runner.run(self._serve())
             except Exception as error:  # noqa: BLE001 (raised again by `wait` and `stop`)
                 self._outcome.set_exception(error)
             else:
