@@ -11,7 +11,8 @@ _INSIDE = rf"[{_LETTER}\p{{M}}\u200c\u200d]"
 # English contractions are cut where the parser learned to see them cut: do n't, it 's, gon na.
 TOKEN = regex.compile(
     rf"""(?P<word>
-        n['’]t\b | (?<=\p{{L}})['’](?:s|re|m|ll|ve|d)\b
+        (?-i:[abd-fh-z][a-z]*+)(?=[ ,]|$)  # most words, found quickly
+      | n['’]t\b | (?<=\p{{L}})['’](?:s|re|m|ll|ve|d)\b
       | can(?=not\b) | gon(?=na\b) | [a-z]{{2,6}}(?=n['’]t\b)
       | \d+(?:[./]\d+)+
       | (?={_UNSPACED}|[\p{{S}}\p{{Extended_Pictographic}}])\X

@@ -60,7 +60,7 @@ class Products(ABC):
 class PatternProducts(Products):
     """Levels of one pattern summed in advance, which makes each sum one matrix product.
 
-    table : (n_features, d * d) sparse: for each entry of each M, what it multiplies
+    table : (n_features, d * d), sparse or dense: for each entry of each M, what it multiplies
     border : (batch, n_features, d), the response's row, left empty in `table`
     """
 
@@ -87,7 +87,7 @@ class PatternProducts(Products):
 
 
 def _multiply(table: Any, vectors: np.ndarray) -> np.ndarray:
-    """A sparse matrix times each of (batch, c, n) vectors."""
+    """A matrix times each of (batch, c, n) vectors."""
     rows = (table @ vectors.reshape(-1, vectors.shape[-1]).T).T
     return np.ascontiguousarray(rows).reshape(*vectors.shape[:2], -1)
 
@@ -228,7 +228,8 @@ class Reduction:
         pattern, i, j, values = _sum_outer_products(by_level, self._pattern)
         feature = pattern * self._n_entries + self._entry[i // self.width, j // self.width]
         cell = i % self.width * self.width + j % self.width
-        return sparse.csr_array((values, (feature, cell)), (self._n_features, self.width**2))
+        table = sparse.csr_array((values, (feature, cell)), (self._n_features, self.width**2))
+        return table.toarray() if table.nnz > _DENSE_SHARE * np.prod(table.shape) else table
 
     @cached_property
     def _to_border(self) -> Any:
