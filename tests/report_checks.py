@@ -1,10 +1,12 @@
 """What every report must pass in a browser."""
 
 import base64
+import json
 import re
 from collections import Counter
 from xml.etree import ElementTree
 
+import numpy as np
 import pypdfium2
 
 
@@ -35,3 +37,17 @@ def find_small_text(page):
         if min(sizes, default=99) * scale < 9:
             small.append(figure.get_attribute("data-name"))
     return small
+
+
+def find_unstored_numbers(text, results):
+    """Decimals and percentages in prose that round no number in results.json."""
+    stored = json.dumps(results)
+    numbers = np.abs(np.array(re.findall(r"\d+(?:\.\d+)?(?:e[-+]?\d+)?", stored), float))
+    # Thresholds and the level of intervals are not results.
+    text = re.sub(r"< 0?\.\d+|95%", "", text).replace(",", "")
+    return [
+        found[0]
+        for found in re.finditer(r"(?<![\w.])(\d*\.(\d+)|\d+(?=%))(%?)", text)
+        if abs(numbers * (100 if found[3] else 1) - float(found[1])).min()
+        > 0.5001 * 10 ** -len(found[2] or "")
+    ]

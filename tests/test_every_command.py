@@ -23,7 +23,7 @@ from sketchcomm import Sketch, Stroke, read_sketches, write_ndjson
 from sketchcomm.cli.main import cli
 
 from .language.corpora import play
-from .report_checks import find_small_text, find_unprinted_cells
+from .report_checks import find_small_text, find_unprinted_cells, find_unstored_numbers
 
 # The first path of each is the input that is then given as the output.
 RUNS = {
@@ -67,6 +67,8 @@ REPORTS = [
     "simulate ",
     "stimuli",
 ]
+# Fixed parts of a method, which its paragraph states and no run can change.
+CONSTANTS = {"power": {"80%"}, "simulate": {".01", ".5", ".99"}}
 # Their files are named after the drawings, so each is checked as it comes.
 NAMED_BY_INPUT = ("convert ", "render")
 
@@ -128,6 +130,7 @@ def test_a_report_opens_with_findings_prints_whole_and_fits_a_phone(name, output
         methods = " ".join(page.locator(".methods p").all_text_contents())
     results = json.loads((folder / "results.json").read_text(encoding="utf-8"))
     assert results["simulated"] == ("simulated" in methods.lower()) or name == "listen"
+    assert set(find_unstored_numbers(methods, results)) <= CONSTANTS.get(name, set())
     stored = json.dumps(results, ensure_ascii=False)
     for formula in re.findall(r"\w+ ~ (?:[\w*+:| ]|\([^()]*(?:\([^()]*\)[^()]*)*\))*\)", methods):
         assert formula in stored
