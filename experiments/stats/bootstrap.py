@@ -51,6 +51,16 @@ def bootstrap_curve(
     return pd.DataFrame(rows, columns=["repetition", "n", "mean", "low", "high"])
 
 
+def widen_for_shares(curve: pd.DataFrame) -> pd.DataFrame:
+    """Where games agree by chance, resamples hardly vary. Wilson's interval is the floor."""
+    share, pull = curve["mean"], 1.96**2 / curve["n"]
+    middle, margin = share + pull / 2, np.sqrt(pull * share * (1 - share) + pull**2 / 4)
+    return curve.assign(
+        low=np.clip(curve["low"], 0, (middle - margin) / (1 + pull)),
+        high=np.clip(curve["high"], (middle + margin) / (1 + pull), 1),
+    )
+
+
 def _resample(n_games: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
     """The games drawn for each resample, and each game's share of it. Repetitions share these."""
     drawn = rng.integers(n_games, size=(N_RESAMPLES, min(n_games, _MOST_RESAMPLED)))

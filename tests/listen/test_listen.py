@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from safetensors.numpy import load_file, save_file
+from scipy.stats import binomtest
 
 from experiments.agents.captioner import END, tokenise
 from experiments.agents.partners import load_partner
@@ -73,6 +74,19 @@ def test_rooms_and_stages_start_afresh_and_a_message_is_heard_once(saved):
     assert first["people"].tolist() == [0] + [0.5] * 11
     assert first["adaptive_chance"].tolist() == pytest.approx(second["adaptive_chance"].tolist())
     assert third["adaptive_chance"].tolist() == pytest.approx(third["frozen_chance"].tolist())
+
+
+def test_games_that_agree_exactly_give_no_certainty_and_only_their_silences_count(saved):
+    game = make_games(1)
+    games = pd.concat([game.assign(pair=name) for name in "abcd"], ignore_index=True)
+    games.loc[len(game), "text"] = "?"
+    result = listen(games, captioner=saved[0].captioner, games=2, lesions=False)
+    assert set(result.heard["pair"]) == {"a", "c"} and result.notes == []
+    frozen = result.accuracy["frozen"]
+    wilson = binomtest(round(frozen.overall * 2 * len(game)), 2 * len(game)).proportion_ci(
+        method="wilson"
+    )
+    assert (frozen.low, frozen.high) == pytest.approx(wilson, abs=1e-4)
 
 
 def test_silent_trials_are_counted_and_unanswered_games_have_no_people(saved, tmp_path):

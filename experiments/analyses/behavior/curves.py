@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from experiments.stats.bootstrap import Measure, bootstrap_curve
+from experiments.stats.bootstrap import Measure, bootstrap_curve, widen_for_shares
 from experiments.study.trials import GROUPS
 
 from .reading import SIZES
@@ -99,12 +99,8 @@ def _trace(parts: Iterator[_Part], keys: list[str], rng: np.random.Generator) ->
     joined = pd.concat(curves, ignore_index=True)
     is_time = joined["measure"] == "time"
     joined.loc[is_time, _BAND] = np.exp(joined.loc[is_time, _BAND])
-    # Where nearly every answer is right, resamples hardly vary. Wilson's interval is the floor.
-    shares = joined[joined["measure"] == "accuracy"]
-    share, pull = shares["mean"], 1.96**2 / shares["n"]
-    middle, margin = share + pull / 2, np.sqrt(pull * share * (1 - share) + pull**2 / 4)
-    joined.loc[shares.index, "low"] = np.clip(shares["low"], 0, (middle - margin) / (1 + pull))
-    joined.loc[shares.index, "high"] = np.clip(shares["high"], (middle + margin) / (1 + pull), 1)
+    is_share = joined["measure"] == "accuracy"
+    joined.loc[is_share, _BAND] = widen_for_shares(joined[is_share])[_BAND]
     return joined[[*keys, "repetition", "n", *_BAND]]
 
 

@@ -44,7 +44,7 @@ def measure_distinctiveness(corpus: Corpus, chance: Chance) -> Result:
         raise UnsupportedError("no word was first used for more targets than another")
     bounds = np.array(list(_SPREADS))
     spread = bounds[np.searchsorted(bounds, rows["n_targets"], "right") - 1]
-    table = chance.curve(rows["survived"].to_numpy(), spread, rows["pair"].to_numpy())
+    table = chance.curve(rows["survived"].to_numpy(bool), spread, rows["pair"].to_numpy())
     table.insert(0, "targets", table.pop("repetition").map(_SPREADS))
     table[["low", "high"]] = table[["low", "high"]].clip(0, 1)
     values, test = compare_draws(rows, chance)

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy.sparse import csr_array
 
-from experiments.stats.bootstrap import Measure, bootstrap_curve
+from experiments.stats.bootstrap import Measure, bootstrap_curve, widen_for_shares
 from experiments.stats.mixed import MixedFit, fit
 from experiments.stats.permutation import Scores, Verdict, flip_test, permutation_p
 from plumbing import InputError
@@ -80,9 +80,10 @@ class Chance:
         return flip_test(scores, self.permutations, self.rng) if scores.weight.any() else None
 
     def curve(self, value: np.ndarray, by: np.ndarray, game: np.ndarray) -> pd.DataFrame:
-        """`repetition` (the values of `by`), `n`, `mean`, and its band from `low` to `high`."""
+        """`repetition` (the values of `by`), `n`, `mean`, `low` and `high`. Booleans are shares."""
         measure = Measure(value=value.astype(float), repetition=by, pair=game)
-        return bootstrap_curve(measure, np.ones(game.max() + 1, bool), self.rng)
+        curve = bootstrap_curve(measure, np.ones(game.max() + 1, bool), self.rng)
+        return widen_for_shares(curve) if value.dtype == bool else curve
 
 
 def against_null(observed: float, null: np.ndarray) -> dict[str, Any]:

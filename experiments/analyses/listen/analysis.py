@@ -14,7 +14,7 @@ from experiments.agents.captioner import Captioner, split_words
 from experiments.agents.lstm import LstmCaptioner
 from experiments.agents.pretrained import BATCH_SIZE, PretrainedCaptioner
 from experiments.reporting import Provenance, plural
-from experiments.stats.bootstrap import Measure, bootstrap_curve
+from experiments.stats.bootstrap import Measure, bootstrap_curve, widen_for_shares
 from experiments.study.exclusions import Exclude
 from experiments.study.objects import Objects, read_needed
 from experiments.study.trials import TrialSource, fill_optional, read_trials, split_context
@@ -67,10 +67,13 @@ def listen(
     luck, encoder = np.random.default_rng(rng), encoder or Encoder()
     seed = int(luck.integers(2**32))
 
-    messages, notes = _read_messages(source, exclude)
+    messages, silent = _read_messages(source, exclude)
     names = sorted(messages["pair"].unique())
     messages["fold"] = 1 + pd.Index(names).get_indexer(messages["pair"]) % folds
     tested = messages[messages["pair"].isin(_spread(names, games or len(names)))]
+    n_silent = silent.isin(tested["pair"]).sum() if games else len(silent)
+    notes = [f"Left out for every listener, since nothing was said: {plural(n_silent, 'trial')}."]
+    notes *= bool(n_silent)
     needed = sorted(set().union(*(messages if kind == "lstm" else tested)["context"]))
     pictures = {} if objects is None else read_needed(objects, needed)
     known: Sequence[str] | Mapping[str, np.ndarray] = needed
@@ -137,8 +140,8 @@ def _spread(items: Sequence[Any], count: int) -> list[Any]:
     return [items[n * len(items) // count] for n in range(count)]
 
 
-def _read_messages(source: TrialSource, exclude: Exclude) -> tuple[pd.DataFrame, list[str]]:
-    """A row for each message that somebody received, in order, and notes on what was left out.
+def _read_messages(source: TrialSource, exclude: Exclude) -> tuple[pd.DataFrame, pd.Series]:
+    """A row for each message that somebody received, in order, and each silent trial's game.
 
     `people` is the share of its receivers who were right.
     """
@@ -159,11 +162,10 @@ def _read_messages(source: TrialSource, exclude: Exclude) -> tuple[pd.DataFrame,
         # In one order, so that a tie never goes to the place where a table lists its target.
         context=trials["context"].map(lambda cell: tuple(sorted(split_context(cell)))),
     )
-    n_silent = len(trials[~has_words].drop_duplicates(keys))
-    note = f"Left out for every listener, since nothing was said: {plural(n_silent, 'trial')}."
+    silent = trials[~has_words].drop_duplicates(keys)["pair"]
     further = ["conversation", "repetition", "target", "context", "text", "feedback", "people"]
     messages = trials[has_words].drop_duplicates(keys).sort_values(keys)
-    return messages[[*keys, *further, "simulated"]].reset_index(drop=True), [note] * bool(n_silent)
+    return messages[[*keys, *further, "simulated"]].reset_index(drop=True), silent
 
 
 def _number_conversations(trials: pd.DataFrame) -> np.ndarray:
@@ -210,6 +212,7 @@ def _estimate(
     def curve(by: np.ndarray) -> pd.DataFrame:
         measure = Measure(values.to_numpy(float)[known], by[known], games[known])
         found = bootstrap_curve(measure, np.ones(len(names), bool), rng)
+        found = widen_for_shares(found) if bounds == (0, 1) else found
         found[["low", "high"]] = found[["low", "high"]].clip(*bounds)
         return found.set_index("repetition").reindex(np.unique(by)).astype(float)
 
