@@ -141,7 +141,7 @@ def test_partners_table_holds_the_plain_means(network):
     ],
 )
 def test_a_planted_convention_is_found_among_those_who_share_it(network, shared_by, sides):
-    result = dynamics(simulate(network, (shared_by, 0.6)), permutations=255)
+    result = dynamics(simulate(network, (shared_by, 0.6), seed=1), permutations=255)
     names = ["partners_vs_unmet", "partners_vs_other_games", "unmet_vs_other_games"]
     assert [result.results()["partners"][name]["side"] for name in names] == sides
     sentences = result.sections()[0].blocks[0].sentences
@@ -184,3 +184,11 @@ def test_real_players_dealt_to_other_groups_seldom_seem_partners(networks):
 
 def test_real_descriptions_in_shuffled_order_seldom_show_a_trend(networks):
     assert np.mean(list(calibration.false_trends(networks, 12, "complete", 60).values())) < 0.09
+
+
+def test_a_whole_group_s_growing_convention_does_not_set_partners_apart():
+    study = {"players": 4, "partners": "each", "sender": "alternate_blocks", "blocks": 2}
+    labels = lay_out(study, games=30)[1]
+    features = simulate(labels, (["pair"], 2 * (labels["repetition"] % 2 == 0)))
+    found = dynamics(features, permutations=255).partners.contrasts
+    assert found["partners_vs_unmet"].side == "inside"

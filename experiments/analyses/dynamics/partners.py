@@ -80,6 +80,8 @@ def relate_players(series: Series) -> pd.DataFrame:
         {
             "game": series.game[first],
             "stage": one["stage_number"],
+            "early": np.minimum(one["repetition"], other["repetition"]),
+            "late": np.maximum(one["repetition"], other["repetition"]),
             "relation": pd.Categorical(relation, RELATIONS),
             "similarity": similarity,
             "difference": similarity - expected,
@@ -91,8 +93,10 @@ def relate_players(series: Series) -> pd.DataFrame:
 def score_partners(rows: pd.DataFrame) -> dict[str, Scores]:
     """What each game says of each contrast."""
     partners, unmet = (rows[rows["relation"] == relation] for relation in (PARTNERS, UNMET))
-    # Similarity changes over stages, so the two are compared only in stages that have both.
-    means = [part.groupby(["game", "stage"])["difference"].mean() for part in (partners, unmet)]
+    # Similarity changes over stages and repetitions, and partners who take turns never send at the
+    # same repetition, as the unmet do. So the two are compared only in cells that have both.
+    cell = ["game", "stage", "early", "late"]
+    means = [part.groupby(cell)["difference"].mean() for part in (partners, unmet)]
     gaps = (means[0] - means[1]).dropna().reset_index()
     # In the first stage, nothing can yet have passed between players who have not met.
     parts = {

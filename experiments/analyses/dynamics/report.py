@@ -290,7 +290,8 @@ class Report:
             sentences += [
                 f"Within each stage we also compared different players' {noun}s of a target, net"
                 " of the similarity between games at the same repetitions, and tested each game's"
-                " mean in the same way.",
+                " mean in the same way. Partners were set against those who had not met only at the"
+                " same stage and repetitions.",
                 *self._relations(),
             ]
         if self.groups:
