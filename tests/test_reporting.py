@@ -1,7 +1,15 @@
 import pandas as pd
 import pytest
 
-from experiments.reporting import Analysis, Provenance, Section, Tabulation, format_number, format_p
+from experiments.reporting import (
+    Analysis,
+    Provenance,
+    Section,
+    Tabulation,
+    format_effect,
+    format_number,
+    format_p,
+)
 from plumbing import InputError
 
 
@@ -69,3 +77,12 @@ def test_each_of_a_list_of_sources_is_hashed(tmp_path):
         file.write_text(file.name)
     assert list(Provenance.record("example", drawings=files).inputs) == list(map(str, files))
     assert list(Provenance.record("example", drawings=files[0]).inputs) == [str(files[0])]
+
+
+def test_rounding_error_does_not_show():
+    assert [format_number(value) for value in (-2.7e-16, -0.0, 2e-9)] == [
+        "0.00",
+        "0.00",
+        "2.00e-09",
+    ]
+    assert "t(5) =" in format_effect({"b": 1.0, "t": 2.0, "df": 4.99999, "p": 0.1})

@@ -8,6 +8,7 @@ from typing import Any
 
 import pandas as pd
 
+_ROUNDING_ERROR = 1e-12  # what is left of an exact zero, such as a mean of z scores
 _TERMS = {
     "se": "SE",
     "sd": "SD",
@@ -30,7 +31,7 @@ def format_number(value: Any) -> str:
         return f"{int(value):,}"
     if not isinstance(value, Real):
         return str(value)
-    number = float(value)
+    number = 0.0 if abs(float(value)) < _ROUNDING_ERROR else float(value)
     return f"{number:,.0f}" if abs(number) >= 999.5 else f"{number:#.3g}".rstrip(".")
 
 
@@ -44,6 +45,7 @@ def format_p(p: float) -> str:
 def format_effect(effect: Mapping[str, Any]) -> str:
     """`b = -0.548, t(1,734) = -4.89, p < .001`, from the fields b, t, df and p."""
     b, df = format_number(effect["b"]), format_number(effect["df"])
+    df = re.sub(r"\.0+$", "", df)  # a count and its estimate read alike
     return f"b = {b}, t({df}) = {effect['t']:.2f}, {format_p(effect['p'])}"
 
 
