@@ -30,7 +30,12 @@ class Report(Example):
     simulated = True
 
     def sections(self):
-        blocks = [Tabulation(EFFECTS, "50% off"), Tabulation(WIDE), Plot("rise", draw)]
+        blocks = [
+            Tabulation(EFFECTS, "50% off"),
+            Tabulation(WIDE),
+            Tabulation(WIDE.iloc[:20, :1]),
+            Plot("rise", draw),
+        ]
         return [Section("All", [*blocks, Methods("We counted.")])]
 
 
@@ -91,3 +96,10 @@ def test_a_figure_is_saved_at_a_columns_width(page):
     [sheet] = read_pdf(page)
     assert sheet.get_size()[0] / 72 * 25.4 == pytest.approx(85, abs=0.5)
     assert "Repetition" in "".join(sheet.get_textpage().get_text_range().split())
+
+
+def test_rows_are_hidden_only_in_a_long_table_that_says_so(page):
+    tables = page.locator(".table").all()
+    hides = "(box) => box.scrollHeight > box.clientHeight + 1"
+    assert [table.locator(".scroll").evaluate(hides) for table in tables] == [False, True, False]
+    assert ["Scroll down" in table.inner_text() for table in tables] == [False, True, False]
