@@ -16,7 +16,7 @@ from .test_reporting import Example
 WIDE = pd.DataFrame(np.arange(90 * 18).reshape(90, 18) + 100_000).add_prefix("measurement_")
 EFFECTS = pd.DataFrame(
     {"term": ["=a_b & c", "d"], "b": [-0.5, 2.0], "se": [0.1, 1.0], "p_holm": [5.5e-29, 0.25]}
-)
+).assign(size=["-5%", "[-2, -1] 3-4"])
 
 
 def draw():
@@ -69,13 +69,14 @@ def test_tables_and_methods_are_copied(page):
 
     assert copied("APA") == [
         "50% off",
-        "term\tb\tSE\tp (Holm)",
-        "'=a_b & c\t-0.500\t0.100\t< .001",
-        "d\t2.00\t1.00\t.250",
+        "term\tb\tSE\tp (Holm)\tsize",
+        "'=a_b & c\t-0.500\t0.100\t< .001\t-5%",
+        "d\t2.00\t1.00\t.250\t[-2, -1] 3-4",
     ]
     latex = copied("LaTeX")
     assert r"\caption{50\% off}" in latex
-    assert r"=a\_b \& c & $-$0.500 & 0.100 & $<$ .001 \\" in latex
+    assert r"=a\_b \& c & $-$0.500 & 0.100 & $<$ .001 & $-$5\% \\" in latex
+    assert r"d & 2.00 & 1.00 & .250 & {[}$-$2, $-$1] 3-4 \\" in latex
     assert re.fullmatch(r"The data were simulated.* We counted\.", copied("Copy")[0])
 
 

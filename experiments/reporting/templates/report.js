@@ -1,6 +1,8 @@
 // Saving figures, copying tables, and fitting wide tables to a phone or a sheet of paper.
 const PNG_DOTS_PER_MM = 600 / 25.4;
 const PRINTED_WIDTH = 660; // px: what A4 and US Letter both leave between the margins
+const MINUS = /(?<=^|[\s[(])-(?=\d)/g;
+const SIGNED_NUMBER = /^[+-][\d.,]+%?$/;
 const SYMBOLS = /^(b|t|z|p|n|r|d|df|SE|SD|M)$/;
 
 function download(blob, name) {
@@ -48,7 +50,7 @@ function asLatex(caption, [head, ...rows]) {
     "\\begin{table} % needs \\usepackage{booktabs}", ...(caption ? [`\\caption{${escape(caption)}}`] : []),
     `\\begin{tabular}{${head.map((cell) => (isNumber(cell) ? "r" : "l")).join("")}}`, "\\toprule",
     line(head.map(({ textContent: text }) => (SYMBOLS.test(text) ? `\\textit{${text}}` : escape(text)))), "\\midrule",
-    ...rows.map((row) => line(row.map((cell) => escape(isNumber(cell) ? cell.textContent.replace(/^-/, "−") : cell.textContent)))),
+    ...rows.map((row) => line(row.map((cell) => escape(cell.textContent.replace(MINUS, "−"))))),
     "\\bottomrule", "\\end{tabular}", "\\end{table}", "",
   ].join("\n");
 }
@@ -68,7 +70,7 @@ function asApa(caption, rows) {
   });
   // A spreadsheet would run pasted text that starts like a formula.
   const plain = ({ textContent: text, className }) =>
-    (className !== "number" && /^[=+\-@]/.test(text) ? "'" : "") + text.replace(/\s+/g, " ");
+    (className !== "number" && !SIGNED_NUMBER.test(text) && /^[=+\-@]/.test(text) ? "'" : "") + text.replace(/\s+/g, " ");
   const lines = rows.map((row) => row.map(plain).join("\t"));
   return { "text/html": `<p>${title.outerHTML}</p>${table.outerHTML}`, "text/plain": [caption, ...lines].filter(Boolean).join("\n") };
 }
