@@ -77,7 +77,9 @@ def test_tables_and_methods_are_copied(page):
     assert r"\caption{50\% off}" in latex
     assert r"=a\_b \& c & $-$0.500 & 0.100 & $<$ .001 & $-$5\% \\" in latex
     assert r"d & 2.00 & 1.00 & .250 & {[}$-$2, $-$1] 3-4 \\" in latex
-    assert re.fullmatch(r"The data were simulated.* We counted\.", copied("Copy")[0])
+    assert re.fullmatch(
+        r"The data were simulated.* We counted\. We used sketchcomm [\d.]+", copied("Copy")[0]
+    )
 
 
 def test_a_figure_is_saved_at_a_columns_width(page):

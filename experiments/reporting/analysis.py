@@ -156,12 +156,13 @@ class Analysis(ABC):
     @cached_property
     def _sections(self) -> list[Section]:
         sections = self.sections()
-        if self.simulated:
-            for block in (block for section in sections for block in section.blocks):
-                # Figures and methods travel without their report.
-                if isinstance(block, Plot):
-                    block.stamp = "simulated"
-                elif isinstance(block, Methods) and not block.text.startswith(_SIMULATED):
+        # Figures and methods travel without their report.
+        for block in (block for section in sections for block in section.blocks):
+            if isinstance(block, Plot) and self.simulated:
+                block.stamp = "simulated"
+            elif isinstance(block, Methods):
+                block.text += f" {self.provenance.describe()}"
+                if self.simulated and not block.text.startswith(_SIMULATED):
                     block.text = _SIMULATED + block.text
         return sections
 

@@ -114,7 +114,7 @@ class Behavior(Results, Analysis):
         }
 
     def sections(self) -> list[Section]:
-        return report_sections(self, self.provenance.describe())
+        return report_sections(self)
 
     def __str__(self) -> str:
         means = (

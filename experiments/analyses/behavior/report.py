@@ -111,7 +111,7 @@ def tabulate_changes(changes: pd.DataFrame, sample: Sample) -> pd.DataFrame:
     return pd.DataFrame(rows)
 
 
-def report_sections(found: Results, software: str) -> list[Section]:
+def report_sections(found: Results) -> list[Section]:
     findings = state_findings(found) or ["These trials allow no test. The notes below say why."]
     opening: list[Block] = [Findings(findings), *_show_repetitions(found), *_show_partners(found)]
     sections = [
@@ -120,7 +120,7 @@ def report_sections(found: Results, software: str) -> list[Section]:
         Section("Repetitions and conditions", _show_trends(found)),
         Section("Participants", _show_participants(found)),
         Section("Models", _show_models(found)),
-        Section("Methods paragraph", [Methods(f"{write_methods(found)} {software}")]),
+        Section("Methods paragraph", [Methods(write_methods(found))]),
     ]
     return [section for section in sections if section.blocks]
 

@@ -316,6 +316,5 @@ class Report:
                 f"{'; singular fit' * trend.fit.singular})."
                 for name, trend in self.trends.items()
             ),
-            self.provenance.describe(),
         ]
         return " ".join(sentences)

@@ -234,7 +234,7 @@ class Report:
         for name, result in self.found.items():
             if not isinstance(result.fitted, str):
                 sentences.append(_describe_model(TITLES[name].lower(), result.effect))
-        return " ".join([*sentences, self.provenance.describe()])
+        return " ".join(sentences)
 
 
 def _describe_model(subject: str, effect: Mapping[str, Any]) -> str:

@@ -80,7 +80,6 @@ def report_sections(
         " pilot's effect. An effect that was not significant in the pilot was shrunk, reaching zero"
         f" where its {INTERVAL:.0%} interval included zero.",
         *findings,
-        provenance.describe(),
     ]
     return [
         Section("Power", results),
