@@ -192,3 +192,17 @@ def test_a_whole_group_s_growing_convention_does_not_set_partners_apart():
     features = simulate(labels, (["pair"], 2 * (labels["repetition"] % 2 == 0)))
     found = dynamics(features, permutations=255).partners.contrasts
     assert found["partners_vs_unmet"].side == "inside"
+
+
+@pytest.fixture(scope="module")
+def settling():
+    """Messages lose what all games share, and a game's own habit stands out more and more."""
+    labels = lay_out("alternating", games=12, blocks=4)[1]
+    step = labels["repetition"].rank(method="dense")
+    return simulate(labels, ([], 8 * 0.45 ** (step - 1)), (["pair"], 2))
+
+
+def test_a_finding_says_when_its_figure_goes_the_other_way(settling):
+    drift = dynamics(settling, permutations=255).sections()[0].blocks[0].sentences[0]
+    assert "(drift) rose" in drift
+    assert "itself fell" in drift

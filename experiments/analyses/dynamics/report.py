@@ -170,7 +170,15 @@ class Report:
             return f"{subject} could not be tested: no two {unit}s share enough of a series."
         net = f", relative to other {unit}s' {noun}s" * (trend.name in ("drift", "convergence"))
         amount = f"{format_number(change.estimate)} per repetition"
-        return f"{subject} {_WORDS[change.side]}{net}: {amount} ({self._evidence(change)})."
+        finding = f"{subject} {_WORDS[change.side]}{net}: {amount} ({self._evidence(change)})."
+        first, last = trend.curve["mean"].iloc[[0, -1]]
+        # The figure and the published model show the plain similarity, and would seem to disagree.
+        if net and change.side == ("above" if last < first else "below"):
+            finding += (
+                f" The similarity itself {'fell' if last < first else 'rose'}, from {first:.3f} to"
+                f" {last:.3f}."
+            )
+        return finding
 
     def _relations(self) -> list[str]:
         return [
