@@ -206,3 +206,8 @@ def test_a_finding_says_when_its_figure_goes_the_other_way(settling):
     drift = dynamics(settling, permutations=255).sections()[0].blocks[0].sentences[0]
     assert "(drift) rose" in drift
     assert "itself fell" in drift
+
+
+def test_power_for_the_reverse_of_an_effect_is_called_that(settling):
+    sentences = power(settling, 8, simulations=100).sections()[0].blocks[0].sentences
+    assert ["the reverse" in sentence for sentence in sentences] == [True, False, False]

@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 
 INTERVAL = 0.8
 _GOAL = 0.8
+_USUAL_SIGNS = {"drift": -1, "convergence": 1, "divergence": -1}
 
 
 def summarise(table: pd.DataFrame, unit: str) -> pd.DataFrame:
@@ -51,7 +52,10 @@ def report_sections(
         " far the pilot's effect may be from the true one. Open points are extrapolated. The dotted"
         f" lines mark {_GOAL:.0%}, and the {100 * alpha:.3g}% that no effect would give."
     )
-    findings = [_verdict(name, table[table["test"] == name], unit) for name in effects]
+    findings = [
+        _verdict(name, table[table["test"] == name], unit, effect["assumed"])
+        for name, effect in effects.items()
+    ]
     results: list[Block] = [
         Findings(findings),
         *map(Note, notes),
@@ -88,14 +92,20 @@ def report_sections(
     ]
 
 
-def _verdict(name: str, rows: pd.DataFrame, unit: str) -> str:
+def _verdict(name: str, rows: pd.DataFrame, unit: str, score: float) -> str:
     enough = rows[rows["power"] >= _GOAL]
     row = enough.iloc[0] if len(enough) else rows.iloc[-1]
     beyond = "; extrapolated" * bool(row["extrapolated"])
+    # The test is two-sided, so it has power for the opposite of what it is named after, too.
+    reverse = (
+        f" That is for the reverse of {name}, since the pilot's similarity"
+        f" {'rose' if score > 0 else 'fell'}"
+        f"{'' if name == 'divergence' else f' relative to that between {unit}s'}."
+    ) * bool(score * _USUAL_SIGNS[name] < 0)
     return (
         f"The {name} test {'has' if len(enough) else 'reaches only'} {row['power']:.0%} power with"
         f" {row['pairs']:,} {unit}s ({INTERVAL:.0%} interval {row['low']:.0%} to"
-        f" {row['high']:.0%}{beyond})."
+        f" {row['high']:.0%}{beyond}).{reverse}"
     )
 
 
