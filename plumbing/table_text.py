@@ -183,6 +183,11 @@ def _checked_lines(text: IO[str], name: str) -> Iterator[str]:
     for number, line in enumerate(iter(lambda: text.readline(MAX_CELL_CHARACTERS), ""), 1):
         if len(line) >= MAX_CELL_CHARACTERS:
             raise InputError(f"{name}, line {number}: over {MAX_CELL_CHARACTERS:,} characters.")
+        if line.startswith("SQLite format 3\0"):
+            raise InputError(
+                f"{name} is a database, not a table. For a study's, give the folder that"
+                " `sketchcomm export` writes from it."
+            )
         if "\0" in line or (not line.isascii() and re.search("[\udc80-\udcff]", line)):
             raise InputError(f'{name}, line {number}: not UTF-8 text. Save it as "CSV UTF-8".')
         yield line.removeprefix("\ufeff")  # files that were joined have one each

@@ -68,6 +68,7 @@ def test_the_header_is_found_without_knowing_any_column(tmp_path, title):
         ("pair,rt,RT\na,1,2\n", "two columns"),
         ("pair,rt\né,1\n".encode("cp1252"), "line 2: not UTF-8"),
         ("pair,rt\na,1\n".encode("utf-16"), "not UTF-8"),
+        (b"SQLite format 3\0\x10\0", "is a database.*export"),
     ],
 )
 def test_a_bad_table_is_refused_with_its_place(tmp_path, content, message):
