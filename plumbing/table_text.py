@@ -203,11 +203,16 @@ def _find_header(preview: list[str], known: Collection[str], name: str) -> tuple
             if any(cell.strip() for cell in cells) and not preview[line].startswith("sep="):
                 rows.append((line, cells))
             line = reader.line_num
+        # A known word that recurs down its column is a value, as `drawing` is under `medium`.
+        keys = [tuple(map(column_key, cells)) for _, cells in rows]
+        seen = Counter(cell for row in set(keys) for cell in enumerate(row))
         for index, (line, cells) in enumerate(rows):
             below = [row for _, row in rows[index + 1 :]]
             # R quotes its header, and heads no column of row names.
             row_names = preview[line].startswith('"') and _has_row_names(cells, below)
-            n_known = len({column_key(cell) for cell in cells} & set(known))
+            n_known = len(
+                {key for n, key in enumerate(keys[index]) if seen[n, key] == 1} & {*known}
+            )
             has_rows = bool(below) or index == 0
             rank = (
                 n_known,

@@ -224,3 +224,8 @@ def test_the_shared_faulty_tables_read_as_meant(shared_data):
     plain = read_table(folder / "thousands_plain.csv").numbers("rt")
     assert read_table(folder / "thousands.csv").numbers("rt").tolist() == plain.tolist()
     assert "Total" not in set(read_table(folder / "totals_row.csv").names("pair"))
+
+
+def test_a_value_that_is_also_a_column_s_name_does_not_make_its_row_the_header(tmp_path):
+    path = saved(tmp_path, "pair,medium\na,drawing\nb,drawing\n")
+    assert list(read_table(path, optional=["drawing"]).cells) == ["pair", "medium"]
