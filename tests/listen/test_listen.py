@@ -143,3 +143,11 @@ def test_other_files_are_refused_by_name(saved, tmp_path):
     save_file(load_file(good), path, {"sketchcomm captioner": '{"format_version": 2}'})
     with pytest.raises(InputError, match="format 2"):
         LstmCaptioner.load(path)
+
+
+def test_the_report_explains_the_fall_at_a_new_partner(saved):
+    game = make_games(1).assign(stage=1)
+    later = game.assign(stage=2, trial=game["trial"] + 12, repetition=game["repetition"] + 3)
+    result = listen(pd.concat([game, later]), captioner=saved[0].captioner, lesions=False)
+    assert "partners changed" in result.figures["accuracy"].caption
+    assert "partners changed" not in saved[0].figures["accuracy"].caption

@@ -144,6 +144,8 @@ class Listening(Analysis):
 
     def sections(self) -> list[Section]:
         caption = "Bands are 95% intervals over games. The dotted line is chance."
+        if self._swaps:
+            caption += " At the upright lines, partners changed and the model started afresh."
         first: list[Block] = [
             Findings(self._findings()),
             *map(Note, self.notes),
@@ -174,15 +176,24 @@ class Listening(Analysis):
     def _chance(self) -> float:
         return float((1 / self.heard["context"].map(len)).mean())
 
+    @property
+    def _swaps(self) -> list[float]:
+        """Where stages meet, if repetitions run on through them."""
+        starts = self.heard.groupby("stage")["repetition"].min()
+        return (starts[starts > starts.min()] - 0.5).tolist()
+
     def _findings(self) -> list[str]:
         share = {name: found.told(".1f", 100, "%") for name, found in self.accuracy.items()}
         points = {
             name: found.told("+.1f", 100, " points") for name, found in self.differences.items()
         }
         curve = self.accuracy["adaptive"].curve["mean"]
+        ends = ("the first repetition", "the last")
+        if self._swaps:
+            ends = ("the first repetition with the first partner", "the last with the last")
         found = [
             f"The adapting model understood {share['adaptive']} of messages: {curve.iloc[0]:.0%} in"
-            f" the first repetition and {curve.iloc[-1]:.0%} in the last.",
+            f" {ends[0]} and {curve.iloc[-1]:.0%} in {ends[1]}.",
             f"The frozen model understood {share['frozen']}, so adapting made a difference of"
             f" {points['frozen']}.",
         ]
@@ -227,6 +238,8 @@ class Listening(Analysis):
                 curve.index, curve["low"], curve["high"], color=colour, alpha=0.15, lw=0
             )
         axes.axhline(self._chance, color=GREY, ls=":")
+        for swap in self._swaps:
+            axes.axvline(swap, color=GREY, lw=0.8)
         axes.set(xlabel="Repetition", ylabel="Share right", ylim=(0, 1.02))
         axes.locator_params(axis="x", integer=True)
         add_legend(axes, figure, loc="outside upper center", ncols=3)
