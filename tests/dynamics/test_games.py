@@ -1,5 +1,7 @@
 """Swapped roles, rooms and stages, in the bundled designs and in RefBank's networks."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -211,3 +213,12 @@ def test_a_finding_says_when_its_figure_goes_the_other_way(settling):
 def test_power_for_the_reverse_of_an_effect_is_called_that(settling):
     sentences = power(settling, 8, simulations=100).sections()[0].blocks[0].sentences
     assert ["the reverse" in sentence for sentence in sentences] == [True, False, False]
+
+
+def test_a_test_that_no_game_entered_has_no_verdict_in_the_summary(settling):
+    result = dynamics(settling, permutations=9)
+    drift = result.trends["drift"]
+    result.trends["drift"] = replace(drift, change=replace(drift.change, pairs=0))
+    row = result.summary().iloc[0]
+    assert row["trend"] == "not tested"
+    assert np.isnan(row["permutation p"])

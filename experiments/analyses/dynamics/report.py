@@ -57,10 +57,14 @@ def summarise(trends: dict[str, Trend]) -> pd.DataFrame:
     return pd.DataFrame(
         {
             "test": name,
-            "trend": _WORDS[trend.change.side].removeprefix("showed "),
+            "trend": (
+                _WORDS[trend.change.side].removeprefix("showed ")
+                if trend.change.pairs
+                else "not tested"
+            ),
             "per repetition": trend.change.estimate,
             "95% interval": _interval(trend.change.low, trend.change.high),
-            "permutation p": trend.change.p,
+            "permutation p": trend.change.p if trend.change.pairs else np.nan,
             "n": len(trend.rows),
             "b": trend.effect["b"],
             "t": trend.effect["t"],
