@@ -63,6 +63,7 @@ def test_simulated_sketchers_are_told_apart_by_what_they_keep(keeps, cause, othe
     assert survival[other]["p"] > 0.05
     assert result.provenance.settings["objects"]["layer"] == "pool4"
     assert "Diagnosticity:" in result.html()
+    assert "games, entered" in result.html()  # a game may have more than two players
     assert "longer strokes" not in result.html()
     assert list(result.summary()["predictor"]) == ["recency", "diagnosticity"]
 

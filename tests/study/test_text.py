@@ -79,6 +79,7 @@ def test_features_of_text_give_the_same_results_as_the_text(cued, tmp_path):
     direct, stored = (dynamics(source, permutations=19) for source in (table, file))
     assert len(direct.trends["words"].rows) > len(direct.messages.embed())
     pd.testing.assert_frame_equal(direct.summary(), stored.summary())
+    assert "Highlighted words" in direct.html()
     assert len(power(file, 8, simulations=100).table) == 3
 
 

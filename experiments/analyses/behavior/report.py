@@ -209,7 +209,7 @@ def _show_models(found: Results) -> list[Block]:
         block
         for title, fit, file in fits
         if fit is not None
-        for block in model_tables(title, fit, f"They are in {file}.csv.")
+        for block in model_tables(title, fit, f"The rows are in {file}.csv.")
     ]
     advice = (
         "To refit a model, give its table and formula to sketchcomm's fit, with the binomial family"

@@ -247,7 +247,12 @@ class Report:
         shown = shown.assign(view=shown.index.map(messages.views), score=score.str.lstrip("; "))
         gallery = Gallery(shown.dropna(subset="view").reset_index(), self.pictures)
         cut = f"To keep this file small, it shows the first {GALLERY_GAMES} {self.sample.unit}s."
-        return [gallery, Text(cut)] if len(gallery.messages) < len(shown) else [gallery]
+        key = "Highlighted words are in both a series' last description and an earlier one."
+        return [
+            *[Text(key)] * (messages.medium.part == "word"),
+            gallery,
+            *[Text(cut)] * (len(gallery.messages) < len(shown)),
+        ]
 
     def _counts(self) -> dict[str, int]:
         sample, messages = self.sample, self.sample.messages

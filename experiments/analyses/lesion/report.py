@@ -129,9 +129,10 @@ def _describe_model(survival: Survival, noun: str, part: str) -> str:
     rows, covariate = survival.rows, _COVARIATES[part]
     return (
         f"The {len(rows):,} {part}s of {rows['id'].nunique():,} {noun}s with two or more {part}s,"
-        f" by {rows['pair'].nunique():,} pairs, entered the linear mixed model"
-        f" {survival.model.formula}, where id is the {noun} (REML, Satterthwaite's degrees of"
-        f" freedom). Recency ran from 0 for a {noun}'s first {part} to 1 for its last. "
+        f" from {rows['pair'].nunique():,} games, entered the linear mixed model"
+        f" {survival.model.formula}, where pair is the game and id the {noun} (REML,"
+        " Satterthwaite's degrees of freedom)."
+        f" Recency ran from 0 for a {noun}'s first {part} to 1 for its last. "
         f"{covariate[0]}{covariate[1]}, a covariate, was a share of the {noun}'s. Predictors were"
         f" centred within each {noun} and scaled to unit variance."
     )
