@@ -192,6 +192,13 @@ def _choose_medium(
     source: Any, encoder: Encoder | TextEncoder | None, labelling: Labelling, cluster: str | None
 ) -> tuple[Any, Medium]:
     """What to read, and as which medium."""
+    if not isinstance(encoder, Encoder | TextEncoder | None):
+        raise InputError(
+            f"`encoder=` is {encoder!r}. Give an `Encoder`, such as Encoder('vgg16'), or a"
+            " `TextEncoder`."
+        )
+    if isinstance(getattr(source, "out", None), Path):
+        raise InputError("This is what `export` returned. Give its folder, which is its `.out`.")
     source = list(source) if isinstance(source, Iterator) else source
     if is_text(source, labelling):
         return source, Descriptions(as_text_encoder(encoder), labelling)

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from experiments.server.exporting import Export
 from experiments.study.messages import load_messages
 from sketchcomm import (
     Encoder,
@@ -165,3 +166,10 @@ def test_measures_of_an_export_with_both_media(tmp_path):
         [1, -1, -1, 4, 4, 1.5],
     ]
     assert table["ink"].tolist()[:2] == pytest.approx([(160 * 5 + 2 * 20) / 300**2, 0], rel=0.1)
+
+
+def test_a_model_s_name_and_an_export_s_summary_are_told_what_to_be(tmp_path):
+    with pytest.raises(InputError, match="Give an `Encoder`"):
+        dynamics(SERIES, "vgg16")
+    with pytest.raises(InputError, match="Give its folder"):
+        dynamics(Export(tmp_path, SERIES, 0, pd.DataFrame(), []))
