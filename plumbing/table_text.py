@@ -183,6 +183,11 @@ def _checked_lines(text: IO[str], name: str) -> Iterator[str]:
     for number, line in enumerate(iter(lambda: text.readline(MAX_CELL_CHARACTERS), ""), 1):
         if len(line) >= MAX_CELL_CHARACTERS:
             raise InputError(f"{name}, line {number}: over {MAX_CELL_CHARACTERS:,} characters.")
+        if line.startswith("SQLite format 3\0"):
+            raise InputError(
+                f"{name} is a database, not a table. For a study's, give the folder that"
+                " `sketchcomm export` writes from it."
+            )
         if "\0" in line or (not line.isascii() and re.search("[\udc80-\udcff]", line)):
             raise InputError(f'{name}, line {number}: not UTF-8 text. Save it as "CSV UTF-8".')
         yield line.removeprefix("\ufeff")  # files that were joined have one each
@@ -198,11 +203,16 @@ def _find_header(preview: list[str], known: Collection[str], name: str) -> tuple
             if any(cell.strip() for cell in cells) and not preview[line].startswith("sep="):
                 rows.append((line, cells))
             line = reader.line_num
+        # A known word that recurs down its column is a value, as `drawing` is under `medium`.
+        keys = [tuple(map(column_key, cells)) for _, cells in rows]
+        seen = Counter(cell for row in set(keys) for cell in enumerate(row))
         for index, (line, cells) in enumerate(rows):
             below = [row for _, row in rows[index + 1 :]]
             # R quotes its header, and heads no column of row names.
             row_names = preview[line].startswith('"') and _has_row_names(cells, below)
-            n_known = len({column_key(cell) for cell in cells} & set(known))
+            n_known = len(
+                {key for n, key in enumerate(keys[index]) if seen[n, key] == 1} & {*known}
+            )
             has_rows = bool(below) or index == 0
             rank = (
                 n_known,

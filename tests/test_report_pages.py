@@ -16,7 +16,7 @@ from .test_reporting import Example
 WIDE = pd.DataFrame(np.arange(90 * 18).reshape(90, 18) + 100_000).add_prefix("measurement_")
 EFFECTS = pd.DataFrame(
     {"term": ["=a_b & c", "d"], "b": [-0.5, 2.0], "se": [0.1, 1.0], "p_holm": [5.5e-29, 0.25]}
-)
+).assign(size=["-5%", "[-2, -1] 3-4"])
 
 
 def draw():
@@ -30,7 +30,12 @@ class Report(Example):
     simulated = True
 
     def sections(self):
-        blocks = [Tabulation(EFFECTS, "50% off"), Tabulation(WIDE), Plot("rise", draw)]
+        blocks = [
+            Tabulation(EFFECTS, "50% off"),
+            Tabulation(WIDE),
+            Tabulation(WIDE.iloc[:20, :1]),
+            Plot("rise", draw),
+        ]
         return [Section("All", [*blocks, Methods("We counted.")])]
 
 
@@ -64,14 +69,17 @@ def test_tables_and_methods_are_copied(page):
 
     assert copied("APA") == [
         "50% off",
-        "term\tb\tSE\tp (Holm)",
-        "'=a_b & c\t-0.500\t0.100\t< .001",
-        "d\t2.00\t1.00\t.250",
+        "term\tb\tSE\tp (Holm)\tsize",
+        "'=a_b & c\t-0.500\t0.100\t< .001\t-5%",
+        "d\t2.00\t1.00\t.250\t[-2, -1] 3-4",
     ]
     latex = copied("LaTeX")
     assert r"\caption{50\% off}" in latex
-    assert r"=a\_b \& c & $-$0.500 & 0.100 & $<$ .001 \\" in latex
-    assert re.fullmatch(r"The data were simulated.* We counted\.", copied("Copy")[0])
+    assert r"=a\_b \& c & $-$0.500 & 0.100 & $<$ .001 & $-$5\% \\" in latex
+    assert r"d & 2.00 & 1.00 & .250 & {[}$-$2, $-$1] 3-4 \\" in latex
+    assert re.fullmatch(
+        r"The data were simulated.* We counted\. We used sketchcomm [\d.]+", copied("Copy")[0]
+    )
 
 
 def test_a_figure_is_saved_at_a_columns_width(page):
@@ -91,3 +99,10 @@ def test_a_figure_is_saved_at_a_columns_width(page):
     [sheet] = read_pdf(page)
     assert sheet.get_size()[0] / 72 * 25.4 == pytest.approx(85, abs=0.5)
     assert "Repetition" in "".join(sheet.get_textpage().get_text_range().split())
+
+
+def test_rows_are_hidden_only_in_a_long_table_that_says_so(page):
+    tables = page.locator(".table").all()
+    hides = "(box) => box.scrollHeight > box.clientHeight + 1"
+    assert [table.locator(".scroll").evaluate(hides) for table in tables] == [False, True, False]
+    assert ["Scroll down" in table.inner_text() for table in tables] == [False, True, False]

@@ -1,5 +1,7 @@
 """Swapped roles, rooms and stages, in the bundled designs and in RefBank's networks."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -141,7 +143,7 @@ def test_partners_table_holds_the_plain_means(network):
     ],
 )
 def test_a_planted_convention_is_found_among_those_who_share_it(network, shared_by, sides):
-    result = dynamics(simulate(network, (shared_by, 0.6)), permutations=255)
+    result = dynamics(simulate(network, (shared_by, 0.6), seed=1), permutations=255)
     names = ["partners_vs_unmet", "partners_vs_other_games", "unmet_vs_other_games"]
     assert [result.results()["partners"][name]["side"] for name in names] == sides
     sentences = result.sections()[0].blocks[0].sentences
@@ -184,3 +186,39 @@ def test_real_players_dealt_to_other_groups_seldom_seem_partners(networks):
 
 def test_real_descriptions_in_shuffled_order_seldom_show_a_trend(networks):
     assert np.mean(list(calibration.false_trends(networks, 12, "complete", 60).values())) < 0.09
+
+
+def test_a_whole_group_s_growing_convention_does_not_set_partners_apart():
+    study = {"players": 4, "partners": "each", "sender": "alternate_blocks", "blocks": 2}
+    labels = lay_out(study, games=30)[1]
+    features = simulate(labels, (["pair"], 2 * (labels["repetition"] % 2 == 0)))
+    found = dynamics(features, permutations=255).partners.contrasts
+    assert found["partners_vs_unmet"].side == "inside"
+
+
+@pytest.fixture(scope="module")
+def settling():
+    """Messages lose what all games share, and a game's own habit stands out more and more."""
+    labels = lay_out("alternating", games=12, blocks=4)[1]
+    step = labels["repetition"].rank(method="dense")
+    return simulate(labels, ([], 8 * 0.45 ** (step - 1)), (["pair"], 2))
+
+
+def test_a_finding_says_when_its_figure_goes_the_other_way(settling):
+    drift = dynamics(settling, permutations=255).sections()[0].blocks[0].sentences[0]
+    assert "(drift) rose" in drift
+    assert "itself fell" in drift
+
+
+def test_power_for_the_reverse_of_an_effect_is_called_that(settling):
+    sentences = power(settling, 8, simulations=100).sections()[0].blocks[0].sentences
+    assert ["the reverse" in sentence for sentence in sentences] == [True, False, False]
+
+
+def test_a_test_that_no_game_entered_has_no_verdict_in_the_summary(settling):
+    result = dynamics(settling, permutations=9)
+    drift = result.trends["drift"]
+    result.trends["drift"] = replace(drift, change=replace(drift.change, pairs=0))
+    row = result.summary().iloc[0]
+    assert row["trend"] == "not tested"
+    assert np.isnan(row["permutation p"])

@@ -68,6 +68,7 @@ def test_the_header_is_found_without_knowing_any_column(tmp_path, title):
         ("pair,rt,RT\na,1,2\n", "two columns"),
         ("pair,rt\né,1\n".encode("cp1252"), "line 2: not UTF-8"),
         ("pair,rt\na,1\n".encode("utf-16"), "not UTF-8"),
+        (b"SQLite format 3\0\x10\0", "is a database.*export"),
     ],
 )
 def test_a_bad_table_is_refused_with_its_place(tmp_path, content, message):
@@ -223,3 +224,8 @@ def test_the_shared_faulty_tables_read_as_meant(shared_data):
     plain = read_table(folder / "thousands_plain.csv").numbers("rt")
     assert read_table(folder / "thousands.csv").numbers("rt").tolist() == plain.tolist()
     assert "Total" not in set(read_table(folder / "totals_row.csv").names("pair"))
+
+
+def test_a_value_that_is_also_a_column_s_name_does_not_make_its_row_the_header(tmp_path):
+    path = saved(tmp_path, "pair,medium\na,drawing\nb,drawing\n")
+    assert list(read_table(path, optional=["drawing"]).cells) == ["pair", "medium"]

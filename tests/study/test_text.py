@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from experiments.server.exporting import Export
 from experiments.study.messages import load_messages
 from sketchcomm import (
     Encoder,
@@ -79,6 +80,7 @@ def test_features_of_text_give_the_same_results_as_the_text(cued, tmp_path):
     direct, stored = (dynamics(source, permutations=19) for source in (table, file))
     assert len(direct.trends["words"].rows) > len(direct.messages.embed())
     pd.testing.assert_frame_equal(direct.summary(), stored.summary())
+    assert "Highlighted words" in direct.html()
     assert len(power(file, 8, simulations=100).table) == 3
 
 
@@ -164,3 +166,20 @@ def test_measures_of_an_export_with_both_media(tmp_path):
         [1, -1, -1, 4, 4, 1.5],
     ]
     assert table["ink"].tolist()[:2] == pytest.approx([(160 * 5 + 2 * 20) / 300**2, 0], rel=0.1)
+
+
+def test_a_model_s_name_and_an_export_s_summary_are_told_what_to_be(tmp_path):
+    with pytest.raises(InputError, match="Give an `Encoder`"):
+        dynamics(SERIES, "vgg16")
+    with pytest.raises(InputError, match="Give its folder"):
+        dynamics(Export(tmp_path, SERIES, 0, pd.DataFrame(), []))
+
+
+def test_an_export_s_chat_alone_points_to_its_folder(tmp_path, capsys):
+    for name in ("messages.csv", "trials.csv"):
+        SERIES.to_csv(tmp_path / name, index=False)
+    load_messages(tmp_path / "messages.csv")
+    assert "give the folder" not in capsys.readouterr().err
+    (tmp_path / "sketches.ndjson").touch()
+    load_messages(tmp_path / "messages.csv")
+    assert "give the folder" in capsys.readouterr().err

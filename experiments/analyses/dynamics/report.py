@@ -57,10 +57,14 @@ def summarise(trends: dict[str, Trend]) -> pd.DataFrame:
     return pd.DataFrame(
         {
             "test": name,
-            "trend": _WORDS[trend.change.side].removeprefix("showed "),
+            "trend": (
+                _WORDS[trend.change.side].removeprefix("showed ")
+                if trend.change.pairs
+                else "not tested"
+            ),
             "per repetition": trend.change.estimate,
             "95% interval": _interval(trend.change.low, trend.change.high),
-            "permutation p": trend.change.p,
+            "permutation p": trend.change.p if trend.change.pairs else np.nan,
             "n": len(trend.rows),
             "b": trend.effect["b"],
             "t": trend.effect["t"],
@@ -170,7 +174,15 @@ class Report:
             return f"{subject} could not be tested: no two {unit}s share enough of a series."
         net = f", relative to other {unit}s' {noun}s" * (trend.name in ("drift", "convergence"))
         amount = f"{format_number(change.estimate)} per repetition"
-        return f"{subject} {_WORDS[change.side]}{net}: {amount} ({self._evidence(change)})."
+        finding = f"{subject} {_WORDS[change.side]}{net}: {amount} ({self._evidence(change)})."
+        first, last = trend.curve["mean"].iloc[[0, -1]]
+        # The figure and the published model show the plain similarity, and would seem to disagree.
+        if net and change.side == ("above" if last < first else "below"):
+            finding += (
+                f" The similarity itself {'fell' if last < first else 'rose'}, from {first:.3f} to"
+                f" {last:.3f}."
+            )
+        return finding
 
     def _relations(self) -> list[str]:
         return [
@@ -235,7 +247,12 @@ class Report:
         shown = shown.assign(view=shown.index.map(messages.views), score=score.str.lstrip("; "))
         gallery = Gallery(shown.dropna(subset="view").reset_index(), self.pictures)
         cut = f"To keep this file small, it shows the first {GALLERY_GAMES} {self.sample.unit}s."
-        return [gallery, Text(cut)] if len(gallery.messages) < len(shown) else [gallery]
+        key = "Highlighted words are in both a series' last description and an earlier one."
+        return [
+            *[Text(key)] * (messages.medium.part == "word"),
+            gallery,
+            *[Text(cut)] * (len(gallery.messages) < len(shown)),
+        ]
 
     def _counts(self) -> dict[str, int]:
         sample, messages = self.sample, self.sample.messages
@@ -290,7 +307,8 @@ class Report:
             sentences += [
                 f"Within each stage we also compared different players' {noun}s of a target, net"
                 " of the similarity between games at the same repetitions, and tested each game's"
-                " mean in the same way.",
+                " mean in the same way. Partners were set against those who had not met only at the"
+                " same stage and repetitions.",
                 *self._relations(),
             ]
         if self.groups:
@@ -315,6 +333,5 @@ class Report:
                 f"{'; singular fit' * trend.fit.singular})."
                 for name, trend in self.trends.items()
             ),
-            self.provenance.describe(),
         ]
         return " ".join(sentences)
