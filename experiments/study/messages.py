@@ -201,12 +201,6 @@ def _choose_medium(
         raise InputError("This is what `export` returned. Give its folder, which is its `.out`.")
     source = list(source) if isinstance(source, Iterator) else source
     if is_text(source, labelling):
-        file = Path(source if isinstance(source, str | Path) else "")
-        if file.name == "messages.csv" and _is_export(file.parent):
-            say(
-                f"{file} alone does not say when partners changed, or who was right. To use that"
-                f" too, give the folder {file.parent}."
-            )
         return source, Descriptions(as_text_encoder(encoder), labelling)
     if isinstance(encoder, TextEncoder):
         raise InputError(

@@ -173,13 +173,3 @@ def test_a_model_s_name_and_an_export_s_summary_are_told_what_to_be(tmp_path):
         dynamics(SERIES, "vgg16")
     with pytest.raises(InputError, match="Give its folder"):
         dynamics(Export(tmp_path, SERIES, 0, pd.DataFrame(), []))
-
-
-def test_an_export_s_chat_alone_points_to_its_folder(tmp_path, capsys):
-    for name in ("messages.csv", "trials.csv"):
-        SERIES.to_csv(tmp_path / name, index=False)
-    load_messages(tmp_path / "messages.csv")
-    assert "give the folder" not in capsys.readouterr().err
-    (tmp_path / "sketches.ndjson").touch()
-    load_messages(tmp_path / "messages.csv")
-    assert "give the folder" in capsys.readouterr().err
