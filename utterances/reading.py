@@ -61,7 +61,7 @@ class Utterances:
             lines[f"  {label}"] = (
                 count + name_some(map(repr, distinct[:3])) + ", ..." * (len(distinct) > 3)
             )
-        return "\n".join(f"{name:<16}{line}" for name, line in lines.items())
+        return "\n".join(f"{name:<15} {line}" for name, line in lines.items())
 
     def __iter__(self) -> Iterator[Utterance]:
         for row in self.table.drop(columns="words").to_dict("records"):

@@ -44,7 +44,8 @@ _KEY = ["_game", "trial", "_sender"]
 _OUTCOMES = ["correct", "rt", "choice", "plan", "bonus", "interrupted", "model_role"]
 _TIMES = ["planning_time", "drawing_time", "decision_time"]
 _LABELS = ["pair", "target", "repetition", "condition", "trial"]
-_LINES = ["pair", "trial", "repetition", "target", "sender", "player", "role", "time", "text"]
+_CHAT = ["stage", "repetition", "target", "sender", "receiver"]
+_LINES = ["pair", "trial", *_CHAT, "player", "role", "time", "text"]
 _WHO = ["person", "participant", "role", "status"]
 # What never changes in a row, once it has been exported.
 _WRITING_SECONDS = 0.5
@@ -258,7 +259,9 @@ def _write_lines(
         return 0
     key = ["plan", "trial", "sender"]
     ended = played.drop_duplicates(_KEY).rename(columns={"_sender": "sender"})
-    chats = ended.merge(typed[[*key, "repetition", "target"]].drop_duplicates(key), on=key)
+    heard_by = typed.groupby(key)["receiver"].transform(lambda seats: "|".join(sorted(seats)))
+    labels = typed.assign(receiver=heard_by)[["plan", "trial", *_CHAT]].drop_duplicates(key)
+    chats = ended.merge(labels, on=key)
     lines = [
         {**chat, **line, "pair": chat["participant"], "player": line["by"]}
         | {"role": "sender" if line["by"] == chat["sender"] else "receiver"}

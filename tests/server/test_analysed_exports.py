@@ -5,7 +5,7 @@ import pytest
 
 from experiments.designs.study_files import BUNDLED
 from plumbing import InputError
-from sketchcomm import behavior, design_game, export, read_trials
+from sketchcomm import behavior, design_game, export, read_trials, read_utterances
 from utterances.folders import read_chat
 
 from .conftest import NETWORK, OBJECTS, by_hand
@@ -85,3 +85,13 @@ def test_lines_marked_off_task_leave_the_trials_text(tabletop):
     assert (
         read_trials(out)["text"].tolist() == read_chat(out)["text"].tolist() == ["the odd one"] * 2
     )
+
+
+@pytest.mark.parametrize("trials", [NETWORK, ["A>BCD", "B>ACD"]])
+def test_the_chat_alone_knows_its_stages_and_receivers(tabletop, trials):
+    stages = [1 + number // 4 for number in range(len(trials))]
+    study = tabletop(by_hand(*trials, medium="text", stage=stages))
+    study.play_game(*study.group(4))
+    out, labels = study.export().out, ["id", "stage", "sender", "receiver", "text"]
+    alone, whole = (read_utterances(path).table[labels] for path in (out / "messages.csv", out))
+    pd.testing.assert_frame_equal(alone, whole)
