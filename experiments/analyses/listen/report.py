@@ -25,6 +25,7 @@ from experiments.reporting import (
     Tabulation,
     Text,
     add_legend,
+    format_interval,
     new_figure,
     plural,
 )
@@ -68,8 +69,10 @@ class Accuracy(NamedTuple):
         return {name: float(self.overall), "low": float(self.low), "high": float(self.high)}
 
     def told(self, form: str, scale: int = 1, unit: str = "") -> str:
-        mean, low, high = (format(scale * value, form) for value in self[:3])
-        return mean + unit + ("" if math.isnan(self.low) else f" (95% CI {low} to {high})")
+        mean, low, high = (scale * value for value in self[:3])
+        return f"{mean:{form}}{unit}" + f" ({format_interval(low, high, form)})" * (
+            not math.isnan(low)
+        )
 
 
 @dataclass(repr=False)
@@ -185,7 +188,7 @@ class Listening(Analysis):
     def _findings(self) -> list[str]:
         share = {name: found.told(".1f", 100, "%") for name, found in self.accuracy.items()}
         points = {
-            name: found.told("+.1f", 100, " points") for name, found in self.differences.items()
+            name: found.told("+z.1f", 100, " points") for name, found in self.differences.items()
         }
         curve = self.accuracy["adaptive"].curve["mean"]
         ends = ("the first repetition", "the last")
@@ -221,7 +224,9 @@ class Listening(Analysis):
                 f" without {_PARTS[worst]}: {points[worst]}."
             )
         if self.forgetting:
-            with_kl, without = (self.forgetting[r]["initial_controls"].told("+.2f") for r in _RULES)
+            with_kl, without = (
+                self.forgetting[r]["initial_controls"].told("+z.2f") for r in _RULES
+            )
             found.append(
                 "For objects that it had not heard about, the log likelihood of the model's own"
                 f" captions changed by {with_kl} a token with speaker KL, and by {without} without."
