@@ -105,6 +105,9 @@ def _open(file: Path, required: Collection[str], optional: Collection[str] = ())
     table = read_table(file, optional=[*required, *optional, *_NEWER_NAMES], totals=False)
     cells = table.cells.rename(columns={a: b for a, b in _NEWER_NAMES.items() if b not in table})
     cells = cells.assign(**{column: "" for column in optional if column not in cells})
+    # pandas saves a column of whole numbers as 124.0 once a cell is empty, which would break joins.
+    for column in cells.filter(regex="_id$|^(describer|matchers|target|stage_num|room_num)$"):
+        cells[column] = cells[column].str.replace(r"^(\d+)\.0$", r"\1", regex=True)
     return read_table(replace(table, cells=cells), required=required)
 
 

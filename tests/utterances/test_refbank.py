@@ -69,6 +69,13 @@ def test_the_tables_are_joined_into_a_row_for_each_matcher(save, layout):
     assert chat["role"].tolist() == ["sender", "sender", "receiver", "sender"]
 
 
+def test_ids_that_were_saved_with_a_decimal_point_still_join(save):
+    clean = read_trials(save({}))
+    assert read_trials(
+        save({",1,describer": ",1.0,describer", "A,2,6.5,1": "A,2.0,6.5,1.0"})
+    ).equals(clean)
+
+
 def test_the_report_states_what_the_authors_left_out(save):
     report = behavior(save({})).html()
     assert "left: 1 trial of 1 game" in report and "1 message that it marks as off" in report
