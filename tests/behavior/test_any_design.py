@@ -188,6 +188,7 @@ def test_strokes_and_words_are_never_pooled():
         ((12, 11, 10), "partial pooling"),
         ((12, 12, 12), "no pooling"),
         ((12, 10, 8), "complete pooling"),
+        ((14, 11, 8), "complete pooling"),
         ((8, 10, 12), None),
     ],
 )

@@ -105,7 +105,11 @@ def state_comparisons(
 def state_partners(partners: Partners) -> Iterator[str]:
     noun, unit = NOUNS[partners.unit], partners.unit
     claims = {
-        "jump": (f"With a new partner, {noun} {{}}", ("jumped up", *_CHANGE[1:]), ""),
+        "jump": (
+            f"With a new partner, {noun} {{}}",
+            ("jumped up", "fell, as it may with practice alone", _CHANGE[2]),
+            "",
+        ),
         "generalisation": (
             f"In first repetitions, {noun} {{}} from partner to partner",
             _CHANGE,

@@ -40,7 +40,8 @@ class Partners:
     def pattern(self) -> str | None:
         """The model of pooling whose two predictions both hold, where one does."""
         jump, slope = self.effects["jump"], self.effects["generalisation"]
-        if not jump or not slope or jump["high"] < 0 or slope["low"] > 0:
+        # Under complete pooling messages go on shrinking, so a fall at the swap is no objection.
+        if not jump or not slope or slope["low"] > 0:
             return None
         patterns = {(True, True): "partial", (True, False): "no", (False, True): "complete"}
         found = patterns.get((bool(jump["low"] > 0), bool(slope["high"] < 0)))
