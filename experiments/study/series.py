@@ -104,6 +104,14 @@ def mark_unrepeated(labels: pd.DataFrame) -> "pd.Series[str]":
     return reason.mask(short, "control series").mask(named, condition + " condition")
 
 
+def mark_shared(repetition: "pd.Series[int]", level: "pd.Series[str]") -> "pd.Series[bool]":
+    """Whether every level has a row's repetition. Only there can levels be compared.
+
+    Change slows with practice, so a longer game has a flatter slope even on the same curve.
+    """
+    return level.groupby(repetition).transform("nunique") == level.nunique()
+
+
 def refuse_twins(labels: pd.DataFrame) -> None:
     """A series has one message at each repetition."""
     places = labels.assign(place=number_series(labels))

@@ -226,3 +226,21 @@ def test_a_swap_counts_only_with_both_of_its_sides():
         (1, 3): 4,
         (2, 1): 4,
     }
+
+
+def test_longer_games_on_the_same_curve_do_not_differ():
+    trials = play(repetitions=8, effect=0).query("arm == 'b' or repetition <= 4")
+    trials["strokes"] += trials["repetition"] + (20 * 0.5 ** trials["repetition"]).round()
+    results = behavior(trials.drop(columns="rt"), by="arm").results()
+    trend, levels = results["trends"]["strokes"], results["by_condition"]["levels"]
+    assert min(trend[name]["b"]["p"] for name in ("differences", "interactions")) > 0.05
+    assert levels["a"]["strokes"]["mean"] == pytest.approx(levels["b"]["strokes"]["mean"], abs=0.6)
+    assert len(results["by_repetition"]["strokes"]) == 8
+    assert "some level lacks their repetitions" in " ".join(results["notes"])
+
+
+def test_a_condition_that_always_comes_second_is_not_compared():
+    trials = play(games=6).drop(columns="rt").eval("late = repetition > 2")
+    results = behavior(trials, by="late").results()
+    assert results["by_condition"] is None
+    assert "no repetition has all of its levels" in " ".join(results["notes"])

@@ -222,3 +222,14 @@ def test_a_test_that_no_game_entered_has_no_verdict_in_the_summary(settling):
     row = result.summary().iloc[0]
     assert row["trend"] == "not tested"
     assert np.isnan(row["permutation p"])
+
+
+def test_longer_games_on_the_same_curve_do_not_differ():
+    study = {"between": {"length": {"short": {"blocks": 4}, "long": {"blocks": 8}}}}
+    trials, labels = lay_out(study, games=16)
+    labels = labels.assign(length=trials["length"])
+    features = simulate(labels, (["pair"], 2 - 4 * 0.5 ** labels["repetition"]))
+    result = dynamics(features, by="length", permutations=99)
+    assert result.groups.contrasts["p"].min() > 0.05
+    assert result.groups.unshared == [5, 6, 7, 8]
+    assert "repetitions that all levels had" in str(result.sections())

@@ -29,8 +29,8 @@ def trace_levels(
     design: Design, rng: np.random.Generator, *, overall: bool = False
 ) -> pd.DataFrame:
     """The same for each `level` of a design's factor: by repetition, or `overall`."""
-    rows = design.rows.assign(game=pd.factorize(design.rows["game"])[0])
-    rows = rows.assign(repetition=0) if overall else rows
+    rows = design.compared.assign(repetition=0) if overall else design.rows
+    rows = rows.assign(game=pd.factorize(rows["game"])[0])
     parts = (
         (
             (level, measure),

@@ -14,6 +14,7 @@ from scipy.special import stdtr, stdtrit
 
 from experiments.stats.mixed import MixedFit, fit
 from experiments.stats.permutation import holm
+from experiments.study.series import mark_shared
 from plumbing import InputError
 
 from .models import MIN_UNITS, as_clause
@@ -62,6 +63,11 @@ class Design:
         return max(filter(self.rows.__contains__, SIZES), key=self.rows.count().get, default=None)
 
     @property
+    def compared(self) -> pd.DataFrame:
+        """The rows at repetitions that every level has."""
+        return self.rows.dropna(subset=list(self.rows.filter(["practice"])))
+
+    @property
     def has_stages(self) -> bool:
         return "partner" in self.rows
 
@@ -95,7 +101,7 @@ def lay_out(sample: Sample, by: str, is_chosen: bool) -> Design:
     """The responses, and predictors that are centred so that each effect is an average one.
 
     efficiency : z(correct) - z(log time) over the whole study, so that games can differ in it
-    practice : the repetition with this partner
+    practice : the repetition with this partner; missing where some level lacks it
     partner : which partner this is, where there are stages
     """
     trials, notes = _choose_trials(sample, by, is_chosen), []
@@ -125,6 +131,7 @@ def lay_out(sample: Sample, by: str, is_chosen: bool) -> Design:
     if "stage" in rows and rows["stage"].groupby(game).nunique().max() > 1:
         practice = practice - practice.groupby([game, rows["stage"]]).transform("min")
         rows["partner"] = _centre(rows["stage"].rank(method="dense"))
+    is_shared = mark_shared(practice, rows["level"])
     if practice.nunique() > 1:
         rows["practice"] = _centre(practice)
 
@@ -138,6 +145,15 @@ def lay_out(sample: Sample, by: str, is_chosen: bool) -> Design:
     elif len(levels) > 1 and n_games.min() < MIN_UNITS <= game.max() + 1:
         notes.append(f"Not compared by {by}: {n_games.idxmin()} has fewer than {MIN_UNITS} games.")
         levels = []
+    elif not is_shared.any():
+        notes.append(f"Not compared by {by}: no repetition has all of its levels.")
+        levels = []
+    elif not is_shared.all():
+        notes.append(
+            f"Left {(~is_shared).sum():,} trials out of the trends and the comparison by {by},"
+            " since some level lacks their repetitions."
+        )
+        rows["practice"] = _centre(practice[is_shared])
     elif len(levels) < 2 and is_chosen:
         notes.append(f"Not compared by {by}: it is the same in every trial.")
     levels = levels if len(levels) > 1 else []
@@ -196,7 +212,7 @@ def fit_trends(design: Design) -> list[Trend]:
 
 def fit_trend(design: Design, measure: str) -> Trend:
     response = RESPONSES[measure]
-    rows = design.rows.dropna(subset=response)
+    rows = design.compared.dropna(subset=response)
     has_all = not design.levels or rows["level"].nunique() == len(design.levels)
     contrasts = design.contrasts if has_all else {}
     times = [name for name in ("practice", "partner") if name in rows and rows[name].nunique() > 1]

@@ -7,7 +7,9 @@ import numpy as np
 import pandas as pd
 
 from experiments.stats.permutation import Scores, difference_test, holm, ratio
+from experiments.stats.trends import Series
 from experiments.study.sample import Sample
+from experiments.study.series import mark_shared
 from plumbing import InputError, name_some
 
 from .trends import Trend, estimate_curve
@@ -18,12 +20,16 @@ _FEWEST_GAMES = 2
 
 @dataclass(frozen=True)
 class GroupComparison:
-    """`curves` has each level's curve for each test; `contrasts` a row for each two levels."""
+    """`curves` has each level's curve for each test; `contrasts` a row for each two levels.
+
+    unshared : the repetitions that some level lacks, which enter the curves only
+    """
 
     label: str
     n_pairs: dict[str, int]
     curves: pd.DataFrame
     contrasts: pd.DataFrame
+    unshared: list[int]
 
 
 def check_levels(labels: pd.DataFrame, by: str) -> str:
@@ -56,9 +62,18 @@ def compare_groups(
     rng: np.random.Generator,
 ) -> GroupComparison:
     """Score each `level` as a study of its own, and test the difference between each two."""
-    n_pairs = sample.whole.labels.groupby("level")["pair"].nunique().to_dict()
-    compared = sample.series.labels["level"].to_numpy()
-    similarities = {level: sample.series.similarity_scores(compared == level) for level in n_pairs}
+    labels = sample.whole.labels
+    n_pairs = labels.groupby("level")["pair"].nunique().to_dict()
+    shared = set(labels["repetition"][mark_shared(labels["repetition"], labels["level"])])
+    if len(shared) < 2:
+        raise InputError(f'`by="{label}"`: its values need two repetitions in common.')
+
+    def scored(series: Series, level: str) -> np.ndarray:
+        return (series.labels["level"] == level).to_numpy() & np.isin(series.repetition, [*shared])
+
+    similarities = {
+        level: sample.series.similarity_scores(scored(sample.series, level)) for level in n_pairs
+    }
     curves, contrasts = [], []
     for test, trend in trends.items():
         scores, series = {}, trend.series
@@ -69,7 +84,9 @@ def compare_groups(
             curve = estimate_curve(test, series, trend.ends[:, inside], values, rng)
             curves.append(pd.DataFrame({"test": test, "level": level, **curve}))
             found = similarities[level].get(test)
-            scores[level] = found or series.value_scores(trend.rows[test].to_numpy(), keep)
+            scores[level] = found or series.value_scores(
+                trend.rows[test].to_numpy(), scored(series, level)
+            )
         rows = pd.DataFrame(
             {"test": test, "level": b, "baseline": a}
             | _contrast(scores[b], scores[a], permutations, rng)
@@ -77,7 +94,8 @@ def compare_groups(
         )
         contrasts.append(rows.assign(p_holm=holm(rows["p"].to_numpy())))
     drawn = pd.concat([curve for curve in curves if len(curve)], ignore_index=True)
-    return GroupComparison(label, n_pairs, drawn, pd.concat(contrasts, ignore_index=True))
+    unshared = sorted({*labels["repetition"]} - shared)
+    return GroupComparison(label, n_pairs, drawn, pd.concat(contrasts, ignore_index=True), unshared)
 
 
 def _contrast(

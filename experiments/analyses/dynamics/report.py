@@ -25,6 +25,7 @@ from experiments.reporting import (
 )
 from experiments.stats.permutation import FEWEST_GAMES, Verdict
 from experiments.study.sample import Sample
+from plumbing import name_some
 
 from . import figures
 from .groups import GroupComparison
@@ -225,6 +226,9 @@ class Report:
             f"A trend is a change per repetition, with each level of {groups.label} as a study of"
             " its own. Holm's correction is for the contrasts within one test."
         )
+        if groups.unshared:
+            lacking = name_some(map(str, groups.unshared))
+            caption += f" Repetitions that some level lacks are left out: {lacking}."
         table = _with_intervals(groups.contrasts.drop(columns=["null_low", "null_high"]))
         table = table.rename(columns={"paired": "with both levels"})
         draw = partial(figures.draw_group_curves, groups, self.sample)
@@ -320,7 +324,8 @@ class Report:
             sentences += [
                 f"We compared changes between each two levels of {self.groups.label} by"
                 f" {' and '.join(filter(ways.get, ways))}, with a jackknife t as the statistic and"
-                " its p as a lower bound.",
+                " its p as a lower bound"
+                f"{', over the repetitions that all levels had' * bool(self.groups.unshared)}.",
                 *self._contrasts(),
             ]
         sentences += [
