@@ -244,3 +244,13 @@ def test_a_condition_that_always_comes_second_is_not_compared():
     results = behavior(trials, by="late").results()
     assert results["by_condition"] is None
     assert "no repetition has all of its levels" in " ".join(results["notes"])
+
+
+def test_dropouts_do_not_turn_the_stated_means_against_the_trend():
+    trials = play(levels="a").drop(columns="rt")
+    is_terse = trials["game"].str[1:].astype(int) < 12
+    trials = trials.assign(strokes=trials["strokes"] + 10 * ~is_terse)
+    trials = trials[~is_terse | (trials["repetition"] < 4)]
+    first, last = trials[~is_terse[trials.index]].groupby("repetition")["strokes"].mean()[[1, 4]]
+    stated = f"strokes fell over repetitions, going from {first:.1f} to {last:.1f} among those who"
+    assert stated in str(behavior(trials))

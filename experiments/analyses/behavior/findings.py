@@ -131,15 +131,19 @@ def state_partners(partners: Partners) -> Iterator[str]:
 def _state_change(trend: Trend, found: Results) -> str:
     assert trend.repetition
     measure, design = trend.measure, found.design
-    steps = design.rows.groupby("practice")[RESPONSES[measure]].agg(["mean", "count"])
+    rows = design.compared.dropna(subset=RESPONSES[measure])
+    counts = rows.groupby("practice").size()
     # A repetition that few reached would say little of where the others ended.
-    usual = steps["mean"][steps["count"] >= steps["count"].max() / 4]
-    ends = (math.exp(mean) if measure == "time" else mean for mean in usual.iloc[[0, -1]])
-    first, last = (format_mean(mean, measure) for mean in ends)
+    rows = rows[rows["practice"].isin(counts.index[counts >= counts.max() / 4][[0, -1]])]
+    # The same games at both ends, so that who dropped out cannot pass for change.
+    has_both = rows.groupby("game")["practice"].transform("nunique") == 2
+    means = rows[has_both].groupby("practice")[RESPONSES[measure]].mean()
+    ends = [format_mean(math.exp(mean) if measure == "time" else mean, measure) for mean in means]
     over = "over repetitions" + " with one partner" * design.has_stages
     if len(found.sample.groups) > len(design.groups):
         over += f" among {name_member(design.groups[0], found.sample)}s"
-    span = f", going from {first} to {last}" * (len(usual) > 1)
+    among = " among those who reached the end" * (not has_both.all())
+    span = f", going from {' to '.join(ends)}{among}" * bool(ends)
     support = _support(trend.repetition, measure, " per repetition")
     verdict = _judge(trend.repetition, _CHANGE)
     return f"{NOUNS[measure].capitalize()} {verdict} {over}{span} ({support})."
