@@ -97,11 +97,18 @@ def flipped_effects(scores: Scores, permutations: int, rng: np.random.Generator)
         return np.concatenate([flip @ scores.total / (flip @ scores.weight) for flip in flips])
 
 
-def flip_test(scores: Scores, permutations: int, rng: np.random.Generator) -> Verdict:
-    """Test an effect whose score, without it, is as likely to have either sign in each game."""
+def flip_test(
+    scores: Scores, permutations: int, rng: np.random.Generator, inflation: float = 1
+) -> Verdict:
+    """Test an effect whose score, without it, is as likely to have either sign in each game.
+
+    inflation : the effect's variance, as a multiple of that for independent games
+    """
     scores = scores.usable()
     effects = flipped_effects(scores, permutations, rng)
-    estimate, p = float(ratio(scores.total, scores.weight)[0]), float(permutation_p(0, effects))
+    estimate = float(ratio(scores.total, scores.weight)[0])
+    effects += (effects - estimate) * (inflation**0.5 - 1)
+    p = float(permutation_p(0, effects))
     return Verdict(estimate, *null_band(effects), p, len(scores.total))
 
 

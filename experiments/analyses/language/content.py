@@ -5,21 +5,19 @@ style. So each test asks what a game's words for a target have beyond the target
 the sender's usual words.
 """
 
-from collections.abc import Iterator
-
 import numpy as np
 import pandas as pd
+from scipy.sparse import csr_array
+from scipy.sparse.csgraph import connected_components
 from scipy.special import stdtrit, xlogy
 
 from experiments.stats.permutation import Verdict, chunk_sizes, scramble
 
 from .corpus import Corpus, UnsupportedError
-from .result import Chance, Model, Result, against_null, centre, sum_by
+from .result import Chance, Model, Result, against_null, centre, centre_twice, sum_by
 
 _SPREADS = {1: "1", 2: "2", 3: "3 to 5", 6: "6 or more"}
-_BASELINE_SHUFFLES = (
-    20  # what noise is left is part of each game's score, so the test allows for it
-)
+_BUCKETS = 512  # lemmas share this many columns, so that memory does not grow with the vocabulary
 _GAMES_A_BLOCK = 128  # labels are shuffled among this many, so that cost grows with the rows
 
 
@@ -79,6 +77,7 @@ class _Layout:
 
     unit : a game's target; `game_of` and `target_of` have a value for each unit
     peers, turn : a target's descriptions at one repetition, and a sender's
+    series : a sender's descriptions of a target
     """
 
     def __init__(self, corpus: Corpus, keep: np.ndarray) -> None:
@@ -102,6 +101,7 @@ class _Layout:
         )
         self.moment = number("target", "pair", "stage", "repetition")
         self.peers = number("target", "stage", "repetition")
+        self.series = number("pair", "sender", "target")
         self.turn = number("pair", "sender", "stage", "repetition")
         firsts = np.unique(self.unit, return_index=True)[1]
         self.game_of, self.target_of = self.game[firsts], self.target[firsts]
@@ -122,16 +122,13 @@ def measure_entropy(corpus: Corpus, chance: Chance) -> Result:
         total = np.bincount(keys // width, counts, n_units)
         return np.log(total) - np.bincount(keys // width, xlogy(counts, counts), n_units) / total
 
-    def shuffles(cells: np.ndarray, count: int) -> Iterator[np.ndarray]:
-        for size in chunk_sizes(count, len(cells)):
-            yield from scramble(cells, size, chance.rng)
-
     def by_target(values: np.ndarray) -> np.ndarray:
         return np.bincount(layout.target_of, values) / np.bincount(layout.target_of)
 
-    own = entropies(np.arange(len(layout.rows)))
-    observed = by_target(own)
-    null = np.array([by_target(entropies(o)) for o in shuffles(layout.peers, chance.permutations)])
+    observed = by_target(entropies(np.arange(len(layout.rows))))
+    sizes = chunk_sizes(chance.permutations, len(layout.rows))
+    orders = (order for size in sizes for order in scramble(layout.peers, size, chance.rng))
+    null = np.array([by_target(entropies(order)) for order in orders])
     tests = [against_null(*both) for both in zip(observed, null.T, strict=True)]
     table = pd.DataFrame({"target": layout.targets, "entropy": observed})
     table[["null_low", "null_high"]] = [test["null"] for test in tests]
@@ -140,15 +137,12 @@ def measure_entropy(corpus: Corpus, chance: Chance) -> Result:
     values = {"mean": observed.mean(), **against_null(observed.mean(), null.mean(axis=1))}
     values |= {"targets": len(table), "targets_below_null": int(below.sum())}
 
-    draws = (shuffles(cells, _BASELINE_SHUFFLES) for cells in (layout.peers, layout.turn))
-    additive = [
-        entropies(across) + entropies(within) - entropies(within[across])
-        for across, within in zip(*draws, strict=True)
-    ]
-    can_move = all(np.bincount(cells).max() > 1 for cells in (layout.peers, layout.turn))
-    weight = (np.bincount(layout.unit) > 1) * float(can_move)
-    excess = (own - np.mean(additive, axis=0)).round(9)
-    return Result(values, table, chance.test(layout.game_of, weight * excess, weight))
+    # Shannon's entropy is no sum of a target's part and a sender's, but the chance that two words
+    # differ is. With random signs, lemmas that share a column add nothing to it on average.
+    shares = np.zeros((len(layout.rows), min(width, _BUCKETS)), np.float32)
+    signs = chance.rng.choice([-1, 1], width)
+    np.add.at(shares, (message, lemma % _BUCKETS), signs[lemma] / np.bincount(message)[message])
+    return Result(values, table, _test_own_names(shares, layout, chance, sign=-1))
 
 
 def measure_separation(corpus: Corpus, chance: Chance) -> Result:
@@ -174,7 +168,7 @@ def measure_separation(corpus: Corpus, chance: Chance) -> Result:
     margin = stdtrit(n_games - 1, 0.975) * np.sqrt((n_games - 1) * left_out.var())
     values |= {"low": values["d_prime"] - margin, "high": values["d_prime"] + margin}
     values |= against_null(values["d_prime"], np.nan_to_num(null))
-    return Result(values, table, _test_separation(vectors, layout, chance))
+    return Result(values, table, _test_own_names(vectors, layout, chance))
 
 
 def _sum_cosines(
@@ -214,15 +208,31 @@ def _d_prime(within: np.ndarray, across: np.ndarray) -> np.ndarray:
         return np.where(variance > 1e-6, (inside - outside) / np.sqrt(variance), np.nan)
 
 
-def _test_separation(vectors: np.ndarray, layout: _Layout, chance: Chance) -> Verdict | None:
-    """The cosine that a game's descriptions of a target share, net of the target and the sender."""
+def _test_own_names(
+    vectors: np.ndarray, layout: _Layout, chance: Chance, sign: int = 1
+) -> Verdict | None:
+    """The product that a game's descriptions of a target share, net of target and sender."""
+    # Games share the targets' estimated effects, so their scores rise and fall together.
+    links = csr_array((np.ones(len(vectors)), (layout.peers, layout.turn)))
+    n_effects = links.shape[0] - connected_components(links @ links.T)[0]
+    n_free = len(vectors) - links.shape[1]
+    if n_free == n_effects:
+        return None
     n_peers = np.bincount(layout.peers)[layout.peers]
     n_in_turn = np.bincount(layout.turn, n_peers > 1)[layout.turn].clip(1)
     # Taking off a mean also takes off a share of the effect, which the weights put back.
     weight = np.sqrt((1 - 1 / n_peers) * (1 - 1 / n_in_turn))
-    # A description without peers has a turn of its own, and so leaves no trace.
-    turn = np.where(n_peers > 1, layout.turn, layout.turn.max() + 1)
-    rest = centre(centre(vectors, layout.peers), turn)
+    rest = centre_twice(vectors, layout.peers, layout.turn)
+    # A wordy sender dilutes each target's usual words, and scaling a vector mixes the two. Neither
+    # adds up, but both only give more or less of what is usual, which is no name of one's own.
+    usual: list[np.ndarray] = []
+    fitted = vectors - rest
+    for part in (fitted, centre(fitted, layout.turn), centre(fitted, layout.peers)):
+        mean = part - centre(part, layout.series)
+        for earlier in usual:
+            mean -= earlier * (earlier * mean).sum(axis=1, keepdims=True)
+        usual.append(mean / np.linalg.norm(mean, axis=1, keepdims=True).clip(1e-4))
+        rest -= usual[-1] * (usual[-1] * rest).sum(axis=1, keepdims=True)
     unit_of = layout.unit[np.unique(layout.moment, return_index=True)[1]]
 
     def products(values: np.ndarray) -> np.ndarray:
@@ -230,4 +240,5 @@ def _test_separation(vectors: np.ndarray, layout: _Layout, chance: Chance) -> Ve
         at_once = (sum_by(layout.moment, values) ** 2).sum(axis=1)
         return (sum_by(layout.unit, values) ** 2).sum(axis=1) - np.bincount(unit_of, at_once)
 
-    return chance.test(layout.game_of, products(rest).round(9), products(weight[:, None]).round(9))
+    totals, weights = sign * products(rest).round(9), products(weight[:, None]).round(9)
+    return chance.test(layout.game_of, totals, weights, n_free / (n_free - n_effects))

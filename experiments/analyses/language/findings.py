@@ -22,7 +22,7 @@ EFFECTS: dict[str, tuple[str, Callable[[float], str]]] = {
     ),
     "dropped_words": ("Path between dropped words, less chance", "{:+.2f}".format),
     "distinctiveness": ("Survival of distinctive words (points)", lambda x: f"{100 * x:+.1f}"),
-    "entropy": ("Entropy, net of target and sender (nats)", "{:+.2f}".format),
+    "entropy": ("Differing words, net of target and sender (points)", lambda x: f"{100 * x:+.1f}"),
     "separation": ("Cosine in a game, net of target and sender", "{:+.3f}".format),
 }
 
@@ -120,7 +120,7 @@ def state_finding(name: str, result: Result, corpus: Corpus) -> str:
                 "Games kept to fewer words than the target and the sender's style explain",
                 "Games varied their words more than the target and the sender's style explain",
                 "It is not clear that games kept to words of their own",
-                " nats",
+                " points in the chance that two words differ",
             )
         case _:
             band = ", " + format_interval(values["low"], values["high"], ".2f")

@@ -75,7 +75,9 @@ _METHODS = {
     " described in both.",
     "replies": "The share of trials in which a receiver wrote was compared likewise.",
     "feedback": "The log ratio of a sender's successive lengths for a target, with the same"
-    " partners, was regressed on error within sender and repetition.",
+    " partners, was regressed on error, net of the sender and the target at each repetition, both"
+    " with and without the earlier length. We report the smaller effect, the larger p, and an"
+    " interval that covers both.",
     "parts_of_speech": "A part of speech's reduction was 1 − its last count / its first, and the"
     " closed classes' share of open and closed words was compared within games.",
     "ngrams": "Runs of one to three words were ranked by the fall in their counts.",
@@ -83,11 +85,12 @@ _METHODS = {
     " dependency path was compared with the mean over all of the description's words.",
     "distinctiveness": "The words of a sender's first description that they used for the fewest"
     " targets were compared with all its words, on survival to their last description.",
-    "entropy": "The entropy of a game's words for a target was compared with its value after"
-    " shuffling across games, plus that after shuffling across a sender's targets, less that after"
-    " both, always within a repetition.",
+    "entropy": "The variety of a game's words for a target was tested on the chance that two words"
+    " from different repetitions differed, after removing the target's and the sender's usual"
+    " words, in whatever amount.",
     "separation": "Separation was tested on the mean product of a game's vectors for a target at"
-    " different repetitions, after removing the target's and the sender's mean at each.",
+    " different repetitions, after removing the target's and the sender's effects at each, and"
+    " whatever lay along their fitted vectors.",
 }
 _NULLS = {
     "dropped_words": ("mean_path", "Mean path", "random words of the same descriptions"),

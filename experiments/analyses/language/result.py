@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.sparse import csr_array
+from scipy.sparse import csr_array, diags_array
+from scipy.sparse.linalg import splu
 
 from experiments.stats.bootstrap import Measure, bootstrap_curve, widen_for_shares
 from experiments.stats.mixed import MixedFit, fit
@@ -74,10 +75,14 @@ class Chance:
     permutations: int
     rng: np.random.Generator
 
-    def test(self, game: np.ndarray, total: np.ndarray, weight: np.ndarray) -> Verdict | None:
+    def test(
+        self, game: np.ndarray, total: np.ndarray, weight: np.ndarray, inflation: float = 1
+    ) -> Verdict | None:
         """Test sum(total) / sum(weight) by flipping whole games. None if nothing has weight."""
         scores = Scores(np.bincount(game, total), np.bincount(game, weight))
-        return flip_test(scores, self.permutations, self.rng) if scores.weight.any() else None
+        if not scores.weight.any():
+            return None
+        return flip_test(scores, self.permutations, self.rng, inflation)
 
     def curve(self, value: np.ndarray, by: np.ndarray, game: np.ndarray) -> pd.DataFrame:
         """`repetition` (the values of `by`), `n`, `mean`, `low` and `high`. Booleans are shares."""
@@ -96,6 +101,19 @@ def against_null(observed: float, null: np.ndarray) -> dict[str, Any]:
 def centre(values: np.ndarray, cells: np.ndarray) -> np.ndarray:
     """Each value, or row, less the mean of its cell."""
     return values - (sum_by(cells, values).T / np.bincount(cells).clip(1)).T[cells]
+
+
+def centre_twice(values: np.ndarray, one: np.ndarray, other: np.ndarray) -> np.ndarray:
+    """Each value, or row, less the least-squares effects of its cell in `one` and in `other`.
+
+    Taking off one mean and then the other does that only where every two cells meet equally often.
+    """
+    meetings = csr_array((np.ones(len(one)), (one, other)))
+    shared = meetings @ diags_array(1 / np.bincount(other).clip(1)) @ meetings.T
+    # The effects are known only up to a constant, which the small ridge settles.
+    solver = splu((diags_array(np.bincount(one) + 1e-8) - shared).tocsc())
+    rest = centre(values.astype(float), other)
+    return centre(rest - solver.solve(sum_by(one, rest))[one], other)
 
 
 def sum_by(cells: np.ndarray, values: np.ndarray) -> np.ndarray:

@@ -1,11 +1,14 @@
 """How descriptions shorten: length, replies, feedback, and which parts of them go."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 from scipy.sparse import csr_array, eye_array
 
 from experiments.stats.permutation import (
     Scores,
+    Verdict,
     chunk_sizes,
     flipped_effects,
     null_band,
@@ -13,7 +16,7 @@ from experiments.stats.permutation import (
 )
 
 from .corpus import Corpus, UnsupportedError
-from .result import Chance, Model, Result, against_null, centre, sum_by
+from .result import Chance, Model, Result, against_null, centre_twice, sum_by
 
 TOP_NGRAMS = 15
 OPEN_CLASSES = ("NOUN", "PROPN", "VERB", "ADJ", "ADV")
@@ -83,10 +86,7 @@ def measure_feedback(corpus: Corpus, chance: Chance) -> Result:
         raise UnsupportedError("it needs second descriptions after both right and wrong answers")
     ratio, error = corpus.size[later] / corpus.size[earlier], 1 - correct[earlier]
     game, repetition = corpus.game[later], corpus.repetition[later]
-    # Errors come early, when descriptions shrink fastest, so only like turns are compared.
-    contrast = centre(error, corpus.number("pair", "sender", "stage", "repetition")[earlier])
-    contrast[np.abs(contrast) < 1e-9] = 0
-    test = chance.test(game, contrast * np.log(ratio), contrast**2)
+    test = _test_feedback(corpus, chance, earlier, later, error)
     outcomes = {"error": error > 0, "correct": error == 0}
     curves = {
         name: chance.curve(np.log(ratio[rows]), repetition[rows], game[rows])
@@ -100,6 +100,31 @@ def measure_feedback(corpus: Corpus, chance: Chance) -> Result:
     fixed = "change ~ correct" + " + repetition" * (len(set(repetition)) > 1)
     values = {f"after_{name}": int(rows.sum()) for name, rows in outcomes.items()}
     return Result(values, table, test, Model(rows, "correct", fixed, {"pair": "1 + correct"}))
+
+
+def _test_feedback(
+    corpus: Corpus, chance: Chance, earlier: np.ndarray, later: np.ndarray, error: np.ndarray
+) -> Verdict | None:
+    """The weaker of two tests of the log ratio: as it is, and net of the earlier length.
+
+    The first errs if a description that happens to be short causes errors, since the next is longer
+    anyway. The second errs if a target that a game finds hard has more errors and more words.
+    """
+    # Errors come early and on hard targets, so only like turns are compared.
+    turn = corpus.number("pair", "sender", "stage", "repetition")[earlier]
+    peers = corpus.number("target", "repetition")[earlier]
+    peers = np.where(np.bincount(peers)[peers] > 1, peers + 1, 0)
+    before, after = np.log(corpus.size[[earlier, later]])
+    so_far = pd.Series(before).groupby(corpus.series[earlier])
+    usual = so_far.cumsum() / (1 + so_far.cumcount())
+    rest = centre_twice(np.c_[error, after - before, before, usual], peers, turn).round(6)
+    net = (rest - rest[:, 2:] @ np.linalg.lstsq(rest[:, 2:], rest)[0]).round(6)
+    one, other = (chance.test(corpus.game[later], x * y, x**2) for x, y, *_ in (rest.T, net.T))
+    if one is None or other is None:
+        return None
+    weaker = min(one, other, key=lambda test: abs(test.estimate))
+    p = max(one.p, other.p) if one.estimate * other.estimate > 0 else 1.0
+    return replace(weaker, low=min(one.low, other.low), high=max(one.high, other.high), p=p)
 
 
 def measure_parts_of_speech(corpus: Corpus, chance: Chance) -> Result:
