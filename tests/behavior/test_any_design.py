@@ -254,3 +254,11 @@ def test_dropouts_do_not_turn_the_stated_means_against_the_trend():
     first, last = trials[~is_terse[trials.index]].groupby("repetition")["strokes"].mean()[[1, 4]]
     stated = f"strokes fell over repetitions, going from {first:.1f} to {last:.1f} among those who"
     assert stated in str(behavior(trials))
+
+
+def test_dropouts_in_one_condition_do_not_make_it_steeper():
+    trials = play(repetitions=6, effect=0).drop(columns=["rt", "correct"])
+    trials["strokes"] += trials["repetition"] + (20 * 0.5 ** trials["repetition"]).round()
+    trials = trials.query("arm == 'a' or game in ['g1', 'g3', 'g5'] or repetition <= 3")
+    trend = behavior(trials, by="arm").results()["trends"]["strokes"]
+    assert "bend" in trend["formula"] and abs(trend["interactions"]["b"]["b"]) < 0.2

@@ -158,6 +158,7 @@ def _describe_trends(found: Results) -> Iterator[str]:
         f" {member}s. Predictors were centred."
         + " Practice was the repetition." * ("practice" in design.rows and not design.has_stages)
         + " Practice was the repetition with the current partner." * design.has_stages
+        + " Since some games stopped early, bend was its quadratic trend." * ("bend" in design.rows)
     )
     details = {
         "accuracy": "Accuracy had a logistic model.",

@@ -103,6 +103,7 @@ def lay_out(sample: Sample, by: str, is_chosen: bool) -> Design:
     efficiency : z(correct) - z(log time) over the whole study, so that games can differ in it
     practice : the repetition with this partner; missing where some level lacks it
     partner : which partner this is, where there are stages
+    bend : the square of `practice`, less its linear part, where games of compared levels end apart
     """
     trials, notes = _choose_trials(sample, by, is_chosen), []
     groups = [group for group in sample.groups if (trials["group"] == group).any()]
@@ -160,6 +161,12 @@ def lay_out(sample: Sample, by: str, is_chosen: bool) -> Design:
     contrasts = dict(zip(levels[1:], _name_contrasts(levels), strict=True))
     for level, name in contrasts.items():
         rows[name] = (rows["level"] == level) - 1 / len(levels)
+    if levels and "practice" in rows:
+        steps = rows["practice"].dropna().unique()
+        # Change is quickest at first, so games that stop early would make their level look steeper.
+        if len(steps) > 2 and rows["practice"].groupby(game).max().nunique() > 1:
+            line = np.polyfit(steps, steps**2, 1)
+            rows["bend"] = (rows["practice"] ** 2 - np.polyval(line, rows["practice"])).round(6)
     is_within = bool(levels) and rows["level"].groupby(game).nunique().max() > 1
     return Design(rows, levels, contrasts, bool(is_within), groups, is_partial, notes)
 
@@ -215,7 +222,8 @@ def fit_trend(design: Design, measure: str) -> Trend:
     rows = design.compared.dropna(subset=response)
     has_all = not design.levels or rows["level"].nunique() == len(design.levels)
     contrasts = design.contrasts if has_all else {}
-    times = [name for name in ("practice", "partner") if name in rows and rows[name].nunique() > 1]
+    times = [name for name in rows.filter(["practice", "partner"]) if rows[name].nunique() > 1]
+    times += ["bend"] * ("bend" in rows and rows["practice"].nunique() > 2)
     fixed = [*times, *contrasts.values()]
     fixed += [f"practice:{name}" for name in contrasts.values() if "practice" in times]
     try:
