@@ -39,6 +39,12 @@ def test_a_planted_difference_within_games_is_found(simulate_study, n_apart):
     assert curves["mean"].tolist() == pytest.approx([0.5, 0.8], abs=0.06)
 
 
+def test_bands_of_few_games_stay_within_a_similarity_s_range(simulate_study):
+    study = simulate_study(4, hand=np.array([9, 9, 0, 0])[:, None, None])
+    curves = dynamics(assigned(study, "ab"), by="arm", permutations=9).groups.curves
+    assert curves.query("test == 'drift'")["high"].max() == 1
+
+
 def test_a_level_s_trend_is_that_of_its_pairs_alone(simulate_study):
     study = assigned(simulate_study(9, hand=0.5), "abc")
     result = dynamics(study, by="arm", permutations=9)

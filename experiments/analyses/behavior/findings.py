@@ -195,13 +195,13 @@ def format_size(effect: Mapping[str, Any], measure: str) -> tuple[str, str]:
     numbers = [float(effect[name]) for name in ("b", "low", "high")]
     if measure == "accuracy":
         b, low, high = (format_number(math.exp(min(one, 50))) for one in numbers)
-        return f"odds ratio {b}", f"{low} to {high}"
+        return f"odds ratio {b}", f"[{low}, {high}]"
     if measure == "time":
         b, low, high = (f"{math.expm1(min(one, 50)):+.1%}" for one in numbers)
     else:
         b, low, high = ("+" * (one > 0) + format_number(one) for one in numbers)
         b += " z units" if measure == "efficiency" else f" {measure}"
-    return b.replace("-", "−"), f"{low} to {high}".replace("-", "−")
+    return b, f"[{low}, {high}]"
 
 
 def format_mean(mean: float, measure: str) -> str:

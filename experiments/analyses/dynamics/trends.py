@@ -12,7 +12,7 @@ from threadpoolctl import threadpool_limits
 from experiments.stats.bootstrap import N_RESAMPLES, Measure, bootstrap_curve
 from experiments.stats.mixed import MixedFit, MixedModel
 from experiments.stats.permutation import Scores, Verdict, chunk_sizes, flip_test, scramble
-from experiments.stats.trends import Series
+from experiments.stats.trends import SIMILARITY_TESTS, Series
 from plumbing import InputError, count_cores, progress, run_tasks
 
 # Tasks are sized by the data and have a generator each, so the workers cannot change a result.
@@ -179,7 +179,9 @@ def estimate_curve(
     """The means and bands, by repetition, of values that compare the messages at `ends`."""
     other = series.game[ends[0]] if name == "divergence" else None
     measure = Measure(values, series.repetition[ends[1]], series.game[ends[1]], other)
-    return bootstrap_curve(measure, np.ones(len(series.games), bool), rng)
+    curve = bootstrap_curve(measure, np.ones(len(series.games), bool), rng)
+    bounds = (-1, 1) if name in SIMILARITY_TESTS else (0, np.inf)
+    return curve.assign(**curve[["low", "high"]].clip(*bounds))
 
 
 def _with_baseline(curve: pd.DataFrame, scrambled: np.ndarray) -> pd.DataFrame:

@@ -118,7 +118,7 @@ def _state_findings(accuracy: AccuracyModel, epochs: pd.DataFrame) -> Iterator[s
         odds, low, high = np.exp(10 * np.array([b, trial["low"], trial["high"]]))
         yield (
             f"Accuracy {verdict} over trials (odds ratio {odds:.2f} per ten trials, 95% CI"
-            f" {low:.2f} to {high:.2f}, z = {z:.2f}, {format_p(p)})."
+            f" [{low:.2f}, {high:.2f}], z = {z:.2f}, {format_p(p)})."
         )
     if test := results["condition"]:
         yield (
