@@ -191,7 +191,8 @@ def _read_source(source: Source, reading: Reading) -> Iterator[Found]:
     suffix = ".csv" if source.is_named and source.suffix == ".txt" else source.suffix
     if suffix not in _READERS:
         source.open().close()  # a missing file is reported as that
-        raise NotSketches(f"{source.name} is not in a known format. {_ACCEPTED}.")
+        hint = " For a study's database, give the folder that `export` writes." * (suffix == ".db")
+        raise NotSketches(f"{source.name} is not in a known format. {_ACCEPTED}.{hint}")
     module, function = _READERS[suffix]
     reader = getattr(importlib.import_module(f"{__package__}.formats.{module}"), function)
     yield from reader(source, reading)
