@@ -1,5 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# Threads that spin while they wait would take the cores from the other tests.
+PATIENT := OMP_WAIT_POLICY=passive OPENBLAS_NUM_THREADS=1
 
 .PHONY: demo test lint bench docs pictures
 
@@ -9,7 +11,7 @@ demo: .venv/installed-base
 
 test: .venv/installed-test
 	scripts/ensure-installed.sh opengl osmesa chromium nginx firefox webkit parser
-	$(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist loadfile
+	$(PATIENT) $(BIN)/python -m pytest --numprocesses 3 --dist loadfile
 
 lint: .venv/installed-test
 	$(BIN)/ruff check .
