@@ -89,6 +89,12 @@ def read_weights(path: Path, *, arrays: bool = False) -> dict[str, Any]:
         if arrays:
             found = {key: _sliceable(tensor) for key, tensor in found.items()}
     except Exception as error:  # Unpickling damaged bytes can raise nearly anything.
+        if "not in the zipfile format" in str(error):
+            raise InputError(
+                f"{path} is not in torch's present format, and this torch cannot read its old one"
+                " safely. Use a .safetensors file of the weights, or save them again with torch"
+                " 2.14 or earlier."
+            ) from error
         raise InputError(
             f"{path} cannot be read as weights ({type(error).__name__}). It must be a whole"
             " .safetensors file, or a state dict saved by torch.save(model.state_dict(), ...)."

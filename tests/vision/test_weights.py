@@ -1,5 +1,6 @@
 import hashlib
 import os
+import pickle
 import subprocess
 import sys
 import threading
@@ -24,11 +25,25 @@ def test_every_way_of_saving_gives_the_same_features(shallow, convolutions, scri
     save_file(convolutions, tmp_path / "plain.safetensors")
     save_file({k: v.double() for k, v in convolutions.items()}, tmp_path / "no-extension")
     wrapped = {"epoch": 3, "state_dict": {f"module.{k}": v for k, v in convolutions.items()}}
-    torch.save(wrapped, tmp_path / "checkpoint.pt", _use_new_zipfile_serialization=False)
+    torch.save(wrapped, tmp_path / "checkpoint.pt")
     expected = shallow.embed([scribble(0)])
     for path in tmp_path.iterdir():
         np.testing.assert_array_equal(replace(shallow, weights=path).embed([scribble(0)]), expected)
         path.unlink()
+
+
+def test_torchs_old_format_is_read_if_torch_can_do_so_safely(
+    shallow, convolutions, scribble, tmp_path
+):
+    torch.save(convolutions, path := tmp_path / "old.pth", _use_new_zipfile_serialization=False)
+    old, images = replace(shallow, weights=path), [scribble(0)]
+    try:
+        torch.load(path, weights_only=True)
+    except pickle.UnpicklingError:
+        with pytest.raises(InputError, match="cannot read its old one safely"):
+            old.embed(images)
+    else:
+        np.testing.assert_array_equal(old.embed(images), shallow.embed(images))
 
 
 def test_weights_of_the_other_vgg_are_refused(shallow, scribble):
