@@ -21,6 +21,7 @@ RUNS = (
     "server",
     "server --design pairs --games 20",
     "server --design pairs --games 20 --partner viewer",
+    "server --design pairs --games 20 --partner listener --medium text",
     "conventions --full",
     "stimuli --full",
     "permutations --full",

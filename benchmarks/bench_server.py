@@ -232,7 +232,7 @@ def measure(folder: Path, name: str, games: int, partner: str | None, medium: st
     stored = np.concatenate([np.column_stack([s.points, s.times]) for s in strokes]).tolist()
     median, p95, p99 = np.percentile(tally.delays, [50, 95, 99]) * 1000
     record(
-        f"server_{name}_{games}" + "_partner" * bool(partner),
+        f"server_{name}_{games}" + f"_{partner}" * bool(partner),
         games=games,
         players=games * size,
         rounds_with_partner=n_rounds,
