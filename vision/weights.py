@@ -10,6 +10,7 @@ from typing import Any
 from plumbing import Cache, InputError, hash_input, say
 
 _CHECKPOINT_FIELDS = ("state_dict", "model_state_dict", "model")
+_OLD_TORCH = b"\x80\x02\x8a\nl\xfc"  # how files began before torch 1.6
 
 
 class MissingWeights(InputError):
@@ -83,13 +84,14 @@ def read_weights(path: Path, *, arrays: bool = False) -> dict[str, Any]:
     With `arrays`, each has a `shape` and slices to NumPy arrays, and torch may stay unloaded.
     """
     with path.open("rb") as stream:
-        is_safetensors = stream.read(9)[8:] == b"{"
+        start = stream.read(9)
+    is_safetensors = start[8:] == b"{"
     try:
         found = _read_safetensors(path, arrays) if is_safetensors else _read_torch(path)
         if arrays:
             found = {key: _sliceable(tensor) for key, tensor in found.items()}
     except Exception as error:  # Unpickling damaged bytes can raise nearly anything.
-        if "not in the zipfile format" in str(error):
+        if start.startswith(_OLD_TORCH) and "not in the zipfile format" in str(error):
             raise InputError(
                 f"{path} is not in torch's present format, and this torch cannot read its old one"
                 " safely. Use a .safetensors file of the weights, or save them again with torch"
