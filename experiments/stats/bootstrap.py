@@ -56,8 +56,8 @@ def widen_for_shares(curve: pd.DataFrame) -> pd.DataFrame:
     share, pull = curve["mean"], 1.96**2 / curve["n"]
     middle, margin = share + pull / 2, np.sqrt(pull * share * (1 - share) + pull**2 / 4)
     return curve.assign(
-        low=np.clip(curve["low"], 0, (middle - margin) / (1 + pull)),
-        high=np.clip(curve["high"], (middle + margin) / (1 + pull), 1),
+        low=np.minimum(curve["low"], (middle - margin) / (1 + pull)).clip(0, 1),
+        high=np.maximum(curve["high"], (middle + margin) / (1 + pull)).clip(0, 1),
     )
 
 

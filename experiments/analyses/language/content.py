@@ -44,7 +44,6 @@ def measure_distinctiveness(corpus: Corpus, chance: Chance) -> Result:
     spread = bounds[np.searchsorted(bounds, rows["n_targets"], "right") - 1]
     table = chance.curve(rows["survived"].to_numpy(bool), spread, rows["pair"].to_numpy())
     table.insert(0, "targets", table.pop("repetition").map(_SPREADS))
-    table[["low", "high"]] = table[["low", "high"]].clip(0, 1)
     values, test = compare_draws(rows, chance)
     values["survival"] = dict(zip(table["targets"], table["mean"], strict=True))
     values["final_words_in_first"] = corpus.follow_words(*corpus.firsts_and_lasts()[::-1])[1].mean()

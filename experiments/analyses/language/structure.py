@@ -51,7 +51,6 @@ def measure_replies(corpus: Corpus, chance: Chance) -> Result:
     if not replied.any():
         raise UnsupportedError("no receiver wrote anything")
     table = chance.curve(replied == 1, corpus.repetition, corpus.game)
-    table[["low", "high"]] = table[["low", "high"]].clip(0, 1)
     by_game = rows.groupby(["repetition", "pair"])["replied"].max()
     table["games"] = by_game.groupby("repetition").mean().to_numpy()
     values = table[["repetition", "mean", "games"]].rename(columns={"mean": "trials"})

@@ -70,9 +70,8 @@ class Accuracy(NamedTuple):
 
     def told(self, form: str, scale: int = 1, unit: str = "") -> str:
         mean, low, high = (scale * value for value in self[:3])
-        return f"{mean:{form}}{unit}" + f" ({format_interval(low, high, form)})" * (
-            not math.isnan(low)
-        )
+        interval = "" if math.isnan(low) else f" ({format_interval(low, high, form)})"
+        return f"{mean:{form}}{unit}{interval}"
 
 
 @dataclass(repr=False)
