@@ -44,20 +44,20 @@ def render_sketch(sketch: Sketch) -> np.ndarray:
     for stroke in sketch.strokes:
         by_pen.setdefault(max(1, round(stroke.width * _FINE)), []).append(stroke.points)
 
-    page, spare, half = _scratch(*sketch.canvas)
-    fine, halved = _region(box, _FINE), _region(box, _FINE // 2)
-    page[fine] = 255
+    left, top, right, bottom = box
+    page, spare, half = _scratch(bottom - top, right - left)
+    page.fill(255)
     # OpenCV draws only odd widths: an even one is drawn one narrower, and then grown by one.
     even = [pen for pen in by_pen if pen % 2 == 0]
     for pen in even:
-        _draw(page, by_pen.pop(pen), pen - 1, offset=1)
+        _draw(page, box, by_pen.pop(pen), pen - 1, offset=1)
     if even:
-        _grow(page[fine[0]], spare[fine[0]], fine[1].start)
+        _grow(page, spare)
     for pen, lines in by_pen.items():
-        _draw(page, lines, pen, offset=0.5)
+        _draw(page, box, lines, pen, offset=0.5)
     # Halving has a vectorised path, so twice is six times quicker than one step of four.
-    _halve(page[fine], half[halved])
-    _halve(half[halved], picture[_region(box, 1)])
+    _halve(page, half)
+    _halve(half, picture[top:bottom, left:right])
     return picture
 
 
@@ -109,20 +109,15 @@ def _inked_box(sketch: Sketch) -> Box | None:
     return (left, top, right, bottom) if left < right and top < bottom else None
 
 
-def _region(box: Box, scale: int) -> tuple[slice, slice]:
-    left, top, right, bottom = (side * scale for side in box)
-    return slice(top, bottom), slice(left, right)
-
-
-def _grow(page: np.ndarray, spare: np.ndarray, left: int) -> None:
-    """Spread ink by one pixel down and right, in whole rows that are clean from column `left`.
+def _grow(page: np.ndarray, spare: np.ndarray) -> None:
+    """Spread ink by one pixel down and right.
 
     `cv2.erode` would wake OpenCV's threads, and numpy is as quick only on unbroken memory.
     """
     spare[0] = page[0]
     np.minimum(page[1:], page[:-1], out=spare[1:])
     np.minimum(spare.ravel()[1:], spare.ravel()[:-1], out=page.ravel()[1:])
-    page[:, left] = spare[:, left]
+    page[:, 0] = spare[:, 0]
 
 
 def _halve(large: np.ndarray, small: np.ndarray) -> None:
@@ -132,10 +127,12 @@ def _halve(large: np.ndarray, small: np.ndarray) -> None:
         cv2.resize(source, strip.shape[::-1], dst=strip, interpolation=cv2.INTER_AREA)
 
 
-def _draw(page: np.ndarray, lines: list[np.ndarray], pen: int, offset: float) -> None:
+def _draw(page: np.ndarray, box: Box, lines: list[np.ndarray], pen: int, offset: float) -> None:
     # OpenCV puts whole coordinates at pixels' centres, where a canvas has them at corners.
     unit = 1 << _FRACTION_BITS
-    points = np.rint(np.concatenate(lines) * (_FINE * unit) - offset * unit).astype(np.int32)
+    exact = np.concatenate(lines) * (_FINE * unit) - offset * unit
+    corner = np.array(box[:2]) * (_FINE * unit)
+    points = (np.rint(exact) - corner).astype(np.int32, order="C")
     paths, start = [], 0
     for line in lines:
         paths.append(points[start : start + len(line)] if len(line) > 1 else points[[start] * 2])
@@ -144,11 +141,12 @@ def _draw(page: np.ndarray, lines: list[np.ndarray], pen: int, offset: float) ->
     cv2.polylines(page, paths, False, 0, max(1, pen - 1), cv2.LINE_8, _FRACTION_BITS)
 
 
-def _scratch(width: int, height: int) -> list[np.ndarray]:
+def _scratch(height: int, width: int) -> list[np.ndarray]:
     """Two fine pages and one of half their size. Fresh memory would cost more than the drawing."""
-    pages = getattr(_kept, "pages", None)
-    if pages is None or pages[0].shape != (height * _FINE, width * _FINE):
-        scales = (_FINE, _FINE, _FINE // 2)
-        pages = [np.empty((height * scale, width * scale), np.uint8) for scale in scales]
-        _kept.pages = pages if sum(page.nbytes for page in pages) <= _MOST_KEPT_BYTES else None
-    return pages
+    size = height * width * _FINE**2
+    memory = getattr(_kept, "memory", None)
+    if memory is None or len(memory) < 2 * size:
+        memory = np.empty(2 * size, np.uint8)
+        _kept.memory = memory if len(memory) <= _MOST_KEPT_BYTES else None
+    page, spare = memory[: 2 * size].reshape(2, height * _FINE, width * _FINE)
+    return [page, spare, spare.ravel()[: size // 4].reshape(len(page) // 2, -1)]

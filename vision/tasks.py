@@ -204,4 +204,7 @@ def _stack(images: list[np.ndarray]) -> np.ndarray:
 
 
 def _digest(text: str, *images: np.ndarray) -> str:
-    return hashlib.sha256(b"".join([text.encode(), *map(np.ndarray.tobytes, images)])).hexdigest()
+    digest = hashlib.sha256(text.encode())
+    for image in images:
+        digest.update(np.ascontiguousarray(image).data)
+    return digest.hexdigest()

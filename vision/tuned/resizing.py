@@ -22,9 +22,9 @@ def resize_square(image: np.ndarray, side: int) -> np.ndarray:
 
 @lru_cache(maxsize=64)
 def _taps(old: int, new: int) -> tuple[np.ndarray, np.ndarray]:
-    """For each new row, the old rows under its triangle, and their weights."""
+    """For each new row, the old rows under its triangle, in threes, and their weights."""
     reach, centres = max(1, old / new), (np.arange(new)[:, None] + 0.5) * (old / new)
-    rows = (centres - reach + 0.5).astype(int).clip(0) + np.arange(int(2 * reach) + 1)
+    rows = (centres - reach + 0.5).astype(int).clip(0) + np.arange(int(2 * reach) // 3 * 3 + 3)
     weights = (1 - abs((rows - centres + 0.5) * (1 / reach))).clip(0) * (rows < old)
     weights /= weights.cumsum(axis=1)[:, -1:]
     return rows.clip(0, old - 1), (weights * 2**_BITS + 0.5).astype(np.int32)
@@ -36,9 +36,10 @@ def _mix_rows(
 ) -> None:
     for y in range(len(out)):
         sums[:] = 1 << (_BITS - 1)
-        for tap in range(rows.shape[1]):
-            row, weight = image[rows[y, tap]], weights[y, tap]
+        for tap in range(0, rows.shape[1], 3):
+            a, b, c = image[rows[y, tap]], image[rows[y, tap + 1]], image[rows[y, tap + 2]]
+            u, v, w = weights[y, tap], weights[y, tap + 1], weights[y, tap + 2]
             for x in range(len(sums)):
-                sums[x] += weight * row[x]
+                sums[x] += u * a[x] + v * b[x] + w * c[x]
         for x in range(len(sums)):
             out[y, x] = sums[x] >> _BITS
