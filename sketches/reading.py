@@ -164,11 +164,7 @@ def _read_path(path: Path, reading: Reading) -> Iterator[Found]:
     count, strays = 0, []
     for source in find_sources(path, _READERS.__contains__):
         try:
-            pieces: Iterable[Found] = _read_source(source, reading)
-            if reading.defers and source.suffix in IMAGE_SUFFIXES:
-                content = source.read()
-                pieces = [Unread(_read_files, source.holding(content), content)]
-            for sketch in pieces:
+            for sketch in _read_source(source, reading):
                 count += 1
                 yield sketch
         except NotSketches:
@@ -181,10 +177,6 @@ def _read_path(path: Path, reading: Reading) -> Iterator[Found]:
     if not count:
         found = f", only {name_some(strays)}" if strays else ""
         raise InputError(f"{path} holds no sketches{found}. {_ACCEPTED}.")
-
-
-def _read_files(files: list[Unread], reading: Reading) -> Iterator[Found]:
-    return (found for file in files for found in _read_source(file.source, reading))
 
 
 def _read_source(source: Source, reading: Reading) -> Iterator[Found]:

@@ -151,6 +151,9 @@ class Reading:
         return labels or {}
 
 
+Reader = Callable[[Source, Reading], Iterator[Any]]
+
+
 class Unread(NamedTuple):
     """One sketch's bytes, which `read([this, ...], reading)` parses wherever it has been sent."""
 
@@ -163,6 +166,15 @@ class Unread(NamedTuple):
     @property
     def n_bytes(self) -> int:
         return 1000 + len(self.content)
+
+
+def leave_file(reader: Reader, source: Source, content: bytes) -> Unread:
+    """A file of one sketch, for a worker to give to `reader`."""
+    return Unread(partial(_read_files, reader), source.holding(content), content)
+
+
+def _read_files(reader: Reader, files: list[Unread], reading: Reading) -> Iterator[Any]:
+    return (found for file in files for found in reader(file.source, reading))
 
 
 class located:

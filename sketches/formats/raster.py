@@ -9,12 +9,15 @@ import vision
 from plumbing import InputError
 
 from ..sketch import Sketch
-from ..sources import Reading, Source
+from ..sources import Reading, Source, Unread, leave_file
 
 
-def read_raster(source: Source, reading: Reading) -> Iterator[Sketch]:
-    content, labels = source.read(), reading.name_labels(source)
-    image = vision.read_image(content, source.name)
+def read_raster(source: Source, reading: Reading) -> Iterator[Sketch | Unread]:
+    content = source.read()
+    if reading.defers:
+        yield leave_file(read_raster, source, content)
+        return
+    labels, image = reading.name_labels(source), vision.read_image(content, source.name)
     reading.formats["picture"] += 1
     yield Sketch(labels.pop("id", source.id), labels=labels, image=image, origin=source.name)
 

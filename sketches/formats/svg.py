@@ -17,9 +17,9 @@ from fontTools.misc.transform import Identity, Transform
 from plumbing import InputError
 
 from .. import artwork
-from ..canvas import Loose, Tool
+from ..canvas import Found, Loose, Tool
 from ..sketch import CANVAS, DECIMALS, MAX_CANVAS_SIDE, Sketch, Stroke
-from ..sources import Reading, Source, located
+from ..sources import Reading, Source, leave_file, located
 from . import ndjson
 from . import svg_geometry as geometry
 from . import svg_style as styles
@@ -51,8 +51,11 @@ class Traced:
     has_pictures: bool  # or words, which are not strokes either
 
 
-def read_svg(source: Source, reading: Reading) -> Iterator[Sketch | Loose]:
+def read_svg(source: Source, reading: Reading) -> Iterator[Found]:
     content = source.read()
+    if reading.defers and _has_page(content):
+        yield leave_file(read_svg, source, content)
+        return
     with located(source.name):
         root = artwork.parse(content)
         header = ndjson.read_header(root.get("data-sketchcomm"))
@@ -68,6 +71,14 @@ def read_svg(source: Source, reading: Reading) -> Iterator[Sketch | Loose]:
         sketch = ours or as_sketch(trace(root, note, join=not header), about)
     reading.formats["SVG"] += 1
     yield sketch
+
+
+def _has_page(content: bytes) -> bool:
+    """Without one, a drawing's size depends on the others. Faults are left to the full reading."""
+    try:
+        return _Document(artwork.parse(content), lambda _: None).page() is not None
+    except (InputError, RecursionError, ArithmeticError, ValueError):
+        return False
 
 
 def _as_written(root: Any, header: dict[str, Any], about: dict[str, Any]) -> Sketch | None:
@@ -140,7 +151,7 @@ class _Document:
 
     def trace(self, join: bool) -> Traced:
         root = self._root
-        page = self._page()
+        page = self.page()
         size = page or CANVAS
         shrink = min(1, MAX_CANVAS_SIDE / max(size))
         if shrink < 1:
@@ -175,7 +186,7 @@ class _Document:
         body += f'<g transform="{geometry.spelled(outer)}">{artwork.inert(root)}</g>'
         return Traced(strokes, canvas, artwork.on_page(body, (width, height)), self._has_pictures)
 
-    def _page(self) -> Size | None:
+    def page(self) -> Size | None:
         """The page in pixels, if it has a size."""
         box = geometry.parse_view_box(self._root.get("viewBox", ""))
         texts = (self._root.get(name, "").strip() for name in ("width", "height"))

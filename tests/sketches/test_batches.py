@@ -12,7 +12,15 @@ import psutil
 import pytest
 
 from plumbing import InputError, parallel
-from sketches import Labelling, embed_sketches, read_sketches, render_sketch, render_sketches
+from sketches import (
+    Labelling,
+    Sketch,
+    embed_sketches,
+    read_sketches,
+    render_sketch,
+    render_sketches,
+)
+from sketches.batches import Batches
 from vision import Encoder, encode_png, read_image
 
 
@@ -66,6 +74,37 @@ def test_features_labels_and_notes_are_the_same(encoder, in_workers, tmp_path, c
     assert found.labels["id"].tolist() == [sketch.id for sketch in sketches]
     assert found.labels["target"].tolist() == [sketch.labels["target"] for sketch in sketches]
     assert found.labels["trial"].dropna().tolist() == [1, 2]
+
+
+@pytest.mark.parametrize(
+    "last_page",
+    ['viewBox="0 0 90 90"', "", 'width="100%"', 'viewBox="0 0 9 9" style="width: -5px"'],
+)
+def test_svgs_are_left_to_workers_if_they_have_a_page(in_workers, tmp_path, last_page):
+    pages = ['width="80" height="60"', 'style="width: 70px; height: 70px"'] * 30 + [last_page]
+    (tmp_path / "svg").mkdir()
+    for n, page in enumerate(pages):
+        ink = f'<path d="M5 5L{n} 40" stroke="{"red" if n % 9 else "black"}"/>'
+        (tmp_path / "svg" / f"{n}.svg").write_text(f"<svg {page}>{ink}</svg>")
+    parsed = [isinstance(item, Sketch) for item in Batches(tmp_path / "svg", None)]
+    assert parsed == [False] * 60 + ["90" not in last_page]
+    assert render_sketches(tmp_path / "svg", tmp_path / "png") == 61
+    assert in_workers
+    for sketch in read_sketches(tmp_path / "svg"):
+        stored = read_image(tmp_path / "png" / f"{sketch.id}.png")
+        np.testing.assert_array_equal(stored, render_sketch(sketch))
+
+
+@pytest.mark.parametrize(
+    "text", ["<svg", '<svg viewBox="0 0 9 9"><path d="M0 0L1e99 1" stroke="red"/></svg>']
+)
+def test_a_faulty_svg_is_refused_in_the_same_words(tmp_path, text):
+    (path := tmp_path / "a.svg").write_text(text)
+    with pytest.raises(InputError, match=r"a\.svg") as alone:
+        list(read_sketches(path))
+    with pytest.raises(InputError) as shared:
+        render_sketches(path, tmp_path / "png")
+    assert str(shared.value) == str(alone.value)
 
 
 def test_a_few_hundred_sketches_start_no_worker(encoder, tmp_path, monkeypatch):
