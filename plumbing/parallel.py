@@ -1,9 +1,6 @@
 """One function over many items: here, in threads, in processes or on a Dask cluster."""
 
-import mmap
 import os
-import pickle
-import tempfile
 import threading
 import time
 from collections import deque
@@ -11,11 +8,12 @@ from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from itertools import accumulate, chain, islice, starmap
+from itertools import chain, islice, starmap
 from pathlib import Path
 from typing import Any, TypeVar
 
 from .errors import InputError, import_extra
+from .shared_memory import Parcel, open_slots, pack
 from .status import say
 
 Item = TypeVar("Item")
@@ -23,8 +21,6 @@ Result = TypeVar("Result")
 
 _TASKS_PER_WORKER = 3
 _MOST_WORKERS = 16
-_SHARED_MEMORY = "/dev/shm"
-_SMALLEST_SHARED_BYTES = 1 << 15
 _CONNECT_SECONDS = 10
 _FIRST_WORKER_SECONDS = 1800
 _NEW_WORKER_SECONDS = 60
@@ -105,61 +101,8 @@ def _ahead(
 _worker_function: list[Callable[[Any], Any]] = []
 
 
-def _call_worker_function(item: Any, folder: str | None) -> Any:
-    result = _worker_function[0](item)
-    if folder is None:
-        return result
-    buffers: list[pickle.PickleBuffer] = []
-    pickled = pickle.dumps(result, 5, buffer_callback=buffers.append)
-    parts = [*map(pickle.PickleBuffer.raw, buffers), memoryview(pickled)]
-    if sum(map(len, parts)) < _SMALLEST_SHARED_BYTES:
-        return result
-    path = Path(folder, os.urandom(8).hex())
-    try:
-        with path.open("wb") as file:
-            for part in parts:
-                file.writelines([part, bytes(-len(part) % 64)])
-    except OSError:  # Docker gives only 64 MB, but the pipe is still there.
-        path.unlink(missing_ok=True)
-        return result
-    return _Shared(path, list(map(len, parts)))
-
-
-@dataclass(frozen=True)
-class _Shared:
-    """A result left in shared memory: its arrays' bytes, and then its pickle."""
-
-    path: Path
-    lengths: list[int]
-
-
-def _receive(task: Any) -> Any:
-    """A task's result, whose arrays lie where the worker put them until they are dropped."""
-    result = task.result()
-    if not isinstance(result, _Shared):
-        return result
-    with result.path.open("rb") as file:
-        memory = memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY))
-    result.path.unlink()
-    starts = accumulate((length + -length % 64 for length in result.lengths), initial=0)
-    *buffers, pickled = (memory[at : at + n] for at, n in zip(starts, result.lengths, strict=False))
-    return pickle.loads(pickled, buffers=buffers)
-
-
-@contextmanager
-def _shared_folder() -> Iterator[str | None]:
-    """A private folder in memory, on Linux. loky's tracker removes it even if we are killed."""
-    from loky.backend import resource_tracker
-
-    if not os.access(_SHARED_MEMORY, os.W_OK):
-        yield None
-        return
-    with tempfile.TemporaryDirectory("", "sketchcomm-", _SHARED_MEMORY, True) as folder:
-        resource_tracker.register(folder, "folder")
-        try:
-            yield folder
-        finally:
-            resource_tracker.unregister(folder, "folder")
+def _call_worker_function(item: Any, slot: Path | None) -> Parcel:
+    return pack(_worker_function[0](item), slot)
 
 
 def _start_worker(function: Callable[[Any], Any], parent: int) -> None:
@@ -190,7 +133,7 @@ def _in_processes(
     def submit(item: Item, size: int = processes) -> Any:
         if size in pools:
             with suppress(loky.BrokenProcessPool):
-                return pools[size].submit(_call_worker_function, item, folder)
+                return pools[size].submit(_call_worker_function, item, slots.take())
             pools[size].shutdown(kill_workers=True)
         pools[size] = loky.ProcessPoolExecutor(
             size or 1,
@@ -198,19 +141,19 @@ def _in_processes(
             initargs=(function, os.getpid()),
             env=environment,
         )
-        return pools[size].submit(_call_worker_function, item, folder)
+        return pools[size].submit(_call_worker_function, item, slots.take())
 
     def finish(item: Item, task: Any) -> Any:
         with suppress(loky.BrokenProcessPool):
-            return _receive(task)
+            return slots.unpack(task.result())
         # A crash fails every task in flight, so only a lone retry finds the cause.
         with suppress(loky.BrokenProcessPool):
-            return _receive(submit(item, lone))
+            return slots.unpack(submit(item, lone).result())
         if not survive:
             raise InputError("A worker process died, most likely for lack of memory.")
         return Crashed(item)
 
-    with _shared_folder() as folder:
+    with open_slots() as slots:
         try:
             yield from starmap(finish, _ahead(submit, items, lambda: processes))
         finally:

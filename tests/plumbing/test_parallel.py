@@ -46,7 +46,7 @@ def test_workers_end_when_their_parent_is_killed():
 
 @pytest.mark.parametrize("has_room", [True, False])
 def test_arrays_come_back_whole_and_leave_nothing_in_shared_memory(tmp_path, monkeypatch, has_room):
-    monkeypatch.setattr("plumbing.parallel._SHARED_MEMORY", str(tmp_path))
+    monkeypatch.setattr("plumbing.shared_memory._HOME", str(tmp_path))
 
     def work(n):
         for folder in () if has_room else list(tmp_path.iterdir()):
@@ -57,6 +57,22 @@ def test_arrays_come_back_whole_and_leave_nothing_in_shared_memory(tmp_path, mon
         assert (number, large.sum(), empty.size, small.trace()) == (n, 40_001 * n, 0, 3 * n)
         large[0] = 1
     assert not list(tmp_path.iterdir())
+
+
+def test_shared_memory_is_used_again_but_never_under_an_array_that_is_kept(tmp_path, monkeypatch):
+    monkeypatch.setattr("plumbing.shared_memory._HOME", str(tmp_path))
+    kept = {}
+
+    def work(n):
+        return np.full([90_000, 5, 50_000][n % 3], n, np.uint8)
+
+    for n, array in enumerate(run_tasks(work, range(200), processes=2)):
+        np.testing.assert_array_equal(array, work(n))
+        if n % 40 == 0:
+            kept[n] = array[7:]
+        assert len(list(tmp_path.glob("*/*"))) <= 8 + len(kept)
+    for n, array in kept.items():
+        np.testing.assert_array_equal(array, work(n)[7:])
 
 
 def test_a_local_cluster_needs_no_main_guard_and_leaves_the_environment_alone(tmp_path):
