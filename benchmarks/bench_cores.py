@@ -1,7 +1,7 @@
 """How embedding grows with cores, and with the input. Needs Linux, and no GPU.
 
 feeding: the GPU's path from an NDJSON file to a features file, with the cache, but with a stand-in
-    for the network
+    for the network. It has --sketches for each core, up to four
 memory: the same for a tenth of --sketches and for all, and again with a worker killed
 vgg: the tuned CPU path, and the share of its time for which it holds the interpreter's lock
 """
@@ -14,6 +14,7 @@ import tempfile
 import threading
 import time
 import zipfile
+from functools import partial
 from itertools import islice
 from pathlib import Path
 
@@ -25,7 +26,7 @@ from .measuring import measure_process, record, seconds
 
 CORES = sorted(os.sched_getaffinity(0))
 COUNTS = [2**power for power in range(len(CORES).bit_length())]
-SKETCHES_A_CORE = 30_000
+ROUNDS = 3
 SAMPLES_A_SECOND = 500
 
 
@@ -68,11 +69,21 @@ def run_feed(source: Path, cores: int, kill_after: object = "") -> dict[str, flo
 
 
 def feeding(folder: Path, options: argparse.Namespace) -> dict[str, object]:
-    rates = {}
-    for cores in COUNTS:
-        source = write_copies(folder / "s.ndjson", SKETCHES_A_CORE * cores, options.drawings)
-        rates[f"{cores} cores"] = SKETCHES_A_CORE * cores / run_feed(source, cores)["seconds"]
-    return {"per_second": rates}
+    """Whole processes, taking turns. Memory is not watched, since that takes a core's time."""
+    sizes = {cores: options.sketches * min(cores, 4) for cores in COUNTS}
+    for size in set(sizes.values()):
+        write_copies(folder / f"{size}.ndjson", size, options.drawings)
+    rates: dict[int, list[float]] = {cores: [] for cores in COUNTS}
+    for cores in COUNTS * ROUNDS:
+        with tempfile.TemporaryDirectory(dir=folder) as scratch:
+            command = child("feed", cores, folder / f"{sizes[cores]}.ndjson", f"{scratch}/f.npz")
+            environment = os.environ | {"SKETCHCOMM_CACHE": scratch}
+            taken = seconds(partial(subprocess.run, command, env=environment, check=True))
+        rates[cores].append(sizes[cores] / taken)
+    return {
+        f"{cores} cores": {"per_second": found, "median": np.median(found)}
+        for cores, found in rates.items()
+    }
 
 
 def memory(folder: Path, options: argparse.Namespace) -> dict[str, object]:
@@ -126,7 +137,7 @@ def main() -> None:
     parts = {part.__name__: part for part in (feeding, memory, vgg)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=list(parts))
-    parser.add_argument("--sketches", type=int, default=100_000, help="each needs 20 kB of disk")
+    parser.add_argument("--sketches", type=int, default=100_000, help="each needs 30 kB of disk")
     parser.add_argument("--weights", default="")
     parser.add_argument("--drawings", type=Path, default=STUDY)
     options = parser.parse_args()

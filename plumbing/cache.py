@@ -75,11 +75,14 @@ class Cache:
         """The values of those keys that are stored."""
         if not self.enabled:
             return {}
-        query = "SELECT key, value FROM entries WHERE key IN (?, ?) AND typeof(value) = 'blob'"
+        query = "SELECT key, value FROM entries WHERE key IN ({}) AND typeof(value) = 'blob'"
+        wanted = {name: key for key in keys for name in (key, _CHECKED + key)}
         with self._open() as database:
             database.execute("BEGIN")
-            rows: list[Any] = [
-                (k, *row) for k in keys for row in database.execute(query, (k, _CHECKED + k))
+            rows = [
+                (wanted[name], name, value)
+                for some in _in_parts(list(wanted))
+                for name, value in database.execute(query.format(",".join("?" * len(some))), some)
             ]
         return {key: value for key, name, value in rows if name == key} | {
             key: value[:-4]
@@ -95,9 +98,7 @@ class Cache:
         rows = [(_CHECKED + key, value + _checksum(key, value)) for key, value in entries.items()]
         with _WRITING:
             with self._open() as database:
-                # Many rows a statement, since each statement waits for the interpreter's lock.
-                for start in range(0, len(rows), _ROWS_A_STATEMENT):
-                    some = rows[start : start + _ROWS_A_STATEMENT]
+                for some in _in_parts(rows):
                     statement = "REPLACE INTO entries VALUES " + ",".join(["(?, ?)"] * len(some))
                     database.execute(statement, [cell for row in some for cell in row])
             sizes = cache_sizes()
@@ -137,6 +138,11 @@ class Cache:
                 f"Cannot use the cache {self.path}: {error}. Delete it, set SKETCHCOMM_CACHE to"
                 " another folder, or pass `cache=False`."
             ) from error
+
+
+def _in_parts(rows: list[Any]) -> Iterator[list[Any]]:
+    """Many rows a statement, since each statement waits for the interpreter's lock."""
+    return (rows[at : at + _ROWS_A_STATEMENT] for at in range(0, len(rows), _ROWS_A_STATEMENT))
 
 
 def _checksum(key: str, value: bytes) -> bytes:
