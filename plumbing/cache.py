@@ -128,8 +128,10 @@ class Cache:
             self.path.parent.mkdir(parents=True, exist_ok=True)
             with closing(sqlite3.connect(self.path, timeout=120)) as database, database:
                 # Waiting for the disk would hold up a GPU, to guard what can be computed again.
+                # Making a new journal would take a third of the time of each `put`.
                 database.executescript(
                     "PRAGMA synchronous = OFF; PRAGMA secure_delete = OFF;"
+                    "PRAGMA journal_mode = PERSIST; PRAGMA journal_size_limit = 4000000;"
                     "CREATE TABLE IF NOT EXISTS entries (key TEXT PRIMARY KEY, value BLOB)"
                 )
                 yield database
