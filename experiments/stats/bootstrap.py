@@ -12,32 +12,34 @@ from .permutation import ratio
 N_RESAMPLES = 1000
 _MOST_RESAMPLED = 200  # games; with more, t is as good as normal
 
+Bounds = tuple[float, float]
+ANY, SHARE, SIZE, PLUS_MINUS_ONE = (-np.inf, np.inf), (0, 1), (0, np.inf), (-1, 1)
+
 
 @dataclass(frozen=True)
 class Measure:
     """Values by repetition. Each belongs to one game, or in divergence to two.
 
     pair, other : (n,) game numbers from 0; `other` is None where a value has one game
+    bounds : the least and the most that a value can be, which no band passes
     """
 
     value: np.ndarray
     repetition: np.ndarray
     pair: np.ndarray
     other: np.ndarray | None = None
+    bounds: Bounds = ANY
 
 
-def bootstrap_curve(
-    measure: Measure, members: np.ndarray, rng: np.random.Generator
-) -> pd.DataFrame:
-    """`repetition`, `n`, `mean`, `low` and `high`, over the games marked in boolean `members`.
+def bootstrap_curve(measure: Measure, rng: np.random.Generator) -> pd.DataFrame:
+    """`repetition`, `n`, `mean`, `low` and `high`.
 
     The band is a 95% bootstrap-t interval. Percentiles of the mean are too narrow with few games.
     """
     owners = np.array([measure.pair] if measure.other is None else [measure.pair, measure.other])
-    inside, rows = members[owners].all(axis=0), []
-    resample = cache(partial(_resample, rng=rng))
-    for repetition in np.unique(measure.repetition[inside]):
-        part = inside & (measure.repetition == repetition)
+    rows, resample = [], cache(partial(_resample, rng=rng))
+    for repetition in np.unique(measure.repetition):
+        part = measure.repetition == repetition
         values, games = measure.value[part], owners[:, part].ravel()
         total, count = np.bincount(games, np.tile(values, len(owners))), np.bincount(games)
         total, count, mean = total[count > 0], count[count > 0], values.mean()
@@ -48,16 +50,18 @@ def bootstrap_curve(
             se = np.sqrt((len(count) - 1) * without.var())
             below, above = se * _critical_t(total, count, *resample(len(total)))
         rows.append((repetition, len(values), mean, mean - below, mean + above))
-    return pd.DataFrame(rows, columns=["repetition", "n", "mean", "low", "high"])
+    curve = pd.DataFrame(rows, columns=["repetition", "n", "mean", "low", "high"])
+    curve = _widen_for_shares(curve) if measure.bounds == SHARE else curve
+    return curve.assign(**curve[["low", "high"]].clip(*measure.bounds))
 
 
-def widen_for_shares(curve: pd.DataFrame) -> pd.DataFrame:
+def _widen_for_shares(curve: pd.DataFrame) -> pd.DataFrame:
     """Where games agree by chance, resamples hardly vary. Wilson's interval is the floor."""
     share, pull = curve["mean"], 1.96**2 / curve["n"]
     middle, margin = share + pull / 2, np.sqrt(pull * share * (1 - share) + pull**2 / 4)
     return curve.assign(
-        low=np.minimum(curve["low"], (middle - margin) / (1 + pull)).clip(0, 1),
-        high=np.maximum(curve["high"], (middle + margin) / (1 + pull)).clip(0, 1),
+        low=np.minimum(curve["low"], (middle - margin) / (1 + pull)),
+        high=np.maximum(curve["high"], (middle + margin) / (1 + pull)),
     )
 
 

@@ -165,6 +165,6 @@ def band_misses(study, n_pairs, n_studies):
             else:
                 row, *games = np.nonzero(one)
             measure = Measure(values[rows][row], np.zeros(len(row)), *games)
-            band = bootstrap_curve(measure, np.ones(n_pairs, bool), rng).iloc[0]
+            band = bootstrap_curve(measure, rng).iloc[0]
             misses[name] += (not band["low"] <= values[rows].mean() <= band["high"]) / n_studies
     return misses

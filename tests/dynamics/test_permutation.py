@@ -3,11 +3,12 @@ from collections import Counter
 
 import numpy as np
 import pytest
+import scipy.stats
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from experiments.stats.bootstrap import Measure, bootstrap_curve
+from experiments.stats.bootstrap import ANY, SHARE, SIZE, Measure, bootstrap_curve
 from experiments.stats.permutation import (
     Scores,
     difference_test,
@@ -123,6 +124,16 @@ def test_bands_reflect_pairs_rather_than_rows():
     by_pair = np.random.default_rng(0).normal(size=200)
     pair = np.repeat(np.arange(200), 10)
     measure = Measure(by_pair[pair], np.zeros_like(pair), pair)
-    curve = bootstrap_curve(measure, np.ones(200, bool), np.random.default_rng(0))
+    curve = bootstrap_curve(measure, np.random.default_rng(0))
     expected = 2 * 1.96 * by_pair.std() / np.sqrt(200)
     assert curve["high"][0] - curve["low"][0] == pytest.approx(expected, rel=0.1)
+
+
+def test_no_band_passes_what_a_value_can_be():
+    def band(values, bounds):
+        measure = Measure(np.array(values, float), np.zeros(3), np.arange(3), bounds=bounds)
+        return bootstrap_curve(measure, np.random.default_rng(0)).loc[0, ["low", "high"]].tolist()
+
+    assert band([1, 1, 30], ANY)[0] < 0 == band([1, 1, 30], SIZE)[0]
+    wilson = scipy.stats.binomtest(3, 3).proportion_ci(method="wilson")
+    assert band([1, 1, 1], SHARE) == pytest.approx(list(wilson), abs=1e-4)

@@ -5,13 +5,22 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from experiments.stats.bootstrap import Measure, bootstrap_curve, widen_for_shares
+from experiments.stats.bootstrap import (
+    ANY,
+    PLUS_MINUS_ONE,
+    SHARE,
+    SIZE,
+    Bounds,
+    Measure,
+    bootstrap_curve,
+)
 from experiments.study.trials import GROUPS
 
 from .reading import SIZES
 from .trends import RESPONSES, Design
 
 _KEYS = ["group", "condition", "measure"]
+_BOUNDS = {"accuracy": SHARE, **dict.fromkeys(SIZES, SIZE)}
 _BAND = ["mean", "low", "high"]
 _Part = tuple[tuple[str, ...], pd.DataFrame]
 
@@ -60,7 +69,8 @@ def measure_changes(trials: pd.DataFrame, rng: np.random.Generator) -> pd.DataFr
         means = values.groupby(["game", "repetition"])["value"].mean().unstack()
         if len(both := means.reindex(columns=[0, 1]).dropna()):
             changes = (both[1] - both[0]).rename("value").reset_index()
-            band = _bootstrap(changes.assign(repetition=0), rng).loc[0, _BAND]
+            bounds = PLUS_MINUS_ONE if key[2] == "accuracy" else ANY
+            band = _bootstrap(changes.assign(repetition=0), rng, bounds).loc[0, _BAND]
             numbers = np.array([*both.mean(), *band], float)
             rows.append((*key, len(both), *(np.exp(numbers) if key[2] == "time" else numbers)))
     return pd.DataFrame(rows, columns=[*_KEYS, "n", "first", "last", "change", "low", "high"])
@@ -92,19 +102,19 @@ def _take(rows: pd.DataFrame, column: str) -> pd.DataFrame:
 
 def _trace(parts: Iterator[_Part], keys: list[str], rng: np.random.Generator) -> pd.DataFrame:
     curves = [
-        _bootstrap(values, rng).assign(**dict(zip(keys, key, strict=True)))
+        _bootstrap(values, rng, _BOUNDS.get(key[-1], ANY)).assign(
+            **dict(zip(keys, key, strict=True))
+        )
         for key, values in parts
         if len(values)
     ]
     joined = pd.concat(curves, ignore_index=True)
     is_time = joined["measure"] == "time"
     joined.loc[is_time, _BAND] = np.exp(joined.loc[is_time, _BAND])
-    is_share = joined["measure"] == "accuracy"
-    joined.loc[is_share, _BAND] = widen_for_shares(joined[is_share])[_BAND]
     return joined[[*keys, "repetition", "n", *_BAND]]
 
 
-def _bootstrap(values: pd.DataFrame, rng: np.random.Generator) -> pd.DataFrame:
-    game, names = pd.factorize(values["game"])
-    measure = Measure(values["value"].to_numpy(float), values["repetition"].to_numpy(), pair=game)
-    return bootstrap_curve(measure, np.ones(len(names), bool), rng)
+def _bootstrap(values: pd.DataFrame, rng: np.random.Generator, bounds: Bounds) -> pd.DataFrame:
+    numbers, game = values["value"].to_numpy(float), pd.factorize(values["game"])[0]
+    measure = Measure(numbers, values["repetition"].to_numpy(), game, bounds=bounds)
+    return bootstrap_curve(measure, rng)

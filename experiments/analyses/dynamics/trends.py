@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
-from experiments.stats.bootstrap import N_RESAMPLES, Measure, bootstrap_curve
+from experiments.stats.bootstrap import N_RESAMPLES, PLUS_MINUS_ONE, SIZE, Measure, bootstrap_curve
 from experiments.stats.mixed import MixedFit, MixedModel
 from experiments.stats.permutation import Scores, Verdict, chunk_sizes, flip_test, scramble
 from experiments.stats.trends import SIMILARITY_TESTS, Series
@@ -178,10 +178,9 @@ def estimate_curve(
 ) -> pd.DataFrame:
     """The means and bands, by repetition, of values that compare the messages at `ends`."""
     other = series.game[ends[0]] if name == "divergence" else None
-    measure = Measure(values, series.repetition[ends[1]], series.game[ends[1]], other)
-    curve = bootstrap_curve(measure, np.ones(len(series.games), bool), rng)
-    bounds = (-1, 1) if name in SIMILARITY_TESTS else (0, np.inf)
-    return curve.assign(**curve[["low", "high"]].clip(*bounds))
+    bounds = PLUS_MINUS_ONE if name in SIMILARITY_TESTS else SIZE
+    measure = Measure(values, series.repetition[ends[1]], series.game[ends[1]], other, bounds)
+    return bootstrap_curve(measure, rng)
 
 
 def _with_baseline(curve: pd.DataFrame, scrambled: np.ndarray) -> pd.DataFrame:

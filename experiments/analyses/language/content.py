@@ -11,6 +11,7 @@ from scipy.sparse import csr_array
 from scipy.sparse.csgraph import connected_components
 from scipy.special import stdtrit, xlogy
 
+from experiments.stats.bootstrap import SHARE
 from experiments.stats.permutation import Verdict, chunk_sizes, scramble
 
 from .corpus import Corpus, UnsupportedError
@@ -42,7 +43,7 @@ def measure_distinctiveness(corpus: Corpus, chance: Chance) -> Result:
         raise UnsupportedError("no word was first used for more targets than another")
     bounds = np.array(list(_SPREADS))
     spread = bounds[np.searchsorted(bounds, rows["n_targets"], "right") - 1]
-    table = chance.curve(rows["survived"].to_numpy(bool), spread, rows["pair"].to_numpy())
+    table = chance.curve(rows["survived"].to_numpy(bool), spread, rows["pair"].to_numpy(), SHARE)
     table.insert(0, "targets", table.pop("repetition").map(_SPREADS))
     values, test = compare_draws(rows, chance)
     values["survival"] = dict(zip(table["targets"], table["mean"], strict=True))

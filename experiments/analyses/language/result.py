@@ -8,7 +8,7 @@ import pandas as pd
 from scipy.sparse import csr_array, diags_array
 from scipy.sparse.linalg import splu
 
-from experiments.stats.bootstrap import Measure, bootstrap_curve, widen_for_shares
+from experiments.stats.bootstrap import ANY, Bounds, Measure, bootstrap_curve
 from experiments.stats.mixed import MixedFit, fit
 from experiments.stats.permutation import Scores, Verdict, flip_test, permutation_p
 from plumbing import InputError
@@ -84,11 +84,11 @@ class Chance:
             return None
         return flip_test(scores, self.permutations, self.rng, inflation)
 
-    def curve(self, value: np.ndarray, by: np.ndarray, game: np.ndarray) -> pd.DataFrame:
-        """`repetition` (the values of `by`), `n`, `mean`, `low` and `high`. Booleans are shares."""
-        measure = Measure(value=value.astype(float), repetition=by, pair=game)
-        curve = bootstrap_curve(measure, np.ones(game.max() + 1, bool), self.rng)
-        return widen_for_shares(curve) if value.dtype == bool else curve
+    def curve(
+        self, value: np.ndarray, by: np.ndarray, game: np.ndarray, bounds: Bounds = ANY
+    ) -> pd.DataFrame:
+        """`repetition` (the values of `by`), `n`, `mean`, `low` and `high`."""
+        return bootstrap_curve(Measure(value.astype(float), by, game, bounds=bounds), self.rng)
 
 
 def against_null(observed: float, null: np.ndarray) -> dict[str, Any]:

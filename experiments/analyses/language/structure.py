@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy.sparse import csr_array, eye_array
 
+from experiments.stats.bootstrap import SHARE, SIZE
 from experiments.stats.permutation import (
     Scores,
     Verdict,
@@ -27,12 +28,12 @@ def measure_length(corpus: Corpus, chance: Chance) -> Result:
     """Words by repetition, and their change from the first repetition to the last."""
     said = corpus.size > 0
     given = corpus.trials.get("given_repetition", corpus.trials["repetition"]).to_numpy()
-    table = chance.curve(corpus.size[said], given[said], corpus.game[said])
+    table = chance.curve(corpus.size[said], given[said], corpus.game[said], SIZE)
     values = {"repetition": table["repetition"].tolist(), "mean": table["mean"].tolist()}
     if "stage" in corpus.trials:
         stages = corpus.trials[said].groupby("stage").groups
         curves = {
-            stage: chance.curve(corpus.size[rows], given[rows], corpus.game[rows])
+            stage: chance.curve(corpus.size[rows], given[rows], corpus.game[rows], SIZE)
             for stage, rows in stages.items()
         }
         table = pd.concat(curves, names=["stage"]).reset_index("stage").reset_index(drop=True)
@@ -50,7 +51,7 @@ def measure_replies(corpus: Corpus, chance: Chance) -> Result:
     replied = rows["replied"].to_numpy()
     if not replied.any():
         raise UnsupportedError("no receiver wrote anything")
-    table = chance.curve(replied == 1, corpus.repetition, corpus.game)
+    table = chance.curve(replied == 1, corpus.repetition, corpus.game, SHARE)
     by_game = rows.groupby(["repetition", "pair"])["replied"].max()
     table["games"] = by_game.groupby("repetition").mean().to_numpy()
     values = table[["repetition", "mean", "games"]].rename(columns={"mean": "trials"})

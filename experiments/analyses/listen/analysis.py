@@ -14,7 +14,7 @@ from experiments.agents.captioner import Captioner, split_words
 from experiments.agents.lstm import LstmCaptioner
 from experiments.agents.pretrained import BATCH_SIZE, PretrainedCaptioner
 from experiments.reporting import Provenance, plural
-from experiments.stats.bootstrap import Measure, bootstrap_curve, widen_for_shares
+from experiments.stats.bootstrap import ANY, PLUS_MINUS_ONE, SHARE, Bounds, Measure, bootstrap_curve
 from experiments.study.exclusions import Exclude
 from experiments.study.objects import Objects, read_needed
 from experiments.study.trials import TrialSource, fill_optional, read_trials, split_context
@@ -118,9 +118,9 @@ def listen(
     forgetting = pd.DataFrame(traces)
     return Listening(
         heard=heard,
-        accuracy={name: _estimate(right[name], heard, luck, (0, 1)) for name in right},
+        accuracy={name: _estimate(right[name], heard, luck, SHARE) for name in right},
         differences={
-            name: _estimate(part, heard, luck, (-1, 1)) for name, part in differences.items()
+            name: _estimate(part, heard, luck, PLUS_MINUS_ONE) for name, part in differences.items()
         },
         lesions=list(removed),
         traces=forgetting,
@@ -199,21 +199,16 @@ def _check_strangers(
 
 
 def _estimate(
-    values: pd.Series,
-    rows: pd.DataFrame,
-    rng: np.random.Generator,
-    bounds: tuple[float, float] = (-np.inf, np.inf),
+    values: pd.Series, rows: pd.DataFrame, rng: np.random.Generator, bounds: Bounds = ANY
 ) -> Accuracy:
     """The mean of what is not missing, overall and by repetition, with intervals over games."""
     known = values.notna().to_numpy()
-    games, names = pd.factorize(rows["pair"])
+    games = pd.factorize(rows["pair"])[0]
     repetitions = rows["repetition"].to_numpy(int)
 
     def curve(by: np.ndarray) -> pd.DataFrame:
-        measure = Measure(values.to_numpy(float)[known], by[known], games[known])
-        found = bootstrap_curve(measure, np.ones(len(names), bool), rng)
-        found = widen_for_shares(found) if bounds == (0, 1) else found
-        found[["low", "high"]] = found[["low", "high"]].clip(*bounds)
+        measure = Measure(values.to_numpy(float)[known], by[known], games[known], bounds=bounds)
+        found = bootstrap_curve(measure, rng)
         return found.set_index("repetition").reindex(np.unique(by)).astype(float)
 
     overall = curve(np.zeros_like(repetitions)).iloc[0]

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from experiments.reporting import Analysis, Provenance, Section, plural
-from experiments.stats.bootstrap import Measure, bootstrap_curve, widen_for_shares
+from experiments.stats.bootstrap import SHARE, Measure, bootstrap_curve
 from experiments.study.exclusions import Exclude
 from experiments.study.messages import Messages, is_text, load_messages
 from experiments.study.objects import (
@@ -112,10 +112,10 @@ class Matches(Analysis):
             scored = self.scores.dropna(subset=name)
             maker, makers = _name_makers(scored).factorize()
             if len(makers) > 1:
-                values, everyone = scored[name].to_numpy(float), np.ones(len(makers), bool)
-                measure = Measure(value=values, repetition=np.zeros_like(maker), pair=maker)
-                band = bootstrap_curve(measure, everyone, np.random.default_rng(0))
-                found[name] = tuple(widen_for_shares(band).loc[0, ["low", "high"]].tolist())
+                values = scored[name].to_numpy(float)
+                measure = Measure(values, np.zeros_like(maker), maker, bounds=SHARE)
+                band = bootstrap_curve(measure, np.random.default_rng(0))
+                found[name] = tuple(band.loc[0, ["low", "high"]].tolist())
         return found
 
     @cached_property
