@@ -5,16 +5,19 @@ import os
 import sqlite3
 import threading
 import zlib
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import platformdirs
 
 from .errors import InputError
 
 FORMAT_VERSION = 1
+
+Result = TypeVar("Result")
 
 _SUFFIX = f"-v{FORMAT_VERSION}.sqlite"
 _DEFAULT_GB = "5"
@@ -23,6 +26,7 @@ _FULL = 0.9
 # A key that starts so has a checksum after its value. Version 0.1 wrote none.
 _CHECKED = "+"
 _ROWS_A_STATEMENT = 256
+_MOST_JOURNAL_BYTES = 4_000_000
 # Quicker than SQLite's own wait, which sleeps.
 _WRITING = threading.Lock()
 
@@ -43,20 +47,25 @@ def cache_limit() -> int:
 
 def cache_sizes() -> dict[str, int]:
     """The bytes that each of the cache's stores takes on the disk, by name."""
-    sizes = {}
-    for path in sorted(cache_folder().glob(f"*{_SUFFIX}")):
+    sizes: dict[str, int] = {}
+    for path in _list_files():
+        name = path.name.rpartition(_SUFFIX)[0]
         with suppress(FileNotFoundError):
-            sizes[path.name.removesuffix(_SUFFIX)] = path.stat().st_size
+            sizes[name] = sizes.get(name, 0) + path.stat().st_size
     return sizes
 
 
 def clear_cache() -> int:
     """Delete the cache's stores, and nothing else in its folder. Returns the bytes freed."""
     sizes = cache_sizes()
-    for name in sizes:
-        for ending in ("-journal", ""):
-            Path(f"{Cache(name).path}{ending}").unlink(missing_ok=True)
+    for path in reversed(_list_files()):
+        path.unlink(missing_ok=True)
     return sum(sizes.values())
+
+
+def _list_files() -> list[Path]:
+    """Each store, and after it its journal."""
+    return sorted(p for end in ("", "-journal") for p in cache_folder().glob(f"*{_SUFFIX}{end}"))
 
 
 class Cache:
@@ -75,15 +84,8 @@ class Cache:
         """The values of those keys that are stored."""
         if not self.enabled:
             return {}
-        query = "SELECT key, value FROM entries WHERE key IN ({}) AND typeof(value) = 'blob'"
         wanted = {name: key for key in keys for name in (key, _CHECKED + key)}
-        with self._open() as database:
-            database.execute("BEGIN")
-            rows = [
-                (wanted[name], name, value)
-                for some in _in_parts(list(wanted))
-                for name, value in database.execute(query.format(",".join("?" * len(some))), some)
-            ]
+        rows = [(wanted[row[0]], *row) for row in self._use(partial(_select, list(wanted)))]
         return {key: value for key, name, value in rows if name == key} | {
             key: value[:-4]
             for key, name, value in rows
@@ -97,49 +99,71 @@ class Cache:
         limit = cache_limit()
         rows = [(_CHECKED + key, value + _checksum(key, value)) for key, value in entries.items()]
         with _WRITING:
-            with self._open() as database:
-                for some in _in_parts(rows):
-                    statement = "REPLACE INTO entries VALUES " + ",".join(["(?, ?)"] * len(some))
-                    database.execute(statement, [cell for row in some for cell in row])
+            self._use(partial(_replace, rows))
             sizes = cache_sizes()
             if (total := sum(sizes.values())) > _FULL * limit:
                 largest = max(sizes, key=sizes.__getitem__)
-                Cache(largest)._trim(_FULL * limit - total + sizes[largest], shrink=total > limit)
+                room = _FULL * limit - total + sizes[largest]
+                Cache(largest)._use(partial(_trim, room, total > limit))
 
-    def _trim(self, room: float, *, shrink: bool) -> None:
-        with self._open() as database:
-            size, pages, free = (
-                database.execute(f"PRAGMA {name}").fetchone()[0]
-                for name in ("page_size", "page_count", "freelist_count")
-            )
-            first, last = database.execute(
-                "SELECT (SELECT min(rowid) FROM entries), (SELECT max(rowid) FROM entries)"
-            ).fetchone()
-            if first is not None and (share := 1 - room / (size * (pages - free))) > 0:
-                end = first + math.ceil(share * (last - first + 1))
-                database.execute("DELETE FROM entries WHERE rowid < ?", (end,))
-                database.commit()
-            if shrink:
-                database.execute("VACUUM")
-
-    @contextmanager
-    def _open(self) -> Iterator[sqlite3.Connection]:
+    def _use(self, work: Callable[[sqlite3.Connection], Result]) -> Result:
         try:
-            self.path.parent.mkdir(parents=True, exist_ok=True)
-            with closing(sqlite3.connect(self.path, timeout=120)) as database, database:
-                # Waiting for the disk would hold up a GPU, to guard what can be computed again.
-                # Making a new journal would take a third of the time of each `put`.
-                database.executescript(
-                    "PRAGMA synchronous = OFF; PRAGMA secure_delete = OFF;"
-                    "PRAGMA journal_mode = PERSIST; PRAGMA journal_size_limit = 4000000;"
-                    "CREATE TABLE IF NOT EXISTS entries (key TEXT PRIMARY KEY, value BLOB)"
-                )
-                yield database
+            # Clearing the cache takes the file from under a run, which then makes a new one.
+            with suppress(sqlite3.OperationalError), self._open() as database:
+                return work(database)
+            with self._open() as database:
+                return work(database)
         except (OSError, sqlite3.Error) as error:
             raise InputError(
                 f"Cannot use the cache {self.path}: {error}. Delete it, set SKETCHCOMM_CACHE to"
                 " another folder, or pass `cache=False`."
             ) from error
+
+    @contextmanager
+    def _open(self) -> Iterator[sqlite3.Connection]:
+        self.path.parent.mkdir(parents=True, exist_ok=True)
+        journal = min(_MOST_JOURNAL_BYTES, cache_limit() // 100)
+        with closing(sqlite3.connect(self.path, timeout=60)) as database, database:
+            # Waiting for the disk would hold up a GPU, to guard what can be computed again.
+            # Making a new journal would take a third of the time of each `put`.
+            database.executescript(
+                "PRAGMA synchronous = OFF; PRAGMA secure_delete = OFF;"
+                f"PRAGMA journal_mode = PERSIST; PRAGMA journal_size_limit = {journal};"
+                "CREATE TABLE IF NOT EXISTS entries (key TEXT PRIMARY KEY, value BLOB)"
+            )
+            yield database
+
+
+def _select(keys: list[str], database: sqlite3.Connection) -> list[tuple[str, bytes]]:
+    query = "SELECT key, value FROM entries WHERE key IN ({}) AND typeof(value) = 'blob'"
+    database.execute("BEGIN")
+    return [
+        row
+        for some in _in_parts(keys)
+        for row in database.execute(query.format(",".join("?" * len(some))), some)
+    ]
+
+
+def _replace(rows: list[tuple[str, bytes]], database: sqlite3.Connection) -> None:
+    for some in _in_parts(rows):
+        statement = "REPLACE INTO entries VALUES " + ",".join(["(?, ?)"] * len(some))
+        database.execute(statement, [cell for row in some for cell in row])
+
+
+def _trim(room: float, shrink: bool, database: sqlite3.Connection) -> None:
+    size, pages, free = (
+        database.execute(f"PRAGMA {name}").fetchone()[0]
+        for name in ("page_size", "page_count", "freelist_count")
+    )
+    first, last = database.execute(
+        "SELECT (SELECT min(rowid) FROM entries), (SELECT max(rowid) FROM entries)"
+    ).fetchone()
+    if first is not None and (share := 1 - room / (size * (pages - free))) > 0:
+        end = first + math.ceil(share * (last - first + 1))
+        database.execute("DELETE FROM entries WHERE rowid < ?", (end,))
+        database.commit()
+    if shrink:
+        database.execute("VACUUM")
 
 
 def _in_parts(rows: list[Any]) -> Iterator[list[Any]]:

@@ -2,7 +2,7 @@
 
 import pytest
 
-from plumbing import Cache, InputError, cache_sizes
+from plumbing import Cache, InputError, cache, cache_folder, clear_cache
 
 
 @pytest.fixture(autouse=True)
@@ -15,7 +15,7 @@ def fill(name, count):
     keys = [str(number) for number in range(count)]
     for start in range(0, count, 5):
         Cache(name).put(dict.fromkeys(keys[start : start + 5], bytes(16384)))
-        assert sum(cache_sizes().values()) <= 2e6
+        assert sum(file.stat().st_size for file in cache_folder().iterdir()) <= 2e6
     return keys
 
 
@@ -35,6 +35,20 @@ def test_a_cache_that_is_already_too_large_shrinks(monkeypatch):
     assert len(Cache("features").get(fill("features", 5))) == 5
 
 
+def test_clearing_the_cache_does_not_stop_a_run(monkeypatch):
+    fill("features", 5)
+    replace, chores = cache._replace, [clear_cache]
+
+    def cleared_meanwhile(rows, database):
+        while chores:
+            chores.pop()()
+        replace(rows, database)
+
+    monkeypatch.setattr(cache, "_replace", cleared_meanwhile)
+    Cache("features").put({"new": b"1"})
+    assert Cache("features").get(["0", "new"]) == {"new": b"1"}
+
+
 @pytest.mark.parametrize("limit", ["5 GB", "0", "nan"])
 def test_a_bad_limit_is_named(monkeypatch, limit):
     monkeypatch.setenv("SKETCHCOMM_CACHE_GB", limit)
@@ -46,5 +60,6 @@ def test_the_command_shows_the_cache_and_clears_nothing_else(run_command, tmp_pa
     fill("features", 30)
     (tmp_path / "mine.sqlite").touch()
     assert "0.5 of 2 MB\n  features" in run_command("cache").stdout
+    (tmp_path / "deleted-v1.sqlite-journal").touch()
     run_command("cache", "--clear")
     assert [path.name for path in tmp_path.iterdir()] == ["mine.sqlite"]
