@@ -1,19 +1,19 @@
 """One function over many items: here, in threads, in processes or on a Dask cluster."""
 
 import os
+import signal
 import threading
 import time
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import CancelledError, ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from itertools import chain, islice, starmap
-from pathlib import Path
 from typing import Any, TypeVar
 
 from .errors import InputError, import_extra
-from .shared_memory import Parcel, open_slots, pack
+from .shared_memory import Parcel, Slot, Slots, pack
 from .status import say
 
 Item = TypeVar("Item")
@@ -101,12 +101,13 @@ def _ahead(
 _worker_function: list[Callable[[Any], Any]] = []
 
 
-def _call_worker_function(item: Any, slot: Path | None) -> Parcel:
+def _call_worker_function(item: Any, slot: Slot | None) -> Parcel:
     return pack(_worker_function[0](item), slot)
 
 
 def _start_worker(function: Callable[[Any], Any], parent: int) -> None:
     _worker_function[:] = [function]
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to answer.
     threading.Thread(target=_exit_with, args=(parent,), daemon=True).start()
 
 
@@ -153,7 +154,7 @@ def _in_processes(
             raise InputError("A worker process died, most likely for lack of memory.")
         return Crashed(item)
 
-    with open_slots() as slots:
+    with closing(Slots()) as slots:
         try:
             yield from starmap(finish, _ahead(submit, items, lambda: processes))
         finally:

@@ -3,47 +3,62 @@
 import mmap
 import os
 import pickle
-import tempfile
+import sys
 import weakref
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
-from itertools import accumulate, count
+from contextlib import suppress
+from itertools import accumulate
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-_HOME = "/dev/shm"
+# Each takes one or two of the files that a process may have open, of which 1,024 are usual.
+_MOST_SLOTS = 100
 _SMALLEST_BYTES = 1 << 15
 _ALIGNMENT = 64
 
 
-@dataclass(frozen=True)
-class Parcel:
+class Slot(NamedTuple):
+    """A file with no name, which goes with the process that made it, however that ends."""
+
+    path: Path
+    """Its descriptor, under Linux's /proc."""
+    identity: os.stat_result
+
+
+class Parcel(NamedTuple):
     """A result that lies in its slot, as `lengths` of arrays' bytes and a pickle, or else here."""
 
-    slot: Path | None
+    slot: Slot | None
     lengths: list[int] | None = None
     result: Any = None
 
 
 class Slots:
-    """Files that are used again and again, since fresh memory costs more than the copying."""
+    """They are used again and again, since fresh memory costs more than the copying."""
 
-    def __init__(self, folder: str | None) -> None:
-        self._new = (Path(folder, str(number)) if folder else None for number in count())
-        self._free: list[Path | None] = []
+    def __init__(self) -> None:
+        self._descriptors: list[int] = []
+        self._free: list[Slot] = []
 
-    def take(self) -> Path | None:
-        """A place for one task's result."""
-        return self._free.pop() if self._free else next(self._new)
+    def take(self) -> Slot | None:
+        """A place for one task's result, if there is one."""
+        if self._free:
+            return self._free.pop()
+        if sys.platform == "linux" and len(self._descriptors) < _MOST_SLOTS:
+            # Some builds of Python lack the function, and some sandboxes refuse it.
+            with suppress(AttributeError, OSError):
+                self._descriptors.append(descriptor := os.memfd_create("sketchcomm"))
+                path = Path("/proc/self/fd").resolve() / str(descriptor)
+                return Slot(path, os.fstat(descriptor))
+        return None
 
     def unpack(self, parcel: Parcel) -> Any:
         """The result. Its arrays lie in the slot, which is free again once they are dropped."""
-        if parcel.slot is None or parcel.lengths is None:
+        if parcel.slot is None:
+            return parcel.result
+        if parcel.lengths is None:
             self._free.append(parcel.slot)
             return parcel.result
-        with parcel.slot.open("rb") as file:
-            memory = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY)
+        memory = mmap.mmap(int(parcel.slot.path.name), 0, access=mmap.ACCESS_COPY)
         weakref.finalize(memory, self._free.append, parcel.slot)
         starts = accumulate((n + -n % _ALIGNMENT for n in parcel.lengths), initial=0)
         *buffers, pickled = (
@@ -51,39 +66,30 @@ class Slots:
         )
         return pickle.loads(pickled, buffers=buffers)
 
-
-def pack(result: Any, slot: Path | None) -> Parcel:
-    """In a worker, leave a result in its slot if it is large."""
-    if slot is None:
-        return Parcel(slot, result=result)
-    buffers: list[pickle.PickleBuffer] = []
-    pickled = pickle.dumps(result, 5, buffer_callback=buffers.append)
-    parts = [*map(pickle.PickleBuffer.raw, buffers), memoryview(pickled)]
-    if sum(map(len, parts)) < _SMALLEST_BYTES:
-        return Parcel(slot, result=result)
-    try:
-        slot.touch()
-        with slot.open("r+b") as file:
-            for part in parts:
-                file.writelines([part, bytes(-len(part) % _ALIGNMENT)])
-            file.truncate()
-    except OSError:  # Docker gives only 64 MB, but the pipe is still there.
-        slot.unlink(missing_ok=True)
-        return Parcel(slot, result=result)
-    return Parcel(slot, list(map(len, parts)))
+    def close(self) -> None:
+        """Arrays that are still held keep their memory."""
+        while self._descriptors:
+            os.close(self._descriptors.pop())
 
 
-@contextmanager
-def open_slots() -> Iterator[Slots]:
-    """In a private folder, on Linux. loky's tracker removes it even if we are killed."""
-    from loky.backend import resource_tracker
+def pack(result: Any, slot: Slot | None) -> Parcel:
+    """In a worker, leave a result in its slot if it is large. The pipe is always there."""
+    if slot is not None:
+        buffers: list[pickle.PickleBuffer] = []
+        pickled = pickle.dumps(result, 5, buffer_callback=buffers.append)
+        parts = [*map(pickle.PickleBuffer.raw, buffers), memoryview(pickled)]
+        with suppress(OSError):
+            if sum(map(len, parts)) >= _SMALLEST_BYTES and _fill(slot, parts):
+                return Parcel(slot, list(map(len, parts)))
+    return Parcel(slot, result=result)
 
-    if not os.access(_HOME, os.W_OK):
-        yield Slots(None)
-        return
-    with tempfile.TemporaryDirectory("", "sketchcomm-", _HOME, True) as folder:
-        resource_tracker.register(folder, "folder")
-        try:
-            yield Slots(folder)
-        finally:
-            resource_tracker.unregister(folder, "folder")
+
+def _fill(slot: Slot, parts: list[memoryview]) -> bool:
+    with slot.path.open("r+b") as file:
+        # A descriptor that has been closed may since have gone to another file.
+        if not os.path.samestat(os.fstat(file.fileno()), slot.identity):
+            return False
+        for part in parts:
+            file.writelines([part, bytes(-len(part) % _ALIGNMENT)])
+        file.truncate()
+    return True

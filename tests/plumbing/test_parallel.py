@@ -3,12 +3,14 @@ import os
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import numpy as np
 import psutil
 import pytest
 
 from plumbing import Crashed, InputError, run_tasks
+from plumbing.shared_memory import Slot, pack
 
 
 @pytest.mark.parametrize("where", [{}, {"threads": 2}, {"processes": 2}, {"cluster": "local"}])
@@ -44,24 +46,29 @@ def test_workers_end_when_their_parent_is_killed():
             time.sleep(0.1)
 
 
-@pytest.mark.parametrize("has_room", [True, False])
-def test_arrays_come_back_whole_and_leave_nothing_in_shared_memory(tmp_path, monkeypatch, has_room):
-    monkeypatch.setattr("plumbing.shared_memory._HOME", str(tmp_path))
+def count_slots():
+    return sum("memfd:sketchcomm" in str(one.resolve()) for one in Path("/proc/self/fd").glob("*"))
+
+
+@pytest.mark.parametrize("most_slots", [0, 100])
+def test_arrays_come_back_whole_however_many_are_kept(monkeypatch, most_slots):
+    monkeypatch.setattr("plumbing.shared_memory._MOST_SLOTS", most_slots)
 
     def work(n):
-        for folder in () if has_room else list(tmp_path.iterdir()):
-            folder.rmdir()
         return n, np.full(40_001, n, np.uint8), np.empty(0), np.eye(3).T * n
 
-    for n, (number, large, empty, small) in enumerate(run_tasks(work, range(9), processes=1)):
+    before, results = count_slots(), list(run_tasks(work, range(250), processes=1))
+    assert count_slots() <= before + most_slots
+    for n, (number, large, empty, small) in enumerate(results):
         assert (number, large.sum(), empty.size, small.trace()) == (n, 40_001 * n, 0, 3 * n)
         large[0] = 1
-    assert not list(tmp_path.iterdir())
+    del results, large, empty, small
+    assert count_slots() <= before
 
 
-def test_shared_memory_is_used_again_but_never_under_an_array_that_is_kept(tmp_path, monkeypatch):
-    monkeypatch.setattr("plumbing.shared_memory._HOME", str(tmp_path))
-    kept = {}
+@pytest.mark.skipif(sys.platform != "linux", reason="elsewhere, results come through the pipe")
+def test_shared_memory_is_used_again_but_never_under_an_array_that_is_kept():
+    before, kept = count_slots(), {}
 
     def work(n):
         return np.full([90_000, 5, 50_000][n % 3], n, np.uint8)
@@ -70,9 +77,15 @@ def test_shared_memory_is_used_again_but_never_under_an_array_that_is_kept(tmp_p
         np.testing.assert_array_equal(array, work(n))
         if n % 40 == 0:
             kept[n] = array[7:]
-        assert len(list(tmp_path.glob("*/*"))) <= 8 + len(kept)
+        assert 0 < count_slots() <= before + 10 + 2 * len(kept)
     for n, array in kept.items():
         np.testing.assert_array_equal(array, work(n)[7:])
+
+
+def test_a_worker_writes_to_no_file_but_its_slot(tmp_path):
+    (mine := tmp_path / "mine").write_text("mine")
+    parcel = pack(np.ones(50_000), Slot(mine, tmp_path.stat()))
+    assert (parcel.result.sum(), mine.read_text()) == (50_000, "mine")
 
 
 def test_a_local_cluster_needs_no_main_guard_and_leaves_the_environment_alone(tmp_path):
