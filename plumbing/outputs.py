@@ -8,7 +8,8 @@ import os
 import shutil
 import tempfile
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
@@ -154,11 +155,27 @@ def _stage(
         place = Destination(folder, command, inputs, overwrite)
         changed = [name for name, entry in new.items() if not entry.still_holds(folder / name)]
         place.check(changed)
-        for name in changed:
-            _move(staged, folder, Path(name))
-        if tidy:
-            _remove_stale(place, new)
-        write_record(place.record | new, folder, staged.parent)
+
+        def move_in() -> None:
+            for name in changed:
+                _move(staged, folder, Path(name))
+            if tidy:
+                _remove_stale(place, new)
+            write_record(place.record | new, folder, staged.parent)
+
+        _see_through(move_in)
+
+
+def _see_through(work: Callable[[], None]) -> None:
+    """Ctrl-C takes effect only when this is done, since signals reach only the main thread."""
+    with ThreadPoolExecutor(1) as pool:
+        task = pool.submit(work)
+        try:
+            task.result()
+        finally:
+            while not task.done():
+                with suppress(KeyboardInterrupt):
+                    wait([task])
 
 
 def _move(staged: Path, folder: Path, name: Path) -> None:

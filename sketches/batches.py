@@ -31,7 +31,8 @@ class Batches:
     """`read_sketches`, shared with workers.
 
     Iterate over this, hand lists of its items to `worker(function)` anywhere, `accept` each receipt
-    in turn, and then `finish`. The sketches, errors and notes are those of `read_sketches`.
+    in turn, and then `finish`. The sketches, errors and notes are those of `read_sketches`,
+    though of two faults either may be found first.
     """
 
     def __init__(

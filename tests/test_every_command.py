@@ -187,18 +187,20 @@ def test_nothing_of_the_users_is_replaced(name, output_of, tmp_path, monkeypatch
 
 
 @pytest.mark.skipif(os.name == "nt", reason="Windows has no way to send Ctrl-C to one process")
-def test_ctrl_c_ends_a_long_run_and_leaves_nothing(tmp_path):
+@pytest.mark.parametrize("ending", ["SIGINT", "SIGHUP"])
+def test_ctrl_c_or_a_closed_terminal_ends_a_long_run_and_leaves_nothing(tmp_path, ending):
+    number = getattr(signal, ending)
     lines = np.random.default_rng(0).uniform(0, 300, (300, 2, 2))
     write_ndjson([Sketch(str(n), (Stroke(line),)) for n, line in enumerate(lines)], tmp_path / "a")
     (tmp_path / "a").rename(tmp_path / "a.ndjson")
     words = shlex.split("-m sketchcomm features a.ndjson --model vgg16 --no-cache --out a.npz")
     # A shell's background jobs, as tests may be, ignore Ctrl-C and pass that on.
-    listen = functools.partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    listen = functools.partial(signal.signal, number, signal.SIG_DFL)
     command = [sys.executable, *words]
     with subprocess.Popen(command, cwd=tmp_path, stderr=subprocess.PIPE, preexec_fn=listen) as task:
         while task.poll() is None and not list(tmp_path.glob(".partial-*/staged/a.npz")):
             time.sleep(0.05)
-        task.send_signal(signal.SIGINT)
-        assert b"Stopped." in task.communicate()[1]
-    assert task.returncode == 130
+        task.send_signal(number)
+        assert (b"Stopped." in task.communicate()[1]) == (ending == "SIGINT")
+    assert task.returncode == 128 + number
     assert {path.name for path in tmp_path.iterdir()} == {"a.ndjson", RECORD}

@@ -55,8 +55,12 @@ def main() -> None:
     # load, and once more at exit, which is a third of a short command's time.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
-    # A scheduler's SIGTERM unwinds like Ctrl-C, so that no scratch folder is left.
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit(128 + signal.SIGTERM))
+    # A scheduler's SIGTERM or a closed terminal unwinds like Ctrl-C, leaving no scratch folder.
+    for ending in (signal.SIGTERM, getattr(signal, "SIGHUP", signal.SIGTERM)):
+        if signal.getsignal(ending) != signal.SIG_IGN:  # as under nohup
+            signal.signal(ending, lambda number, _: sys.exit(128 + number))
+    # After Ctrl-C, loky's tracker removes the workers' locks, and need not say so.
+    os.environ.setdefault("PYTHONWARNINGS", "ignore:resource_tracker")
     spell_as_flags(_as_flag)
     try:
         cli(prog_name="sketchcomm")
@@ -69,6 +73,7 @@ def main() -> None:
 
         say(f"Error: {_describe(error)}")
         sys.exit(1)
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
     print("\nStopped. No output was left half written.", file=sys.stderr, flush=True)
     # Scratch folders and workers go with the frames that held them. Busy threads are not awaited.
     gc.collect()

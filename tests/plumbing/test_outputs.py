@@ -1,8 +1,11 @@
 import json
 import os
+import signal
 import sqlite3
 import subprocess
 import sys
+import threading
+import time
 from contextlib import closing
 
 import pytest
@@ -13,6 +16,7 @@ from plumbing import (
     InputError,
     check_destination,
     hash_input,
+    outputs,
     walk_folder,
     whole_file,
     whole_folder,
@@ -92,6 +96,24 @@ def test_an_input_is_never_replaced_or_removed(tmp_path, given):
         write(out, "one", {"images/a": "new"}, inputs=[out / given], overwrite=True)
     write(out, "one", {"b": "new"}, inputs=[out / given])
     assert (out / "images" / "a").read_text() == "old"
+
+
+@pytest.mark.skipif(os.name == "nt", reason="Windows has no way to signal one thread")
+def test_ctrl_c_while_files_move_in_leaves_no_mix_of_old_and_new(tmp_path, monkeypatch):
+    def interrupted(staged, folder, name, move=outputs._move):
+        if len(list(staged.iterdir())) in (4, 2):
+            signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+            time.sleep(0.2)
+        move(staged, folder, name)
+
+    write(tmp_path, "render", dict.fromkeys("abcde", "old"))
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(outputs, "_move", interrupted)
+        write(tmp_path, "render", dict.fromkeys("abcde", "new"))
+    signal.signal(signal.SIGINT, before)
+    assert contents(tmp_path) == dict.fromkeys("abcde", "new")
+    write(tmp_path, "render", {"a": "allowed, since the record is whole too"})
 
 
 def test_a_file_is_no_folder(tmp_path):
