@@ -7,15 +7,15 @@ model does. So the recursion is written in what both libraries share.
 import importlib
 import math
 from collections.abc import Sequence
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
 from plumbing import SettingError
 
-Array: TypeAlias = Any
+type Array = Any
 """A NumPy array or a torch tensor."""
-Numbers: TypeAlias = Sequence[Any] | Array
+type Numbers = Sequence[Any] | Array
 
 
 class TooLargeError(SettingError):

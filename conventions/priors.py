@@ -29,20 +29,20 @@ class Lexicons:
     sampled: bool = False
 
     @classmethod
-    def from_fits(cls, fits: Numbers, weights: Numbers | None = None) -> "Lexicons":
+    def from_fits(cls, fits: Numbers, weights: Numbers | None = None) -> Lexicons:
         """Your own list: positive `fits` (n_lexicons, n_signals, n_objects), and prior weights."""
         checked = as_array("fits", fits, (None, None, None), above=0)
         return cls(np.log(checked), _log(as_distribution("weights", weights, len(checked))))
 
     @classmethod
-    def from_particles(cls, log_fit: Numbers) -> "Lexicons":
+    def from_particles(cls, log_fit: Numbers) -> Lexicons:
         """Your own draws from a prior, as logarithms: (n_particles, n_signals, n_objects)."""
         checked = as_array("log_fit", log_fit, (None, None, None))
         if str(getattr(log_fit, "dtype", "")).endswith("float32"):
             checked = checked.astype(np.float32)
         return cls(checked, _equal_weights(len(checked)).astype(checked.dtype), sampled=True)
 
-    def combine(self, parts: Numbers) -> "Lexicons":
+    def combine(self, parts: Numbers) -> Lexicons:
         """Make compound signals, whose fit is the product of their parts' fits.
 
         `parts` is (n_compounds, n_signals), with 1 where a compound holds a signal.

@@ -51,7 +51,7 @@ class Course:
     ending_chances: Array
     moves: Array | None
 
-    def converted(self, convert: Callable[[Array], Array]) -> "Course":
+    def converted(self, convert: Callable[[Array], Array]) -> Course:
         """The same course in another kind of array."""
         return replace(self, **{n: convert(v) for n, v in vars(self).items() if v is not None})
 

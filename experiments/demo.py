@@ -3,7 +3,7 @@
 import itertools
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pandas as pd
 
@@ -26,9 +26,7 @@ from .reporting import (
     Text,
     render_template,
 )
-
-if TYPE_CHECKING:
-    from .server import Server
+lazy from .server import Server, serve
 
 N_CHAIRS = 48
 N_PAIRS = 12
@@ -145,7 +143,7 @@ def demo_game(
     partner: bool = True,
     port: int = 0,
     rng: int = 0,
-) -> "Server":
+) -> Server:
     """Start a short game on the demo's chairs. Open the server's `url` to play it.
 
     out : each call is a study of its own, in the next free folder `out/play/1`, `out/play/2`, ...
@@ -154,8 +152,6 @@ def demo_game(
     port : where to listen; 0 takes any free one
     rng : the seed
     """
-    from .server import serve
-
     folders = (Path(out, "play", str(number)) for number in itertools.count(1))
     folder = next(folder for folder in folders if not folder.exists())
     encoder, _ = _usable(encoder or Encoder())

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
 from functools import partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import platformdirs
 
@@ -17,7 +17,6 @@ from .errors import InputError
 
 FORMAT_VERSION = 1
 
-Result = TypeVar("Result")
 
 _SUFFIX = f"-v{FORMAT_VERSION}.sqlite"
 _DEFAULT_GB = "5"
@@ -106,7 +105,7 @@ class Cache:
                 room = _FULL * limit - total + sizes[largest]
                 Cache(largest)._use(partial(_trim, room, total > limit))
 
-    def _use(self, work: Callable[[sqlite3.Connection], Result]) -> Result:
+    def _use[Result](self, work: Callable[[sqlite3.Connection], Result]) -> Result:
         try:
             # Clearing the cache takes the file from under a run, which then makes a new one.
             with suppress(sqlite3.OperationalError), self._open() as database:

@@ -10,14 +10,11 @@ from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from itertools import chain, islice, starmap
-from typing import Any, TypeVar
+from typing import Any
 
 from .errors import InputError, import_extra
 from .shared_memory import Parcel, Slot, Slots, pack
 from .status import say
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 _TASKS_PER_WORKER = 3
 _MOST_WORKERS = 16
@@ -41,7 +38,7 @@ def count_cores() -> int:
     return int(loky.cpu_count())
 
 
-def count_workers(batches: Iterable[Item], few: int) -> tuple[int, Iterator[Item]]:
+def count_workers[Item](batches: Iterable[Item], few: int) -> tuple[int, Iterator[Item]]:
     """The processes to start for a stream, and the stream. A `few` batches are worth none."""
     rest, cores = iter(batches), count_cores()
     first = deque(islice(rest, few + 1))
@@ -51,7 +48,7 @@ def count_workers(batches: Iterable[Item], few: int) -> tuple[int, Iterator[Item
     return count * is_worthwhile, chain((first.popleft() for _ in range(len(first))), rest)
 
 
-def run_tasks(
+def run_tasks[Item, Result](
     function: Callable[[Item], Result],
     items: Iterable[Item],
     *,
@@ -86,7 +83,7 @@ def run_tasks(
         yield from map(function, items)
 
 
-def _ahead(
+def _ahead[Item](
     submit: Callable[[Item], Any], items: Iterable[Item], n_workers: Callable[[], int]
 ) -> Iterator[tuple[Item, Any]]:
     pending: deque[tuple[Item, Any]] = deque()
@@ -118,7 +115,7 @@ def _exit_with(parent: int) -> None:
     os._exit(1)
 
 
-def _in_processes(
+def _in_processes[Item, Result](
     function: Callable[[Item], Result], items: Iterable[Item], processes: int, survive: bool
 ) -> Iterator[Any]:
     import loky
@@ -162,7 +159,7 @@ def _in_processes(
                 pool.shutdown(kill_workers=True)
 
 
-def _on_cluster(
+def _on_cluster[Item, Result](
     function: Callable[[Item], Result], items: Iterable[Item], address: str, survive: bool
 ) -> Iterator[Any]:
     distributed = import_extra("distributed", "cluster")

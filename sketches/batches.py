@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Iterator
 from functools import partial
 from itertools import groupby
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from plumbing import InputError
 
@@ -14,8 +14,6 @@ from .labelling import Labelling
 from .reading import Census, Sketches, find_sketches, list_inputs, tell, with_all_labels
 from .sketch import Sketch
 from .sources import Reading, Unread
-
-Result = TypeVar("Result")
 
 _READ_AHEAD_BYTES = 40_000_000
 
@@ -59,7 +57,7 @@ class Batches:
             yield self._ahead.popleft()
         yield from self._items
 
-    def worker(
+    def worker[Result](
         self, function: Callable[[Iterator[Sketch]], Result]
     ) -> Callable[[list[Sketch | Unread]], tuple[Receipt, Result]]:
         """`function` gets the sketches one at a time. The receipt is whole once it has had all."""
@@ -94,7 +92,7 @@ class Batches:
                 yield item
 
 
-def _work(
+def _work[Result](
     function: Callable[[Iterator[Sketch]], Result],
     labelling: Labelling,
     require: Collection[str],

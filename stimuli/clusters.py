@@ -5,6 +5,9 @@ import warnings
 from dataclasses import dataclass
 
 import numpy as np
+lazy from sklearn.cluster import KMeans
+lazy from sklearn.decomposition import PCA
+lazy from sklearn.exceptions import ConvergenceWarning
 
 from plumbing import InputError
 
@@ -32,10 +35,6 @@ def cluster_objects(
     vectors: np.ndarray, n_clusters: int | None = None, *, rng: int | np.random.Generator = 0
 ) -> Clustering:
     """Cluster the rows of `vectors`. Identical rows can leave fewer clusters than were asked."""
-    from sklearn.cluster import KMeans
-    from sklearn.decomposition import PCA
-    from sklearn.exceptions import ConvergenceWarning
-
     n = len(vectors)
     n_clusters = default_cluster_count(n) if n_clusters is None else n_clusters
     if not 1 <= n_clusters <= n:

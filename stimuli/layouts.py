@@ -31,7 +31,7 @@ class Orientation:
         )
         return np.column_stack([np.cross(up, front), up, front])
 
-    def overridden(self, up: str | None, front: str | None) -> "Orientation":
+    def overridden(self, up: str | None, front: str | None) -> Orientation:
         """Take the axes that are given. A new up alone brings its usual front."""
         up = parse_axis(up, "up") if up else self.up
         usual_front = self.front if up[1] == self.up[1] else "-Y" if up[1] == "Z" else "+Z"

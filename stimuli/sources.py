@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 
 from plumbing import InputError, is_hidden, name_some, say, tidy_name, walk_folder
+lazy from vision import IMAGE_SUFFIXES
 
 from .layouts import CHAIRS, MESH_SUFFIXES, SYNSET, Layout, recognise_layout
 
@@ -71,8 +72,6 @@ def find_sources(root: str | Path, synsets: Collection[str] = ()) -> Sources:
     Of a collection with several categories, only chairs are taken unless `synsets` names others
     (ShapeNet's numbers, ModelNet's classes, or "all").
     """
-    from vision import IMAGE_SUFFIXES
-
     root = Path(root)
     if not root.exists():
         raise InputError(f"{root} does not exist.")

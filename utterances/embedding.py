@@ -145,7 +145,7 @@ class TextEncoder:
             rows = network.encode(some, show_progress_bar=False).astype(np.float32)
             counts = np.array([count_words(text) for text in some])
             rows[counts == 0] = np.nan
-            n_cut += (counts > (network.max_seq_length or np.inf)).sum()
+            n_cut += int((counts > (network.max_seq_length or np.inf)).sum())
             yield from (row.tobytes() for row in rows)
         if n_cut:
             say(

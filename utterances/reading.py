@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import pandas as pd
 import regex
@@ -33,7 +33,7 @@ _ANSWER = ("group", "participant", "medium", "sketch", "choice", "rt", "decision
 _MARKS = {"": False, "0": False, "0.0": False, "false": False, "no": False, "n": False}
 _MARKS |= {"1": True, "1.0": True, "true": True, "yes": True, "y": True, "x": True}
 
-Spelling: TypeAlias = str | Path | pd.DataFrame | Mapping[str, str] | None
+type Spelling = str | Path | pd.DataFrame | Mapping[str, str] | None
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -20,8 +20,6 @@ from plumbing import Cache, InputError, count_workers, run_tasks
 from .backbone import as_rgb, fit_image
 from .images import simplest_pixels
 from .networks import Recipe, count_threads
-
-Item = TypeVar("Item")
 
 _MOST_BYTES = 16 << 20
 _WIDEST_CACHED = 1 << 18
@@ -48,7 +46,7 @@ class Batch:
     """Which of those rows to give, if not each in turn."""
 
 
-def run_batches(
+def run_batches[Item](
     recipe: Recipe,
     prepare: Callable[[Recipe, list[Item]], Batch],
     items: Iterable[Item],
@@ -85,7 +83,7 @@ def run_batches(
             yield waiting.popleft(), notes, rows
 
 
-def _share_out(
+def _share_out[Item](
     items: Iterable[Item], threads: int, load: Callable[[Item], float]
 ) -> Iterator[list[Item]]:
     """Batches in rounds of one a thread, so that even a short last round keeps every core busy."""
@@ -105,19 +103,19 @@ def _share_out(
     yield from split()
 
 
-def image_load(recipe: Recipe, held_bytes: Callable[[Item], int]) -> Callable[[Item], float]:
+def image_load[Item](recipe: Recipe, held_bytes: Callable[[Item], int]) -> Callable[[Item], float]:
     """Batches of large items are kept short."""
     least = 1 / recipe.batch_size
     return lambda item: max(least, held_bytes(item) / _MOST_BYTES)
 
 
-def draw_each(
+def draw_each[Item](
     draw: Callable[[Item], np.ndarray], items: list[Item]
 ) -> tuple[None, Iterable[np.ndarray]]:
     return None, map(draw, items)
 
 
-def prepare_images(
+def prepare_images[Item](
     draw: Callable[[list[Item]], tuple[Any, Iterable[np.ndarray]]],
     reference: np.ndarray | None,
     recipe: Recipe,
@@ -143,7 +141,7 @@ def prepare_images(
     return batch
 
 
-def prepare_groups(
+def prepare_groups[Item](
     draw: Callable[[Item], Iterable[np.ndarray]], recipe: Recipe, items: list[Item]
 ) -> Batch:
     """A row for each image of each item, whose first is the others' reference. Notes their ends."""
@@ -158,7 +156,7 @@ def prepare_groups(
     return Batch(ends, _stack(images), references)
 
 
-def _prepare_and_finish(
+def _prepare_and_finish[Item](
     recipe: Recipe, prepare: Callable[[Recipe, list[Item]], Batch], items: list[Item]
 ) -> tuple[Any, np.ndarray]:
     return _finish(recipe, prepare(recipe, items))

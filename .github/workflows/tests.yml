@@ -15,7 +15,6 @@ jobs:
       fail-fast: false
       matrix:
         system: [ubuntu-24.04, ubuntu-24.04-arm, macos-15, windows-2025]
-        python: ["3.11", "3.15"]
     runs-on: ${{ matrix.system }}
     timeout-minutes: 45
     defaults:
@@ -25,7 +24,7 @@ jobs:
       - uses: actions/checkout@v5
       - uses: actions/setup-python@v6
         with:
-          python-version: ${{ matrix.python }}
+          python-version-file: .python-version
       - name: Install torch without CUDA, and OpenGL
         if: runner.os == 'Linux'
         run: |

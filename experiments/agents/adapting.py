@@ -75,12 +75,12 @@ class Adaptation:
             check_count("schedule", self.schedule, 1)
 
     @classmethod
-    def preset(cls, name: str) -> "Adaptation":
+    def preset(cls, name: str) -> Adaptation:
         """Our "default", or the settings of the source's "dissertation" or its later "program"."""
         check_choice("preset", name, PRESETS)
         return PRESETS[name]
 
-    def after(self, n_trials: int) -> "Adaptation":
+    def after(self, n_trials: int) -> Adaptation:
         """The weights in force once this many trials have been learnt."""
         if self.schedule is None:
             return self
@@ -279,7 +279,7 @@ class PartnerModel:
         self._table = np.zeros((1, self._n_objects + 1), np.float32)
         self._past: list[_Heard] = []
 
-    def snapshot(self) -> "PartnerModel":
+    def snapshot(self) -> PartnerModel:
         """This model as it is now, to be questioned later. Learning replaces what it changes."""
         return copy(self)
 
@@ -304,7 +304,7 @@ class PartnerModel:
     def predict(self, starts: Sequence[Tokens], objects: Sequence[str]) -> np.ndarray:
         """As the captioner's, over this model's `vocabulary`."""
         numbers = np.array([self._frozen.numbers.get(token, -1) for token in self._rows])[1:]
-        n_known, n_new = len(self.captioner.vocabulary), (numbers < 0).sum()
+        n_known, n_new = len(self.captioner.vocabulary), int((numbers < 0).sum())
         numbers[numbers < 0] = n_known + np.arange(n_new)
         columns, (boosts, totals) = self._frozen.columns(objects), _spread(self._table)
         chances = np.pad(self.captioner.predict(starts, objects), [(0, 0), (0, n_new)])

@@ -1,9 +1,10 @@
 """The report on games played by drawing agents."""
 
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pandas as pd
+lazy from matplotlib.figure import Figure
 
 from experiments.reporting import (
     COLOURS,
@@ -17,9 +18,6 @@ from experiments.reporting import (
 )
 from experiments.reporting.charts import draw_means
 from sketches import Sketch
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 _PAIRS_SHOWN = 6
 _REPETITIONS_SHOWN = 12
@@ -75,7 +73,7 @@ def write_sections(
     ]
 
 
-def _draw_series(rows: pd.DataFrame, sketches: Sequence[Sketch]) -> "Figure":
+def _draw_series(rows: pd.DataFrame, sketches: Sequence[Sketch]) -> Figure:
     rows = rows.drop_duplicates(["pair", "repetition"])
     lengths = rows["pair"].value_counts()
     pairs = sorted(lengths.index[lengths == lengths.max()])[:_PAIRS_SHOWN]

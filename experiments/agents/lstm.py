@@ -38,7 +38,7 @@ class Stem(str):
     spelling: str
 
     @classmethod
-    def of(cls, word: str) -> "Stem":
+    def of(cls, word: str) -> Stem:
         stem = cls(re.sub(r"(?<=\w\w)([a-z])\1$", r"\1", _ENDING.sub("", word.replace("'", ""))))
         stem.spelling = word
         return stem
@@ -132,7 +132,7 @@ class LstmCaptioner:
         save_file(self._decoder.state_dict(), path, {FORMAT: json.dumps(about)})
 
     @classmethod
-    def load(cls, path: str | Path) -> "LstmCaptioner":
+    def load(cls, path: str | Path) -> LstmCaptioner:
         """Read what `save` or `listen` wrote."""
         try:
             with safe_open(path, "pt") as file:
@@ -170,7 +170,7 @@ class LstmCaptioner:
         messages: pd.DataFrame,
         objects: Sequence[str] | Mapping[str, np.ndarray],
         rng: int | np.random.Generator = 0,
-    ) -> "LstmCaptioner":
+    ) -> LstmCaptioner:
         """Learn to describe `objects` from `messages`, which have `pair`, `target` and `text`.
 
         objects : their names, or by name the (d,) features of their pictures. With features, an

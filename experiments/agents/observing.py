@@ -232,7 +232,7 @@ def _play(
     prior: Prior,
     learner: Learner | None,
     rng: int | np.random.Generator,
-) -> "pd.Series[str]":
+) -> pd.Series[str]:
     """Each trial's choice. A message is the id of a drawing."""
     # Checks draw last, so that their presence changes no other trial's tie-break.
     luck = np.empty(len(shown))

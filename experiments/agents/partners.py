@@ -8,14 +8,28 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
+
+lazy import numpy as np
+lazy import pandas as pd
 
 from plumbing import InputError, name_some
+lazy from experiments.study.cropping import crop_alike, trace_edges
+lazy from experiments.study.objects import read_needed
+lazy from experiments.study.resemblance import Bridge
+lazy from sketches import Sketch, is_blank, render_sketch
+lazy from vision import Encoder
 
 from .player import Player
+lazy from .adapting import Adaptation, Frozen
+lazy from .lstm import LstmCaptioner
+lazy from .observing import split_strokes
+lazy from .pretrained import BATCH_SIZE, CANDIDATES, PretrainedCaptioner
+lazy from .talkers import Talker
+lazy from .viewers import Appearance, Learner, ModelViewer, Prior
 
 PARTNERS = ("viewer", "listener", "speaker")
-Model: TypeAlias = str | Callable[[], Player[Any]]
+type Model = str | Callable[[], Player[Any]]
 
 
 @dataclass(frozen=True)
@@ -76,18 +90,6 @@ def _find_class(name: str) -> Any:
 
 def _load_viewer(pictures: Mapping[str, Path], encoder: Any) -> Partner:
     """The learning viewer. Its prior is how much a drawing resembles each object's picture."""
-    import numpy as np
-    import pandas as pd
-
-    from experiments.study.cropping import crop_alike, trace_edges
-    from experiments.study.objects import read_needed
-    from experiments.study.resemblance import Bridge
-    from sketches import Sketch, is_blank, render_sketch
-    from vision import Encoder
-
-    from .observing import split_strokes
-    from .viewers import Appearance, Learner, ModelViewer, Prior
-
     if not pictures:
         raise InputError("The viewer needs the objects as pictures, and this design has none.")
     bridge, lock = Bridge(read_needed(pictures, pictures), encoder or Encoder()), threading.Lock()
@@ -121,19 +123,10 @@ def _load_talkers(
     path: str, pictures: Mapping[str, Path], objects: Sequence[str]
 ) -> Callable[[], Player[str]]:
     """Adapting players, from the captioner saved at `path` or else from the pretrained one."""
-    from experiments.study.objects import read_needed
-
-    from .adapting import Adaptation, Frozen
-    from .talkers import Talker
-
     if path:
-        from .lstm import LstmCaptioner
-
         frozen = Frozen(LstmCaptioner.load(path))
         make = partial(Talker, frozen)
     elif pictures:
-        from .pretrained import BATCH_SIZE, CANDIDATES, PretrainedCaptioner
-
         frozen = Frozen(PretrainedCaptioner(read_needed(pictures, pictures)))
         make = partial(Talker, frozen, Adaptation(batch_size=BATCH_SIZE), candidates=CANDIDATES)
     else:

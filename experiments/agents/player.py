@@ -2,11 +2,9 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from typing import Generic, Protocol, TypeVar
+from typing import Protocol
 
 from plumbing import InputError, name_some
-
-Message = TypeVar("Message")
 
 
 @dataclass(frozen=True)
@@ -25,7 +23,7 @@ class Turn:
 
 
 @dataclass(frozen=True)
-class Trial(Generic[Message]):
+class Trial[Message]:
     """A finished trial, as feedback shows it.
 
     turn : how it opened
@@ -39,7 +37,7 @@ class Trial(Generic[Message]):
     choices: Mapping[str, str]
 
 
-class Player(Protocol[Message]):
+class Player[Message](Protocol):
     """One seat in one game. Any class with these three methods is a player.
 
     All that a player learns comes through `learn`, so a new one can be rebuilt from a game's
@@ -57,7 +55,7 @@ class Player(Protocol[Message]):
         """Take feedback on a trial, in which this player either `sent` or received."""
 
 
-def play_trial(
+def play_trial[Message](
     players: Mapping[str, Player[Message]],
     turn: Turn,
     target: str,
@@ -87,7 +85,9 @@ def play_trial(
     return trial
 
 
-def teach(players: Mapping[str, Player[Message]], history: Iterable[Trial[Message]]) -> None:
+def teach[Message](
+    players: Mapping[str, Player[Message]], history: Iterable[Trial[Message]]
+) -> None:
     """Give `players`, by name, the feedback on those trials of `history` that they took part in."""
     for trial in history:
         for name in (trial.turn.sender, *trial.turn.receivers):

@@ -4,14 +4,14 @@ import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any, Generic, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from plumbing import InputError, check_number
 
-from .player import Message, Trial, Turn
+from .player import Trial, Turn
 
 # The spread of a context's log odds under the prior. Larger values make feedback count for less.
 _CONFIDENCE = 0.5
@@ -151,7 +151,7 @@ def _to_chances(scores: Sequence[float]) -> list[float]:
     return [one / total for one in odds]
 
 
-class ModelViewer(Generic[Message]):
+class ModelViewer[Message]:
     """A `Player` that recognises drawings.
 
     see : gives a message's appearance. It is asked again later, so it should keep its answers.

@@ -78,7 +78,7 @@ def describe_range(counts: Iterable[int]) -> str:
     return f"{low:,}" if low == high else f"{low:,} to {high:,}"
 
 
-def name_drawings(games: pd.DataFrame) -> "pd.Series[str]":
+def name_drawings(games: pd.DataFrame) -> pd.Series[str]:
     """Each row's drawing id, or "" for text. `games` has the columns `sender` and `medium`.
 
     Where a game draws a target twice in one repetition, its ids name the sender too, and if need be
@@ -96,5 +96,5 @@ def name_drawings(games: pd.DataFrame) -> "pd.Series[str]":
         if clashing.empty:
             break
         by = by.mask(drawn["participant"].isin(clashing), mark)
-    names = map(name_sketch, *(drawn[column].tolist() for column in key), by.tolist())
+    names = map(name_sketch, *(drawn[column].tolist() for column in key), by.tolist(), strict=True)
     return pd.Series(list(names), drawn.index, dtype=str).reindex(games.index, fill_value="")

@@ -11,6 +11,7 @@ from typing import Any
 import orjson
 
 from plumbing import InputError, name_some, read_table, tidy_name
+lazy from vision import find_object_pictures
 
 from .design import read_text
 
@@ -117,8 +118,6 @@ def _pool_sets(name: str, sets: Sequence[Sequence[str]]) -> Pool:
 
 def _pool_pictures(folder: Path) -> Pool:
     """Each subfolder is a set."""
-    from vision import find_object_pictures
-
     files = find_object_pictures(folder, svg=True)
     entries = [(files[name].name, name.rpartition("/")[0], name) for name in sorted(files)]
     return Pool(str(folder), _gather(str(folder), entries))

@@ -28,7 +28,7 @@ class Games:
     left_out: dict[str, str]
 
 
-def name_messages(trials: pd.DataFrame) -> "pd.Series[str]":
+def name_messages(trials: pd.DataFrame) -> pd.Series[str]:
     """A drawing's id. Text goes by its words and their source, the same in viewers' rows."""
     if (trials["medium"] != "text").all():
         return trials["sketch"]

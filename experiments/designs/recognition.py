@@ -12,6 +12,8 @@ from experiments.reporting.formats import plural
 from experiments.study.exclusions import Exclude
 from experiments.study.trials import COLUMNS, TrialSource, list_tables, read_trials, split_context
 from plumbing import InputError, SettingError, check_count, name_some
+lazy from sketches import embed_sketches, is_blank, read_sketches
+lazy from vision import holds_features
 
 from .design import Design, arrange, check_size, describe_range, number_names
 from .played import (
@@ -108,9 +110,6 @@ def _list_drawn(source: Any, trials: TrialSource) -> frozenset[str] | None:
         source = [file for file in source if file.stat().st_size]
         if not source:
             return None
-    from sketches import embed_sketches, is_blank, read_sketches
-    from vision import holds_features
-
     if holds_features(source):
         labels = embed_sketches(source).labels.reindex(columns=["id", "blank"])
         return frozenset(labels.loc[labels["blank"].ne(True), "id"])
@@ -199,7 +198,7 @@ def _deal_norming(
     if messages.empty:
         raise InputError("These games have no answered message to show.")
     series = messages.groupby(["target", "pair"]).ngroup().to_numpy()
-    n_trials = min(most, len(series) // np.bincount(series).max())
+    n_trials = min(most, len(series) // int(np.bincount(series).max()))
     n_picks = viewers * n_trials
     check_size(n_picks)
     shuffled = rng.permutation(series.max() + 1)[series]

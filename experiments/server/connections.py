@@ -189,5 +189,5 @@ class Link:
                 await socket.send_text(text)
                 self._backlog -= len(text)
         # Uvicorn raises RuntimeError once it has itself closed a silent connection.
-        except (WebSocketDisconnect, RuntimeError):
+        except WebSocketDisconnect, RuntimeError:
             return

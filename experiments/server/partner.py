@@ -15,6 +15,7 @@ from typing import Any, cast
 import numpy as np
 import orjson
 from tqdm import tqdm
+lazy from loky.backend import get_context
 
 from experiments.agents.partners import Model, Partner, load_partner
 from experiments.agents.player import Player, Trial, Turn
@@ -80,8 +81,6 @@ class ModelProcess:
         self._process.join(5)
 
     def _start(self) -> None:
-        from loky.backend import get_context
-
         # Unlike multiprocessing's, loky's processes do not run the caller's script again.
         context = get_context("loky")
         self._pipe, theirs = context.Pipe()

@@ -46,7 +46,7 @@ def serve(
     port: int = 8000,
     block: bool = True,
     **options: Any,
-) -> "Server":
+) -> Server:
     """Run a design in browsers, until interrupted.
 
     design : the trial table to play

@@ -4,13 +4,10 @@ import hashlib
 import json
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from typing import TypeVar
 
 import numpy as np
 
 from plumbing import Cache, progress
-
-Item = TypeVar("Item")
 
 _RESULTS_PER_WRITE = 32
 
@@ -24,7 +21,7 @@ def fingerprint(settings: object, arrays: Iterable[np.ndarray]) -> str:
     return digest.hexdigest()
 
 
-def compute_once(
+def compute_once[Item](
     items: Iterable[Item],
     key: Callable[[Item], str],
     compute: Callable[[Iterator[Item]], Iterable[np.ndarray]],

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
-from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -21,7 +20,7 @@ from .trials import (
     open_trials,
 )
 
-Pairs: TypeAlias = str | Mapping[str, str] | Iterable[str] | None
+type Pairs = str | Mapping[str, str] | Iterable[str] | None
 
 TIME_UNITS = ("s", "ms", "log-s", "log-ms", "log10-s", "log10-ms")
 # The sketch reader's names, and those of what only a trial has.

@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, Protocol, TypeAlias
+from typing import Any, Protocol
 
 import numpy as np
 import pandas as pd
@@ -35,8 +35,8 @@ class HasTrials(Protocol):
     def trials(self) -> pd.DataFrame: ...
 
 
-TrialTable: TypeAlias = str | Path | pd.DataFrame | Table
-TrialSource: TypeAlias = TrialTable | HasTrials | Sequence[TrialTable | HasTrials]
+type TrialTable = str | Path | pd.DataFrame | Table
+type TrialSource = TrialTable | HasTrials | Sequence[TrialTable | HasTrials]
 
 
 def split_context(context: object) -> list[str]:

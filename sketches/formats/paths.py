@@ -104,8 +104,8 @@ class Outlines:
         if not self._curves:
             return []
         bounds = [*self._starts, len(self._curves)]
-        curves = np.fromiter(chain.from_iterable(self._curves), float, 8 * bounds[-1])
-        curves = curves.reshape(-1, 4, 2)
+        numbers = np.fromiter(chain.from_iterable(self._curves), float, 8 * bounds[-1])
+        curves = numbers.reshape(-1, 4, 2)
         if self._matrices.count(_IDENTITY) < len(self._matrices):
             matrices = np.reshape(self._matrices, (-1, 3, 2)).repeat(np.diff(bounds), axis=0)
             with np.errstate(all="ignore"):

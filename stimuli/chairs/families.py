@@ -113,7 +113,7 @@ def _stool(rng: np.random.Generator) -> list[Solid]:
         reach = 0.7 * radius + (spread - 0.7 * radius) * down
         return circle([0, seat * (1 - down), 0], reach, start, start + 360)
 
-    step = 24 // n_legs
+    step = 24 // int(n_legs)
     parts = [disc([0, seat, 0], radius, rng.uniform(0.04, 0.11), soft=True)]
     parts += [rod([level(0)[at], level(1)[at]], tube) for at in range(0, 24, step)]
     is_round, lowest = rng.random() < 0.5, rng.uniform(0.55, 0.8)

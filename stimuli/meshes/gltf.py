@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 from trimesh.transformations import quaternion_matrix
+lazy import DracoPy
 
 from plumbing import InputError, name_some
 
@@ -155,8 +156,6 @@ class _File:
         """Each attribute's values after morphing, and the (n, 3) faces."""
         data, corners = {}, None
         if draco := _extension(primitive, _DRACO):
-            import DracoPy
-
             decoded = DracoPy.decode(bytes(self._view(draco["bufferView"])))
             by_id = {one["unique_id"]: one["data"] for one in decoded.attributes}
             for name, number in draco["attributes"].items():

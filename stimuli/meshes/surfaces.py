@@ -32,7 +32,7 @@ class Surface:
         has_holes = self.texture is not None and self.texture[..., 3].min() < 255
         return bool(has_holes or self.colours[..., 3].min() < 1)
 
-    def only(self, kept: np.ndarray) -> "Surface":
+    def only(self, kept: np.ndarray) -> Surface:
         """The triangles that `kept`, (n,) bool, marks."""
         if kept.all():
             return self
@@ -40,7 +40,7 @@ class Surface:
         triangles, colours = self.triangles[kept], self.colours[kept]
         return replace(self, triangles=triangles, colours=colours, uv=uv, normals=normals)
 
-    def visible(self) -> "Surface":
+    def visible(self) -> Surface:
         """Without faces of no area or no opacity, whose corners would still set the frame."""
         if not np.isfinite(self.triangles).all():
             raise InputError("some of its coordinates are not numbers")

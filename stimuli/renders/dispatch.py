@@ -10,7 +10,6 @@ from dataclasses import replace
 from functools import partial
 from importlib.metadata import version
 from itertools import chain, islice, tee
-from typing import TypeVar
 
 from plumbing import Cache, Crashed, InputError, count_cores, run_tasks
 
@@ -18,8 +17,6 @@ from ..layouts import Orientation
 from ..sources import Source
 from .settings import Render, RenderSettings
 from .worker import Failure, Job, Worker
-
-Item = TypeVar("Item")
 
 TIMEOUT_SECONDS = 120.0
 
@@ -46,7 +43,7 @@ def render_sources(
     timeout: float = TIMEOUT_SECONDS,
     cache: bool = True,
     cluster: str | None = None,
-) -> Generator[Render | Failure, None, None]:
+) -> Generator[Render | Failure]:
     """Yield each mesh's render, or why there is none, in order.
 
     A cached render is reused if the settings, the driver and every file that it read are the same.
@@ -120,6 +117,6 @@ def _render_on_dask_worker(
     return list(_render_in_processes(settings, timeout, jobs, processes=1))
 
 
-def _batched(items: Iterable[Item], size: int) -> Iterator[list[Item]]:
+def _batched[Item](items: Iterable[Item], size: int) -> Iterator[list[Item]]:
     items = iter(items)
     return iter(lambda: list(islice(items, size)), [])

@@ -19,9 +19,7 @@ _RELIEF_DETAIL = 192
 _WHITE = 248
 
 
-def read_pictures(
-    sources: Sequence[Source], *, grey: bool
-) -> Generator[Render | Failure, None, None]:
+def read_pictures(sources: Sequence[Source], *, grey: bool) -> Generator[Render | Failure]:
     """Yield each picture over white, or why it cannot be used, in order."""
     return run_tasks(partial(_read_picture, grey=grey), sources, threads=min(count_cores(), 4))
 

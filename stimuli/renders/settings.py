@@ -66,7 +66,7 @@ class Render:
         return orjson.dumps(asdict(self), default=lambda blob: base64.b64encode(blob).decode())
 
     @classmethod
-    def from_bytes(cls, stored: bytes) -> "Render":
+    def from_bytes(cls, stored: bytes) -> Render:
         fields = orjson.loads(stored)
         blobs = {name: base64.b64decode(fields[name]) for name in ("thumbnail", "relief")}
         return cls(**fields | blobs | {"pngs": [base64.b64decode(png) for png in fields["pngs"]]})

@@ -63,7 +63,7 @@ class Worker:
                 f"it is not a valid {job.source.suffix} file ({cause})" if job else cause
             )
 
-    def _render(self, job: Job, studio: "Studio") -> Render | None:
+    def _render(self, job: Job, studio: Studio) -> Render | None:
         from ..meshes.loading import load_surfaces
 
         driver, fingerprints = job.earlier or ("", {})
@@ -83,7 +83,7 @@ class Worker:
 
 
 @cache
-def _open_studio(settings: RenderSettings, platform: str) -> "Studio":
+def _open_studio(settings: RenderSettings, platform: str) -> Studio:
     if platform != "window":
         os.environ["PYOPENGL_PLATFORM"] = platform
     # There is a process for each core already.

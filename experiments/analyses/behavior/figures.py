@@ -1,18 +1,16 @@
 """The behaviour report's figures."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
+lazy from matplotlib.figure import Figure
 
 from experiments.reporting import COLOURS, GREY, add_legend, new_figure
 from experiments.study.trials import GROUPS
 
 from .partners import predict_pooling
 from .screening import Sample
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 _COLOUR = dict(zip(GROUPS, COLOURS, strict=False))
 _LEVEL_COLOURS = (*COLOURS, GREY)
@@ -29,7 +27,7 @@ _AXES = {
 }
 
 
-def draw_curves(curves: pd.DataFrame, sample: Sample) -> "Figure":
+def draw_curves(curves: pd.DataFrame, sample: Sample) -> Figure:
     """Each group on repeated objects, over repetitions."""
     repeated = curves[curves["condition"] == "repeated"]
     figure, panels = _new_panels(repeated, (*_MEASURES[:-1], "bis_gain"))
@@ -41,7 +39,7 @@ def draw_curves(curves: pd.DataFrame, sample: Sample) -> "Figure":
     return figure
 
 
-def draw_levels(means: pd.DataFrame, levels: list[str], swaps: list[float]) -> "Figure":
+def draw_levels(means: pd.DataFrame, levels: list[str], swaps: list[float]) -> Figure:
     """Each level of the factor over repetitions, with a line wherever partners changed."""
     figure, panels = _new_panels(means, _MEASURES)
     colours = dict(zip(levels or [""], _LEVEL_COLOURS, strict=False))
@@ -55,7 +53,7 @@ def draw_levels(means: pd.DataFrame, levels: list[str], swaps: list[float]) -> "
     return figure
 
 
-def draw_conditions(means: pd.DataFrame, levels: list[str]) -> "Figure":
+def draw_conditions(means: pd.DataFrame, levels: list[str]) -> Figure:
     """Each level's mean over all repetitions."""
     figure, panels = _new_panels(means, _MEASURES)
     for measure, axes in panels.items():
@@ -69,7 +67,7 @@ def draw_conditions(means: pd.DataFrame, levels: list[str]) -> "Figure":
     return figure
 
 
-def draw_partners(means: pd.DataFrame) -> "Figure":
+def draw_partners(means: pd.DataFrame) -> Figure:
     """People's messages with each partner, beside what the three models of pooling predict."""
     figure, (people, *panels) = new_figure(1, 4, size=(11, 3.2))
     n_partners, n_steps = (
@@ -95,7 +93,7 @@ def draw_partners(means: pd.DataFrame) -> "Figure":
     return figure
 
 
-def draw_tests(game: pd.DataFrame) -> "Figure":
+def draw_tests(game: pd.DataFrame) -> Figure:
     """Repeated against control objects, in the game's pre-test and post-test."""
     figure, panels = _new_panels(game, ("accuracy", "time", "bis"))
     looks = {"repeated": (COLOURS[0], -0.03), "control": (GREY, 0.03)}
@@ -110,7 +108,7 @@ def draw_tests(game: pd.DataFrame) -> "Figure":
     return figure
 
 
-def draw_participants(sample: Sample, members: str) -> "Figure":
+def draw_participants(sample: Sample, members: str) -> Figure:
     """How overall accuracy is spread within each group, with the outlier threshold."""
     groups = sample.groups
     figure, grid = new_figure(
@@ -132,7 +130,7 @@ def draw_participants(sample: Sample, members: str) -> "Figure":
     return figure
 
 
-def _new_panels(curves: pd.DataFrame, measures: tuple[str, ...]) -> tuple["Figure", dict[str, Any]]:
+def _new_panels(curves: pd.DataFrame, measures: tuple[str, ...]) -> tuple[Figure, dict[str, Any]]:
     shown = [measure for measure in measures if (curves["measure"] == measure).any()]
     figure, grid = new_figure(
         1, len(shown), size=(max(5.6, min(3.3 * len(shown), 11.5)), 3.5), squeeze=False
@@ -153,6 +151,6 @@ def _draw_band(axes: Any, curve: pd.DataFrame, colour: str, style: str, label: s
     axes.locator_params(axis="x", integer=True)
 
 
-def _name_lines(figure: "Figure", panels: dict[str, Any]) -> None:
+def _name_lines(figure: Figure, panels: dict[str, Any]) -> None:
     fullest = max(panels.values(), key=lambda axes: len(axes.lines))
     add_legend(fullest, figure, loc="outside upper left", ncols=4)

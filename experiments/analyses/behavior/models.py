@@ -113,10 +113,10 @@ def score_trials(trials: pd.DataFrame) -> pd.DataFrame:
     )
 
 
-def _balance(trials: pd.DataFrame, time: "pd.Series[float]", ddof: int) -> "pd.Series[float]":
+def _balance(trials: pd.DataFrame, time: pd.Series[float], ddof: int) -> pd.Series[float]:
     participant = pd.factorize(trials["participant"])[0]
 
-    def standardise(values: "pd.Series[float]") -> "pd.Series[float]":
+    def standardise(values: pd.Series[float]) -> pd.Series[float]:
         own = values.groupby(participant)
         # Compared exactly, since the SD of equal floats can be rounding noise rather than 0.
         varies = own.transform("max") > own.transform("min")

@@ -8,6 +8,7 @@ import pandas as pd
 
 from experiments.stats.mixed import MixedFit
 from plumbing import InputError
+lazy from conventions import meet_partners
 
 from .models import as_clause
 from .trends import Design, fit_by_game, judge_effect
@@ -118,8 +119,6 @@ def predict_pooling(n_partners: int, n_repetitions: int) -> dict[str, np.ndarray
 
     A speaker who doubts more says more, so this is the shape that message size should take.
     """
-    from conventions import meet_partners
-
     sizes = {"trials": n_partners * n_repetitions, "trials_per_partner": n_repetitions}
     return {
         name: 1 - meet_partners(*sds, **sizes)[:, 0, 0].reshape(n_partners, n_repetitions)  # type: ignore[arg-type]

@@ -13,6 +13,8 @@ from experiments.study.trials import CONDITIONS, TrialTable, read_trials
 from plumbing import InputError, Table, column_key, name_some
 from utterances import is_refbank
 from utterances.refbank import RefBank, read_refbank
+lazy from sketches import read_sketches
+lazy from utterances import count_words
 
 SIZES = ("strokes", "words")
 _CLOCKS = {
@@ -99,8 +101,6 @@ def _add_sizes(adapted: Adapted, source: TrialTable) -> None:
     for size, given in counts.items():
         table.check(given < 0, lambda row, size=size: f"{size} is {row[size]}, not a count.")  # type: ignore[misc]
     if "text" in cells and "words" not in counts:
-        from utterances import count_words
-
         counts["words"] = cells["text"].map(
             {text: count_words(text) for text in cells["text"].unique()}
         )
@@ -113,8 +113,6 @@ def _add_sizes(adapted: Adapted, source: TrialTable) -> None:
         and drawings.is_file()
         and drawings.stat().st_size
     ):
-        from sketches import read_sketches
-
         counts["strokes"] = cells["sketch"].map(
             {s.id: len(s.strokes) for s in read_sketches(drawings)}
         )
@@ -140,7 +138,7 @@ def _renumber_post_tests(trials: pd.DataFrame) -> int:
     return int(moves.sum())
 
 
-def _find_games(trials: pd.DataFrame) -> "pd.Series[str]":
+def _find_games(trials: pd.DataFrame) -> pd.Series[str]:
     """The pair, where its players belong to it alone. Anyone who only watched is their own."""
     is_game = trials["group"] == "communication"
     players = trials.loc[is_game & (trials["condition"] != "attention"), ["participant", "pair"]]
@@ -148,7 +146,7 @@ def _find_games(trials: pd.DataFrame) -> "pd.Series[str]":
     return trials["pair"].where(is_game & are_nested, trials["participant"])
 
 
-def _read_levels(trials: pd.DataFrame, by: str | None, adapted: list[Adapted]) -> "pd.Series[str]":
+def _read_levels(trials: pd.DataFrame, by: str | None, adapted: list[Adapted]) -> pd.Series[str]:
     if by is None:
         return trials["condition"]
     names = {name: name for one in adapted for name in one.table.cells}

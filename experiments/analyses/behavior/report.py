@@ -72,7 +72,7 @@ def _tabulate_sizes(tests: list[_Test]) -> pd.DataFrame:
 def tabulate_conditions(found: Results) -> pd.DataFrame:
     """Each level's means, with their intervals, as text."""
 
-    def describe(row: "pd.Series[float]", measure: str) -> str:
+    def describe(row: pd.Series[float], measure: str) -> str:
         mean, low, high = (format_mean(row[name], measure) for name in ("mean", "low", "high"))
         return mean if pd.isna(row["low"]) else f"{mean} ({low} to {high})"
 

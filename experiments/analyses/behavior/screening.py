@@ -195,7 +195,7 @@ def _refuse_mixtures(trials: pd.DataFrame, groups: pd.Index) -> None:
 
 
 def _find_outliers(
-    answers: pd.DataFrame, finished: "pd.Series[bool]", kept: pd.DataFrame
+    answers: pd.DataFrame, finished: pd.Series[bool], kept: pd.DataFrame
 ) -> pd.DataFrame:
     """Judged before any exclusion by name, so that excluding outliers never yields new ones."""
     games = answers.loc[finished & (answers["group"] == "communication"), ["game", "correct"]]

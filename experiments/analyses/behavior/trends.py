@@ -188,7 +188,7 @@ def _standardise(values: np.ndarray, used: np.ndarray) -> np.ndarray:
     return np.where(used, (values - values[used].mean()) / values[used].std(), np.nan)
 
 
-def _centre(values: "pd.Series[Any]") -> "pd.Series[float]":
+def _centre(values: pd.Series[Any]) -> pd.Series[float]:
     """On the middle trial, which a few long games cannot pull away from the data."""
     middle = (values.min() + values.max()) / 2
     return values - (middle if abs(middle - values.mean()) < 0.25 else round(values.mean(), 2))

@@ -1,10 +1,11 @@
 """The figures of the dynamics report."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
+lazy from matplotlib.figure import Figure
 
 from experiments.reporting import COLOURS, GREY, add_legend, format_p, new_figure
 from experiments.stats.trends import Series
@@ -13,9 +14,6 @@ from experiments.study.sample import Sample
 from .groups import GroupComparison
 from .partners import RELATIONS
 from .trends import Trend
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 MAP_TARGETS = 6
 MAP_GAMES = 5
@@ -27,7 +25,7 @@ _Y_LABELS = {
 }
 
 
-def draw_curves(trends: Sequence[Trend], sample: Sample) -> "Figure":
+def draw_curves(trends: Sequence[Trend], sample: Sample) -> Figure:
     figure, panels = _curve_panels([trend.name for trend in trends], sample)
     for axes, trend in zip(panels, trends, strict=True):
         curve = trend.curve
@@ -37,7 +35,7 @@ def draw_curves(trends: Sequence[Trend], sample: Sample) -> "Figure":
     return figure
 
 
-def draw_group_curves(groups: GroupComparison, sample: Sample) -> "Figure":
+def draw_group_curves(groups: GroupComparison, sample: Sample) -> Figure:
     tests = list(groups.curves["test"].unique())
     figure, panels = _curve_panels(tests, sample)
     for axes, test in zip(panels, tests, strict=True):
@@ -50,7 +48,7 @@ def draw_group_curves(groups: GroupComparison, sample: Sample) -> "Figure":
     return figure
 
 
-def draw_partners(table: pd.DataFrame) -> "Figure":
+def draw_partners(table: pd.DataFrame) -> Figure:
     figure, (means, gaps) = new_figure(1, 2, size=(9.0, 3.5))
     for place, (relation, colour) in enumerate(zip(RELATIONS, COLOURS, strict=False)):
         if (rows := table[table["relation"] == relation]).empty:
@@ -72,7 +70,7 @@ def draw_partners(table: pd.DataFrame) -> "Figure":
     return figure
 
 
-def draw_changes(trends: Sequence[Trend], unit: str) -> "Figure":
+def draw_changes(trends: Sequence[Trend], unit: str) -> Figure:
     figure, (panels,) = new_figure(1, len(trends), size=(2.4 * len(trends), 3.2), squeeze=False)
     for axes, trend in zip(panels, trends, strict=True):
         scores, change = trend.scores.usable(), trend.change
@@ -87,7 +85,7 @@ def draw_changes(trends: Sequence[Trend], unit: str) -> "Figure":
     return figure
 
 
-def draw_nulls(trends: Sequence[Trend]) -> "Figure":
+def draw_nulls(trends: Sequence[Trend]) -> Figure:
     figure, panels = new_figure(2, len(trends), size=(3.2 * len(trends), 4.6), squeeze=False)
     for column, trend in enumerate(trends):
         permutation = trend.permutation
@@ -103,7 +101,7 @@ def draw_nulls(trends: Sequence[Trend]) -> "Figure":
     return figure
 
 
-def draw_paths(series: Series, unit: str) -> "Figure":
+def draw_paths(series: Series, unit: str) -> Figure:
     """Some games' series for the commonest targets, by classical scaling of their similarities."""
     labels = series.labels.assign(series=series.series)
     labels = labels[labels["stage_number"] == labels["stage_number"].min()]
@@ -149,7 +147,7 @@ def _scale_to_plane(similarity: np.ndarray) -> tuple[np.ndarray, float]:
     return points, float(values[:2].sum() / values.sum())
 
 
-def _curve_panels(names: Sequence[str], sample: Sample) -> tuple["Figure", list[Any]]:
+def _curve_panels(names: Sequence[str], sample: Sample) -> tuple[Figure, list[Any]]:
     count, noun = len(names), sample.messages.medium.noun
     shape, size = ((2, 2), (9.0, 6.2)) if count == 4 else ((1, count), (0.8 + 3 * count, 3.2))
     figure, grid = new_figure(*shape, size=size, squeeze=False)

@@ -107,5 +107,5 @@ def score_partners(rows: pd.DataFrame) -> dict[str, Scores]:
     return {name: _scores(p["difference"], p["game"]) for name, p in parts.items() if len(p)}
 
 
-def _scores(values: "pd.Series[float]", games: "pd.Series[int]") -> Scores:
+def _scores(values: pd.Series[float], games: pd.Series[int]) -> Scores:
     return Scores(np.bincount(games, values), np.bincount(games))

@@ -80,7 +80,7 @@ def _interval(low: float, high: float) -> str:
 
 def _with_intervals(table: pd.DataFrame) -> pd.DataFrame:
     """The table with its columns `low` and `high` as one."""
-    ends = list(map(_interval, table["low"], table["high"]))
+    ends = list(map(_interval, table["low"], table["high"], strict=True))
     return table.assign(low=ends).drop(columns="high").rename(columns={"low": "95% interval"})
 
 

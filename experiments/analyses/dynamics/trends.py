@@ -87,7 +87,7 @@ class Comparisons:
     second: np.ndarray
 
     @classmethod
-    def of(cls, name: str, series: Series) -> "Comparisons":
+    def of(cls, name: str, series: Series) -> Comparisons:
         first, second = series.compared(name)
         rows, unit, effects = _label_rows(series).take(second), "pair", "1"
         if name == "divergence":

@@ -1,17 +1,17 @@
 """The figures of the language report."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
+lazy from matplotlib import colormaps
+lazy from matplotlib.figure import Figure
+lazy from sklearn.manifold import TSNE
 
 from experiments.reporting import COLOURS, GREY, add_legend, new_figure
 
 from .corpus import Corpus
 from .structure import CLOSED_CLASSES, OPEN_CLASSES
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 TAGS = {
     "ADJ": "adjectives",
@@ -44,7 +44,7 @@ def common_tags(table: pd.DataFrame) -> pd.DataFrame:
     return table[table["first"] >= _LEAST_SHARE * table["first"].sum()]
 
 
-def draw_length(table: pd.DataFrame) -> "Figure":
+def draw_length(table: pd.DataFrame) -> Figure:
     figure, axes = new_figure()
     stages = table.groupby("stage") if "stage" in table else [(None, table)]
     for number, (stage, curve) in enumerate(stages):
@@ -55,7 +55,7 @@ def draw_length(table: pd.DataFrame) -> "Figure":
     return figure
 
 
-def draw_replies(table: pd.DataFrame) -> "Figure":
+def draw_replies(table: pd.DataFrame) -> Figure:
     figure, axes = new_figure()
     _band(axes, table, 0, "Trials")
     axes.plot(table["repetition"], table["games"], "s--", ms=4, color=COLOURS[1], label="Games")
@@ -64,7 +64,7 @@ def draw_replies(table: pd.DataFrame) -> "Figure":
     return figure
 
 
-def draw_feedback(table: pd.DataFrame) -> "Figure":
+def draw_feedback(table: pd.DataFrame) -> Figure:
     figure, axes = new_figure()
     axes.axhline(1, color=GREY, linewidth=0.8)
     for number, (after, curve) in enumerate(table.groupby("after")):
@@ -75,7 +75,7 @@ def draw_feedback(table: pd.DataFrame) -> "Figure":
     return figure
 
 
-def draw_parts_of_speech(table: pd.DataFrame) -> "Figure":
+def draw_parts_of_speech(table: pd.DataFrame) -> Figure:
     figure, (left, right) = new_figure(1, 2, size=(9.4, 3.8))
     shares = table.set_index("tag").filter(like="share_")
     repetitions = [int(name.removeprefix("share_")) for name in shares.columns]
@@ -103,7 +103,7 @@ def draw_parts_of_speech(table: pd.DataFrame) -> "Figure":
     return figure
 
 
-def draw_dropped_words(table: pd.DataFrame) -> "Figure":
+def draw_dropped_words(table: pd.DataFrame) -> Figure:
     figure, axes = new_figure()
     games = table.groupby("pair")[["expected", "mean_path"]].mean()
     axes.plot(games["expected"], games["mean_path"], "o", ms=4, alpha=0.7)
@@ -112,7 +112,7 @@ def draw_dropped_words(table: pd.DataFrame) -> "Figure":
     return figure
 
 
-def draw_distinctiveness(table: pd.DataFrame) -> "Figure":
+def draw_distinctiveness(table: pd.DataFrame) -> Figure:
     figure, axes = new_figure()
     axes.bar(table["targets"], table["mean"], width=0.6)
     axes.vlines(table["targets"], table["low"], table["high"], color=COLOURS[-1])
@@ -120,7 +120,7 @@ def draw_distinctiveness(table: pd.DataFrame) -> "Figure":
     return figure
 
 
-def draw_entropy(table: pd.DataFrame) -> "Figure":
+def draw_entropy(table: pd.DataFrame) -> Figure:
     figure, axes = _by_target(table := table.sort_values("entropy"))
     places = np.arange(len(table))
     axes.vlines(places, table["null_low"], table["null_high"], GREY, lw=5, label="Shuffled games")
@@ -130,7 +130,7 @@ def draw_entropy(table: pd.DataFrame) -> "Figure":
     return figure
 
 
-def draw_separation(table: pd.DataFrame) -> "Figure":
+def draw_separation(table: pd.DataFrame) -> Figure:
     figure, axes = _by_target(table := table.sort_values("across"))
     axes.plot(table["within"].to_numpy(), "o", ms=4, label="Within games")
     axes.plot(table["across"].to_numpy(), "s", ms=4, label="Across games")
@@ -148,10 +148,7 @@ def choose_arrows(corpus: Corpus) -> pd.DataFrame:
     return ends.loc[[ends.groupby("target").size().idxmax()]].head(MOST_ARROWS)
 
 
-def draw_trajectories(corpus: Corpus, arrows: pd.DataFrame) -> "Figure":
-    from matplotlib import colormaps
-    from sklearn.manifold import TSNE
-
+def draw_trajectories(corpus: Corpus, arrows: pd.DataFrame) -> Figure:
     assert corpus.vectors is not None
     vectors = corpus.vectors[np.r_[arrows["first"], arrows["last"]]]
     left, sizes, _ = np.linalg.svd(vectors - vectors.mean(axis=0), full_matrices=False)
@@ -184,7 +181,7 @@ def _band(axes: Any, curve: pd.DataFrame, number: int, label: str | None) -> Non
     axes.locator_params(axis="x", integer=True, min_n_ticks=1)
 
 
-def _by_target(table: pd.DataFrame) -> tuple["Figure", Any]:
+def _by_target(table: pd.DataFrame) -> tuple[Figure, Any]:
     figure, axes = new_figure()
     names = table["target"].str[:20] if len(table) <= _MOST_NAMED_TARGETS else []
     axes.set_xticks(range(len(names)), names, rotation=90 * (sum(map(len, names)) > 40))

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+lazy from sklearn.metrics import roc_auc_score
 
 from conventions import Posterior
 from experiments.reporting import Analysis, Plot, Provenance, Section, plural
@@ -254,8 +255,6 @@ def lexicon(
 
 
 def _area_under_curve(truth: np.ndarray, scores: np.ndarray) -> float:
-    from sklearn.metrics import roc_auc_score  # slow to load, and needed only with a post-test
-
     has_both = truth.any() and not truth.all()
     return float(roc_auc_score(truth.ravel(), scores.ravel())) if has_both else np.nan
 

@@ -27,7 +27,7 @@ class PostTest:
     games: pd.DataFrame
 
 
-def measure_post_test(answers: np.ndarray, games: "pd.Series[str]", names: np.ndarray) -> PostTest:
+def measure_post_test(answers: np.ndarray, games: pd.Series[str], names: np.ndarray) -> PostTest:
     """`answers` is `Play.answers`. `games` and `names` give each entry's game and its players."""
     starts = np.flatnonzero(~games.duplicated())
 

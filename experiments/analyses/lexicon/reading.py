@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,7 +12,7 @@ from experiments.designs.word_games import DIRECTIONS
 from experiments.study.trials import COLUMNS, OPTIONAL, fill_optional, read_trials, split_context
 from plumbing import InputError, Table, read_table, say, tidy_name
 
-Source: TypeAlias = str | Path | pd.DataFrame
+type Source = str | Path | pd.DataFrame
 
 MAX_CONTEXT = 32
 MAX_TRIAL = 100_000

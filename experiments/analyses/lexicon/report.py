@@ -1,10 +1,11 @@
 """The report on inferred lexicons."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
+lazy from matplotlib.figure import Figure
 
 from experiments.reporting import (
     Block,
@@ -23,9 +24,6 @@ from experiments.reporting import (
 from experiments.reporting.charts import draw_lexicons, draw_means, spread_out
 
 from .accuracy import AccuracyModel
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 _CONDITIONS_SHOWN = 6
 _CURVES = {"accuracy": "Accuracy", "entropy": "Entropy of the words in use (bits)"}
@@ -160,7 +158,7 @@ def plot_lexicons(
     if reported is not None:
         maps, titles = np.concatenate([maps, reported[:, :, None]], axis=2), [*titles, "Post-test"]
 
-    def draw() -> "Figure":
+    def draw() -> Figure:
         return draw_lexicons(
             maps.transpose(1, 2, 0, 3),
             rows=[f"Player {player}" for player in players],
@@ -218,7 +216,7 @@ def _describe_post_test(
     return blocks
 
 
-def _draw_post_test(epochs: pd.DataFrame, kept: pd.DataFrame) -> "Figure":
+def _draw_post_test(epochs: pd.DataFrame, kept: pd.DataFrame) -> Figure:
     figure, (left, right) = new_figure(1, 2, size=(9.2, 3.2))
     left.plot(epochs["epoch"], epochs["auc"], "o-", ms=4, label="model")
     left.plot(epochs["epoch"], epochs["counting_auc"], "s--", ms=4, label="counting")

@@ -5,10 +5,11 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+lazy from matplotlib.figure import Figure
 
 from experiments.agents.lstm import LstmCaptioner
 from experiments.reporting import (
@@ -30,9 +31,6 @@ from experiments.reporting import (
     plural,
 )
 from experiments.study.trials import join_context
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 _LISTENERS = {"frozen": "Frozen model", "adaptive": "Adapting model", "people": "People"}
 _PARTS = {
@@ -232,7 +230,7 @@ class Listening(Analysis):
             )
         return found
 
-    def _draw_accuracy(self) -> "Figure":
+    def _draw_accuracy(self) -> Figure:
         figure, axes = new_figure()
         colours = (GREY, COLOURS[0], COLOURS[1])
         for (label, found), colour in zip(self._listeners.items(), colours, strict=False):
@@ -276,7 +274,7 @@ class Listening(Analysis):
         plots = [Plot("examples", self._draw_examples)] if self.pictures else []
         return [Tabulation(table, caption), *plots]
 
-    def _draw_examples(self) -> "Figure":
+    def _draw_examples(self) -> Figure:
         rows = self._examples
         figure, axes = new_figure(2, len(rows), size=(0.6 + 1.1 * len(rows), 2.9), squeeze=False)
         labels = {"target": "Adapting model", "frozen": "Frozen model"}
@@ -298,7 +296,7 @@ class Listening(Analysis):
             for name in self.lesions
         )
 
-        def draw() -> "Figure":
+        def draw() -> Figure:
             figure, axes = new_figure(size=(6.0, 0.9 + 0.3 * len(table)))
             axes.hlines(table["removed"], 100 * table["low"], 100 * table["high"])
             axes.plot(100 * table["change"], table["removed"], "o")
@@ -319,7 +317,7 @@ class Listening(Analysis):
         kept = self.traces[self.traces["update"] <= last]
         means = kept.pivot_table("log_likelihood", "update", ["captions", "rule"])
 
-        def draw() -> "Figure":
+        def draw() -> Figure:
             figure, axes = new_figure(1, 3, size=(9.0, 3.0), sharey=True)
             for panel, (kind, title) in zip(axes, _CAPTIONS.items(), strict=True):
                 for rule, label in _RULES.items():

@@ -43,7 +43,7 @@ def match(
     bridge: str | None = None,
     exclude: Exclude = None,
     cluster: str | None = None,
-) -> "Matches":
+) -> Matches:
     """Measure how much each drawing resembles each object.
 
     source : sketches in any format, pictures of them, or their features
@@ -245,7 +245,7 @@ def score_drawings(labels: pd.DataFrame, values: np.ndarray, names: list[str]) -
     return scores.astype(dict.fromkeys(whole, "Int64"))
 
 
-def _name_makers(scores: pd.DataFrame) -> "pd.Series[Any]":
+def _name_makers(scores: pd.DataFrame) -> pd.Series[Any]:
     """One person's drawings are not independent, whichever label names that person."""
     return scores.filter(["pair", "participant", "id"]).astype(object).bfill(axis=1).iloc[:, 0]
 

@@ -2,10 +2,10 @@
 
 from collections.abc import Mapping
 from functools import partial
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
+lazy from matplotlib.figure import Figure
 
 from experiments.reporting import (
     COLOURS,
@@ -24,9 +24,6 @@ from experiments.reporting import (
     plural,
 )
 from experiments.reporting.charts import draw_cells
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 _MOST_NAMED = 70
 _TITLES = {
@@ -94,7 +91,7 @@ def _gallery(
     return [cut, gallery] if len(shown) < len(scores) else [gallery]
 
 
-def _draw_confusion(counts: pd.DataFrame) -> "Figure":
+def _draw_confusion(counts: pd.DataFrame) -> Figure:
     shares = counts.div(counts.sum(axis=1), axis=0)
     # Objects that nobody drew go last, which keeps the right answers on the diagonal.
     undrawn = shares.drop(columns=shares.index)
@@ -112,7 +109,7 @@ def _draw_confusion(counts: pd.DataFrame) -> "Figure":
     return figure
 
 
-def _draw_repetitions(tally: pd.DataFrame) -> "Figure":
+def _draw_repetitions(tally: pd.DataFrame) -> Figure:
     measures = [name for name in _TITLES if name in tally]
     rows = len(measures) // 2
     figure, panels = new_figure(rows, 2, size=(7.6, 2.8 * rows))

@@ -1,9 +1,10 @@
 """The power report: its figure, its tables and its words."""
 
 from functools import partial
-from typing import TYPE_CHECKING
 
 import pandas as pd
+lazy from matplotlib.figure import Figure
+lazy from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from experiments.reporting import (
     COLOURS,
@@ -19,9 +20,6 @@ from experiments.reporting import (
     new_figure,
 )
 from experiments.study.sample import Sample
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 INTERVAL = 0.8
 _GOAL = 0.8
@@ -132,9 +130,7 @@ def _cautions(table: pd.DataFrame, effects: dict[str, dict[str, float]], unit: s
     return notes
 
 
-def _draw(table: pd.DataFrame, n_pairs: int, unit: str, alpha: float) -> "Figure":
-    from matplotlib.ticker import MaxNLocator, PercentFormatter
-
+def _draw(table: pd.DataFrame, n_pairs: int, unit: str, alpha: float) -> Figure:
     tests = table.groupby("test", sort=False)
     size = (3.0 * len(tests), 3.1)
     figure, (panels,) = new_figure(1, len(tests), size=size, sharey=True, squeeze=False)

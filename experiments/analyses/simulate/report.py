@@ -2,9 +2,11 @@
 
 import math
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pandas as pd
+lazy from matplotlib.figure import Figure
+lazy from scipy.special import stdtrit
 
 from experiments.reporting import (
     GREY,
@@ -25,9 +27,6 @@ from plumbing import say
 
 from .models import WORDS, Outcome
 from .runs import Run
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 Settings = Mapping[str, Any]
 
@@ -98,13 +97,13 @@ def _partners(outcome: Outcome, settings: Settings) -> _Parts:
     labels = {name: name.replace("_", " ") for name in table.columns[2:]}
     shown = spread_out(len(table))
 
-    def draw_expectation() -> "Figure":
+    def draw_expectation() -> Figure:
         figure = _draw_curves(outcome, {"Expected chance that w1 is taken for o1": labels})
         for swap in range(visit, len(table), visit):
             figure.axes[0].axvline(swap + 0.5, color=GREY, lw=0.6, ls=":")
         return figure
 
-    def draw_meanings() -> "Figure":
+    def draw_meanings() -> Figure:
         return draw_lexicons(
             outcome.meanings[:, shown],
             rows=[label.replace(" ", "\n") for label in labels.values()],
@@ -238,7 +237,7 @@ def _describe_particles(table: pd.DataFrame) -> list[Block]:
     return [Note(warning)]
 
 
-def _draw_curves(outcome: Outcome, panels: Mapping[str, Mapping[str, str]]) -> "Figure":
+def _draw_curves(outcome: Outcome, panels: Mapping[str, Mapping[str, str]]) -> Figure:
     """`panels` maps each title to its curves, as {column: legend}. Bands are 95% intervals."""
     table = outcome.rounds
     width = 5.8 if len(panels) == 1 else 4.6 * len(panels)
@@ -248,8 +247,6 @@ def _draw_curves(outcome: Outcome, panels: Mapping[str, Mapping[str, str]]) -> "
             marker = "o" if len(table) <= 30 else ""
             [line] = panel.plot(table["round"], table[column], marker=marker, ms=4, label=label)
             if f"{column}_se" in table:
-                from scipy.special import stdtrit  # slow to load, so only for a band
-
                 n_sets = min(run.n_sets for run in outcome.runs.values() if not run.exact)
                 reach = stdtrit(n_sets - 1, 0.975) * table[f"{column}_se"]
                 band = table[column] - reach, table[column] + reach
@@ -284,7 +281,7 @@ def _plot_example(name: str, run: Run, signals: slice = slice(None), kind: str =
     )
 
 
-def _draw_phenomena(cells: pd.DataFrame) -> "Figure":
+def _draw_phenomena(cells: pd.DataFrame) -> Figure:
     phenomena = cells.groupby("phenomenon", sort=False)
     figure, axes = new_figure(len(_VIEWS), len(phenomena), size=(10.4, 4.4))
     for panels, (name, rows) in zip(axes.T, phenomena, strict=True):

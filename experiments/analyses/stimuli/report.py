@@ -3,11 +3,13 @@
 import io
 from collections.abc import Sequence
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from PIL import Image
+lazy from matplotlib import colormaps
+lazy from matplotlib.figure import Figure
 
 from experiments.reporting import (
     COLOURS,
@@ -26,9 +28,6 @@ from experiments.reporting import (
 )
 from plumbing import spelled
 from stimuli import Proposal
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 _MOST_VECTOR_POINTS = 1000
 _MOST_LABELLED = 16
@@ -195,9 +194,7 @@ def _methods(result: Proposal) -> str:
     return text
 
 
-def _draw_map(result: Proposal) -> "Figure":
-    from matplotlib import colormaps
-
+def _draw_map(result: Proposal) -> Figure:
     clustering = result.clustering
     points = np.pad(clustering.scores, ((0, 0), (0, 1)))[:, :2]
     shares = np.pad(clustering.explained, (0, 1))
@@ -230,7 +227,7 @@ def _draw_map(result: Proposal) -> "Figure":
     return figure
 
 
-def _draw_similarity(result: Proposal, rows: list[int]) -> "Figure":
+def _draw_similarity(result: Proposal, rows: list[int]) -> Figure:
     similarity = result.likeness.similarity(rows, rows)
     lowest = min(result.likeness.similarity(one.rows, one.rows).min() for one in result.chosen)
     floor, n = min(np.floor(10 * lowest) / 10, 0.9), len(rows)

@@ -9,7 +9,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any, NoReturn, TypeAlias
+from typing import Any, NoReturn
 
 import numpy as np
 import pandas as pd
@@ -19,7 +19,7 @@ from plumbing.table_values import MISSING, find_totals
 
 from .formula import NAME, WORD
 
-Column: TypeAlias = np.ndarray | pd.Categorical
+type Column = np.ndarray | pd.Categorical
 _TRUTH = ["FALSE", "TRUE"]
 _MOSTLY = 0.5
 _MAX_DEGREE = 25
