@@ -4,12 +4,14 @@ import mmap
 import os
 import pickle
 import sys
+import tempfile
 import weakref
 from contextlib import suppress
 from itertools import accumulate
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import IO, Any, NamedTuple
 
+_HOME = "/dev/shm"
 # Each takes one or two of the files that a process may have open, of which 1,024 are usual.
 _MOST_SLOTS = 100
 _SMALLEST_BYTES = 1 << 15
@@ -36,19 +38,18 @@ class Slots:
     """They are used again and again, since fresh memory costs more than the copying."""
 
     def __init__(self) -> None:
-        self._descriptors: list[int] = []
+        self._files: list[IO[bytes]] = []
         self._free: list[Slot] = []
 
     def take(self) -> Slot | None:
         """A place for one task's result, if there is one."""
         if self._free:
             return self._free.pop()
-        if sys.platform == "linux" and len(self._descriptors) < _MOST_SLOTS:
-            # Some builds of Python lack the function, and some sandboxes refuse it.
-            with suppress(AttributeError, OSError):
-                self._descriptors.append(descriptor := os.memfd_create("sketchcomm"))
-                path = Path("/proc/self/fd").resolve() / str(descriptor)
-                return Slot(path, os.fstat(descriptor))
+        if sys.platform == "linux" and len(self._files) < _MOST_SLOTS:
+            with suppress(OSError):
+                self._files.append(file := tempfile.TemporaryFile(dir=_HOME))  # noqa: SIM115
+                path = Path("/proc/self/fd").resolve() / str(file.fileno())
+                return Slot(path, os.fstat(file.fileno()))
         return None
 
     def unpack(self, parcel: Parcel) -> Any:
@@ -68,8 +69,8 @@ class Slots:
 
     def close(self) -> None:
         """Arrays that are still held keep their memory."""
-        while self._descriptors:
-            os.close(self._descriptors.pop())
+        while self._files:
+            self._files.pop().close()
 
 
 def pack(result: Any, slot: Slot | None) -> Parcel:
@@ -89,6 +90,8 @@ def _fill(slot: Slot, parts: list[memoryview]) -> bool:
         # A descriptor that has been closed may since have gone to another file.
         if not os.path.samestat(os.fstat(file.fileno()), slot.identity):
             return False
+        # Docker gives only 64 MB, which a half-filled slot would keep from other programs.
+        os.posix_fallocate(file.fileno(), 0, sum(map(len, parts)))
         for part in parts:
             file.writelines([part, bytes(-len(part) % _ALIGNMENT)])
         file.truncate()

@@ -47,7 +47,7 @@ def test_workers_end_when_their_parent_is_killed():
 
 
 def count_slots():
-    return sum("memfd:sketchcomm" in str(one.resolve()) for one in Path("/proc/self/fd").glob("*"))
+    return sum(one.resolve().is_relative_to("/dev/shm") for one in Path("/proc/self/fd").glob("*"))
 
 
 @pytest.mark.parametrize("most_slots", [0, 100])
