@@ -18,6 +18,7 @@ from vision import Encoder, pearson
 
 from .copies import STUDY, write_copies
 from .measuring import measure_command, measure_process, record
+from .peers import fetch_vgg16
 
 USUAL = "import sys, benchmarks.peers as peers; peers.usual_gpu_script(*sys.argv[1:])"
 N_COMPARED = 1000
@@ -71,12 +72,9 @@ def main() -> None:
     given = parser.parse_args()
     if not torch.cuda.is_available():
         sys.exit("torch finds no CUDA card. `python -m benchmarks cores` times the rest.")
-    if given.weights is None:
-        from huggingface_hub import hf_hub_download
-
-        given.weights = Path(hf_hub_download("timm/vgg16.tv_in1k", "model.safetensors"))
+    weights = given.weights or Path(fetch_vgg16())
     with tempfile.TemporaryDirectory() as folder:
-        record("gpu", **measure(Path(folder), given.weights, given.drawings, given.sketches))
+        record("gpu", **measure(Path(folder), weights, given.drawings, given.sketches))
 
 
 if __name__ == "__main__":

@@ -14,7 +14,7 @@ from PIL import Image
 from safetensors.torch import load_file
 from torchvision import transforms
 
-from plumbing import count_cores
+from plumbing import count_cores, prepare_hub
 
 Embed = Callable[[Iterable[np.ndarray]], np.ndarray]
 """uint8 images of any size, grey or RGB, to (n, 4096) fc6 features."""
@@ -33,9 +33,14 @@ def has_bfloat16() -> bool:
     return "BF16" in _import_openvino().Core().get_property("CPU", "OPTIMIZATION_CAPABILITIES")
 
 
+def fetch_vgg16() -> str:
+    prepare_hub()
+    return hf_hub_download("timm/vgg16.tv_in1k", "model.safetensors")
+
+
 def stock_vgg16(weights: str | None = None) -> torch.nn.Module:
     """torchvision's VGG-16 with its ImageNet weights, cut after fc6's ReLU."""
-    tensors = load_file(weights or hf_hub_download("timm/vgg16.tv_in1k", "model.safetensors"))
+    tensors = load_file(weights or fetch_vgg16())
     state = {key: value for key, value in tensors.items() if key.startswith("features.")}
     state["classifier.0.weight"] = tensors["pre_logits.fc1.weight"].flatten(1)
     state["classifier.0.bias"] = tensors["pre_logits.fc1.bias"]

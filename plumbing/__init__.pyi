@@ -15,6 +15,7 @@ from .errors import spelled as spelled
 from .folders import hash_input as hash_input
 from .folders import is_hidden as is_hidden
 from .folders import walk_folder as walk_folder
+from .hub import prepare_hub as prepare_hub
 from .names import name_sketch as name_sketch
 from .names import tidy_name as tidy_name
 from .names import unify_names as unify_names

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from plumbing import InputError, check_choice, hash_input, import_extra, say
+from plumbing import InputError, check_choice, hash_input, import_extra, prepare_hub, say
 
 from .annotating import PARSER, annotate, describe_parser, load_parser
 from .caching import once_per_text
@@ -170,6 +170,7 @@ def _find_revision(model: str) -> str | None:
 def _load_network(model: str, device: str) -> Any:
     library = import_extra("sentence_transformers", "text")
     import_extra("transformers", "text").logging.disable_progress_bar()
+    prepare_hub()
     try:
         return library.SentenceTransformer(
             model, device=None if device == "auto" else device, revision=_find_revision(model)

@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from plumbing import Cache, InputError, hash_input, say
+from plumbing import Cache, InputError, hash_input, prepare_hub, say
 
 _CHECKPOINT_FIELDS = ("state_dict", "model_state_dict", "model")
 _OLD_TORCH = b"\x80\x02\x8a\nl\xfc"  # how files began before torch 1.6
@@ -46,6 +46,7 @@ def _download(model: str, source: str, files: tuple[str, ...]) -> str:
     for name in files:
         if isinstance(stored := hub.try_to_load_from_cache(source, name), str):
             return stored
+    prepare_hub()
     say(f"Fetching the weights of {model} from {source} on the Hugging Face hub.")
     for name in files[:-1]:
         with suppress(hub.errors.EntryNotFoundError):

@@ -10,7 +10,7 @@ import torch
 from PIL import Image
 
 from experiments.study.caching import compute_once, fingerprint
-from plumbing import InputError, import_extra, progress, say
+from plumbing import InputError, import_extra, prepare_hub, progress, say
 
 from .captioner import END, Tokens
 
@@ -41,6 +41,7 @@ class PretrainedCaptioner:
                 f" {len(pictures):,}."
             )
         self._transformers = transformers = import_extra("transformers", "captioner")
+        prepare_hub()
         say(f"Loading {model}. Its first use downloads it.")
         try:
             self._processor = transformers.AutoProcessor.from_pretrained(model)

@@ -125,6 +125,7 @@ def test_the_hubs_client_retries_and_finds_the_file_that_timm_names(tmp_path):
             "HF_ENDPOINT": f"http://127.0.0.1:{server.server_port}",
             "HF_HOME": str(tmp_path),
             "HF_HUB_CACHE": str(tmp_path),
+            "HF_HUB_ETAG_TIMEOUT": "1500000000",  # as some mirrors ask
             "NO_PROXY": "127.0.0.1",
         }
         printed = subprocess.check_output(
