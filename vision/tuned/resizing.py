@@ -34,12 +34,16 @@ def _taps(old: int, new: int) -> tuple[np.ndarray, np.ndarray]:
 def _mix_rows(
     image: np.ndarray, rows: np.ndarray, weights: np.ndarray, sums: np.ndarray, out: np.ndarray
 ) -> None:
+    sums[:] = 1 << (_BITS - 1)
     for y in range(len(out)):
-        sums[:] = 1 << (_BITS - 1)
         for tap in range(0, rows.shape[1], 3):
             a, b, c = image[rows[y, tap]], image[rows[y, tap + 1]], image[rows[y, tap + 2]]
             u, v, w = weights[y, tap], weights[y, tap + 1], weights[y, tap + 2]
-            for x in range(len(sums)):
-                sums[x] += u * a[x] + v * b[x] + w * c[x]
-        for x in range(len(sums)):
-            out[y, x] = sums[x] >> _BITS
+            if tap + 3 < rows.shape[1]:
+                for x in range(len(sums)):
+                    sums[x] += u * a[x] + v * b[x] + w * c[x]
+            else:  # The usual canvas has only these three, and so takes one pass.
+                for x in range(len(sums)):
+                    out[y, x] = np.int32(sums[x] + u * a[x] + v * b[x] + w * c[x]) >> _BITS
+        if rows.shape[1] > 3:
+            sums[:] = 1 << (_BITS - 1)
