@@ -2,7 +2,6 @@
 
 import os
 import sys
-import warnings
 from collections.abc import Callable, Iterable
 from itertools import islice
 
@@ -90,9 +89,7 @@ def openvino_embedder(precision: str, batch_size: int = 8) -> Embed:
     """
     openvino = _import_openvino()
     shape = (batch_size, 3, 224, 224)
-    with warnings.catch_warnings(action="ignore", category=FutureWarning):
-        example = torch.zeros(1, *shape[1:])
-        model = openvino.convert_model(stock_vgg16(), example_input=example, input=shape)
+    model = openvino.convert_model(torch.export.export(stock_vgg16(), (torch.zeros(shape),)))
     settings = {
         "PERFORMANCE_HINT": "THROUGHPUT",
         "INFERENCE_PRECISION_HINT": {"float32": "f32", "bfloat16": "bf16"}[precision],
