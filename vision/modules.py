@@ -63,8 +63,7 @@ def noting_shapes(model: Any) -> Iterator[Shapes]:
 
     with ExitStack() as hooks:
         for module in names:
-            if not isinstance(module, torch.jit.ScriptModule):
-                hooks.enter_context(module.register_forward_hook(note))
+            hooks.enter_context(module.register_forward_hook(note))
         yield shapes
     for name, calls in sorted(seen.items(), key=lambda entry: entry[0].count(".")):
         if len(calls) == 1 and calls[0][:1] == (2,):
