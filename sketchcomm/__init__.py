@@ -8,7 +8,7 @@ import importlib
 from pathlib import Path
 from typing import Any
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 # lazy_loader, which the other packages use, follows only names within a package.
 _HOMES = {
