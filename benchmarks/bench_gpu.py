@@ -72,7 +72,7 @@ def main() -> None:
     given = parser.parse_args()
     if not torch.cuda.is_available():
         sys.exit("torch finds no CUDA card. `python -m benchmarks cores` times the rest.")
-    weights = given.weights or Path(fetch_vgg16())
+    weights = given.weights or fetch_vgg16()
     with tempfile.TemporaryDirectory() as folder:
         record("gpu", **measure(Path(folder), weights, given.drawings, given.sketches))
 

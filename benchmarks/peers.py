@@ -4,16 +4,17 @@ import os
 import sys
 from collections.abc import Callable, Iterable
 from itertools import islice
+from pathlib import Path
 
 import numpy as np
 import torch
 import torchvision
-from huggingface_hub import hf_hub_download
 from PIL import Image
 from safetensors.torch import load_file
 from torchvision import transforms
 
-from plumbing import count_cores, prepare_hub
+from plumbing import count_cores
+from vision.weights import fetch_weights
 
 Embed = Callable[[Iterable[np.ndarray]], np.ndarray]
 """uint8 images of any size, grey or RGB, to (n, 4096) fc6 features."""
@@ -32,9 +33,8 @@ def has_bfloat16() -> bool:
     return "BF16" in _import_openvino().Core().get_property("CPU", "OPTIMIZATION_CAPABILITIES")
 
 
-def fetch_vgg16() -> str:
-    prepare_hub()
-    return hf_hub_download("timm/vgg16.tv_in1k", "model.safetensors")
+def fetch_vgg16() -> Path:
+    return fetch_weights("vgg16", "timm/vgg16.tv_in1k", ("model.safetensors",))
 
 
 def stock_vgg16(weights: str | None = None) -> torch.nn.Module:

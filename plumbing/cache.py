@@ -8,8 +8,8 @@ import zlib
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
 from functools import partial
+from itertools import batched
 from pathlib import Path
-from typing import Any
 
 import platformdirs
 
@@ -17,13 +17,13 @@ from .errors import InputError
 
 FORMAT_VERSION = 1
 
-
 _SUFFIX = f"-v{FORMAT_VERSION}.sqlite"
 _DEFAULT_GB = "5"
 # The rest is room for new entries, so that a full store reuses its pages and is seldom rewritten.
 _FULL = 0.9
 # A key that starts so has a checksum after its value. Version 0.1 wrote none.
 _CHECKED = "+"
+# Many, since each statement waits for the interpreter's lock.
 _ROWS_A_STATEMENT = 256
 _MOST_JOURNAL_BYTES = 4_000_000
 # Quicker than SQLite's own wait, which sleeps.
@@ -138,13 +138,13 @@ def _select(keys: list[str], database: sqlite3.Connection) -> list[tuple[str, by
     database.execute("BEGIN")
     return [
         row
-        for some in _in_parts(keys)
+        for some in batched(keys, _ROWS_A_STATEMENT)
         for row in database.execute(query.format(",".join("?" * len(some))), some)
     ]
 
 
 def _replace(rows: list[tuple[str, bytes]], database: sqlite3.Connection) -> None:
-    for some in _in_parts(rows):
+    for some in batched(rows, _ROWS_A_STATEMENT):
         statement = "REPLACE INTO entries VALUES " + ",".join(["(?, ?)"] * len(some))
         database.execute(statement, [cell for row in some for cell in row])
 
@@ -163,11 +163,6 @@ def _trim(room: float, shrink: bool, database: sqlite3.Connection) -> None:
         database.commit()
     if shrink:
         database.execute("VACUUM")
-
-
-def _in_parts(rows: list[Any]) -> Iterator[list[Any]]:
-    """Many rows a statement, since each statement waits for the interpreter's lock."""
-    return (rows[at : at + _ROWS_A_STATEMENT] for at in range(0, len(rows), _ROWS_A_STATEMENT))
 
 
 def _checksum(key: str, value: bytes) -> bytes:

@@ -9,7 +9,7 @@ from contextlib import closing
 from dataclasses import replace
 from functools import partial
 from importlib.metadata import version
-from itertools import chain, islice, tee
+from itertools import batched, chain, tee
 
 from plumbing import Cache, Crashed, InputError, count_cores, run_tasks
 
@@ -52,7 +52,7 @@ def render_sources(
     salt = ascii([_FORMAT_VERSION, settings, *map(version, ("sketchcomm", "trimesh", "pyrender2"))])
 
     def look_up() -> Iterator[tuple[str, Render | None, Job]]:
-        for batch in _batched(zip(sources, orientations, strict=True), _BATCH):
+        for batch in batched(zip(sources, orientations, strict=True), _BATCH, strict=False):
             places = (ascii([salt, s.path.absolute(), s.member, turn]) for s, turn in batch)
             keys = [hashlib.sha256(place.encode()).hexdigest() for place in places]
             found = store.get(keys)
@@ -65,7 +65,8 @@ def render_sources(
     jobs = (job for _, _, job in sent)
     if cluster:
         render_batch = partial(_render_on_dask_worker, settings, timeout)
-        batches = run_tasks(render_batch, _batched(jobs, _CLUSTER_BATCH), cluster=cluster)
+        shares = batched(jobs, _CLUSTER_BATCH, strict=False)
+        batches = run_tasks(render_batch, shares, cluster=cluster)
         outcomes: Iterator[Render | Failure | None] = chain.from_iterable(batches)
     else:
         processes = min(count_cores(), _MAX_PROCESSES, 1 + len(sources) // _MESHES_PER_PROCESS)
@@ -110,13 +111,8 @@ def _render_in_processes(
 
 
 def _render_on_dask_worker(
-    settings: RenderSettings, timeout: float, jobs: list[Job]
+    settings: RenderSettings, timeout: float, jobs: Iterable[Job]
 ) -> list[Render | Failure | None]:
     # Dask's workers are daemons, which may not start the process that keeps OpenGL out of them.
     multiprocessing.current_process().daemon = False
     return list(_render_in_processes(settings, timeout, jobs, processes=1))
-
-
-def _batched[Item](items: Iterable[Item], size: int) -> Iterator[list[Item]]:
-    items = iter(items)
-    return iter(lambda: list(islice(items, size)), [])

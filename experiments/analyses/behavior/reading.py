@@ -11,10 +11,9 @@ from experiments.reporting import plural
 from experiments.study.columns import Adapted, Pairs, adapt_tables
 from experiments.study.trials import CONDITIONS, TrialTable, read_trials
 from plumbing import InputError, Table, column_key, name_some
-from utterances import is_refbank
+from utterances import count_words, is_refbank
 from utterances.refbank import RefBank, read_refbank
 lazy from sketches import read_sketches
-lazy from utterances import count_words
 
 SIZES = ("strokes", "words")
 _CLOCKS = {
