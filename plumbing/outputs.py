@@ -7,9 +7,10 @@ that rule, but never for the command's own inputs.
 import os
 import shutil
 import tempfile
+import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor, wait
+from concurrent.futures import Future, wait
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
@@ -168,14 +169,25 @@ def _stage(
 
 def _see_through(work: Callable[[], None]) -> None:
     """Ctrl-C takes effect only when this is done, since signals reach only the main thread."""
-    with ThreadPoolExecutor(1) as pool:
-        task = pool.submit(work)
-        try:
-            task.result()
-        finally:
-            while not task.done():
-                with suppress(KeyboardInterrupt):
-                    wait([task])
+    # Made here, since Ctrl-C may come before an executor has handed back its task.
+    task: Future[None] = Future()
+
+    def run() -> None:
+        if task.set_running_or_notify_cancel():
+            try:
+                work()
+                task.set_result(None)
+            except BaseException as error:  # noqa: BLE001
+                task.set_exception(error)
+
+    try:
+        threading.Thread(target=run).start()
+        task.result()
+    finally:
+        task.cancel()  # Work that has not begun never will.
+        while not task.done():
+            with suppress(KeyboardInterrupt, SystemExit):
+                wait([task])
 
 
 def _move(staged: Path, folder: Path, name: Path) -> None:

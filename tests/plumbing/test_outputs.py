@@ -116,6 +116,27 @@ def test_ctrl_c_while_files_move_in_leaves_no_mix_of_old_and_new(tmp_path, monke
     write(tmp_path, "render", {"a": "allowed, since the record is whole too"})
 
 
+def test_ctrl_c_just_as_files_begin_to_move_in_leaves_no_mix(tmp_path, monkeypatch):
+    begun = threading.Event()
+
+    def slowly(*arguments, move=outputs._move):
+        move(*arguments)
+        begun.set()
+        time.sleep(0.05)
+
+    def interrupted(thread, start=threading.Thread.start):
+        start(thread)
+        begun.wait()
+        raise KeyboardInterrupt
+
+    write(tmp_path, "render", dict.fromkeys("abc", "old"))
+    monkeypatch.setattr(outputs, "_move", slowly)
+    monkeypatch.setattr(threading.Thread, "start", interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        write(tmp_path, "render", dict.fromkeys("abc", "new"))
+    assert contents(tmp_path) == dict.fromkeys("abc", "new")
+
+
 def test_a_file_is_no_folder(tmp_path):
     (tmp_path / "trials.csv").write_text("")
     with pytest.raises(InputError, match="is a file"):
